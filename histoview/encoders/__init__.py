@@ -1,0 +1,1 @@
+"""Networks, and the one runtime that trains and runs them."""

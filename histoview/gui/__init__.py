@@ -1,0 +1,1 @@
+"""The app and the napari plugin: the only place with Qt."""

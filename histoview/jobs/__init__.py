@@ -1,0 +1,1 @@
+"""Progress, cancelling and worker processes."""

@@ -1,0 +1,1 @@
+"""Outlines: their geometry, their classes and their file formats."""

@@ -1,0 +1,1 @@
+"""Reading slides: pixels, resolution, tissue and the patch grid."""

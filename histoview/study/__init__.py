@@ -1,0 +1,1 @@
+"""What is stored, and the steps that users run."""
