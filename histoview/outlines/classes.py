@@ -1,0 +1,60 @@
+"""What an outline's class means: tumour, benign (which cuts tumour out), or nothing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Literal
+
+from histoview.errors import HistoviewError
+
+Role = Literal["tumor", "benign", "ignore"]
+
+NO_MAPPING: Mapping[str, Role] = MappingProxyType({})
+UNGROUPED = "None"
+"""ASAP's word for an outline in no group."""
+
+_CAMELYON_GROUPS: dict[str, Role] = {"_0": "tumor", "_1": "tumor", "_2": "benign"}
+_TUMOUR = (
+    r"tumou?r(s|al|ous)?|cancer(ous)?|malignan(t|cy)|(adeno)?carcinoma|(micro|macro)?metasta(sis|ses|tic)"
+    r"|mets?"
+)
+_PART = r"(areas?|regions?|tissue|cells?)?"
+_SPELLINGS: dict[Role, re.Pattern[str]] = {
+    "tumor": re.compile(rf"((invasive)?({_TUMOUR})|positive){_PART}"),
+    "benign": re.compile(
+        rf"((non|not|no)({_TUMOUR})|tumou?rfree|normal|benign|healthy|negative"
+        rf"|exclu(de|ded|sions?)|cutouts?|holes?){_PART}"
+    ),
+}
+
+
+class UnknownClassError(HistoviewError):
+    """Outlines have classes that the user must give a role. An empty class is that of unclassified outlines."""
+
+    def __init__(self, classes: Iterable[str]) -> None:
+        self.classes = tuple(sorted(set(classes)))
+        super().__init__(self.classes)
+
+    def __str__(self) -> str:
+        listed = ", ".join(f"'{kind}'" if kind else "(no class)" for kind in self.classes)
+        return f"These outline classes are not known: {listed}. Say whether each is tumor, benign or ignore."
+
+
+def folded(text: str) -> str:
+    """Text without its case and its stray spaces, for comparing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def role_of(kind: str, mapping: Mapping[str, Role] = NO_MAPPING) -> Role | None:
+    """The role that the user's `mapping` gives a class, else its usual one, else None."""
+    if kind in mapping:
+        return mapping[kind]
+    kind = folded(kind)
+    for mapped, role in mapping.items():
+        if folded(mapped) == kind:
+            return role
+    # A sign or a question mark at either end changes the meaning ("tumour-", "tumour?"), so it stays.
+    word = re.sub(r"(?<=\w)[ _.-]+(?=\w)", "", kind)
+    usual = (role for role, spelling in _SPELLINGS.items() if spelling.fullmatch(word))
+    return _CAMELYON_GROUPS.get(kind) or next(usual, None)

@@ -1,0 +1,1 @@
+"""One module for each outline file format. The entry point group `histoview.outline_formats` lists them."""

@@ -1,0 +1,84 @@
+"""Aperio ImageScope's XML."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from histoview.outlines.classes import role_of
+from histoview.outlines.formats import halo
+from histoview.outlines.geometry import filled
+from histoview.outlines.outline import Outline
+from histoview.outlines.source import OutlineFormat, Source, number
+
+_SHAPES = {"0": "polygon", "1": "rectangle", "2": "ellipse", "3": "ruler", "4": "ruler", "5": "pin"}
+_JOINING_MICRONS = 30
+_USUAL_MPP = 0.25
+_OPEN_GAP = 0.1
+"""A stroke is open if its ends are this share of its length apart."""
+
+
+def _recognises(head: bytes) -> bool:
+    return halo.has_layers(head) and not halo.FORMAT.recognises(head)
+
+
+def _read(source: Source) -> Iterator[Outline]:
+    root = source.xml()
+    reach = _JOINING_MICRONS / (abs(number(root.get("MicronsPerPixel") or 0)) or _USUAL_MPP)
+    for position, layer in enumerate(root.iterfind("Annotation"), 1):
+        strokes = defaultdict(list)
+        for region in layer.iterfind("Regions/Region"):
+            kind, name = _kind(layer, region, position), region.get("Text", "")
+            shape = _SHAPES.get(code := region.get("Type", "0").strip(), code.lower())
+            points = halo.vertices_of(region, source)
+            if shape == "polygon" and _is_open(points, reach):
+                strokes[kind, halo.is_negative(region)].append(points)
+            else:
+                yield Outline(halo.drawn(shape, points, source), kind, name, halo.is_negative(region))
+        for (kind, cut_out), pieces in strokes.items():
+            for ring in _joined(pieces, reach):
+                if _is_open(ring, reach):
+                    source.note("an open stroke was closed with a straight line")
+                yield Outline(filled(ring), kind, cut_out=cut_out)
+
+
+def _kind(layer: Element, region: Element, position: int) -> str:
+    """People put the class in the layer's name, the region's text or a description. A known one wins."""
+    described = (
+        node.get("Value", "") for owner in (region, layer) for node in owner.iterfind("Attributes/*")
+    )
+    text, name = region.get("Text", "").strip(), layer.get("Name", "").strip()
+    words = [word for word in (text, name, *described) if any(map(str.isalpha, word)) or role_of(word)]
+    known = next(filter(role_of, words), None)
+    return known or name or next(iter(words), f"Layer {layer.get('Id', position)}")
+
+
+def _is_open(points: np.ndarray, reach: float) -> bool:
+    if len(points) < 2:
+        return False
+    length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+    return bool(np.linalg.norm(points[0] - points[-1]) > max(reach, _OPEN_GAP * length))
+
+
+def _joined(strokes: list[np.ndarray], reach: float) -> Iterator[np.ndarray]:
+    """Chain the strokes whose ends are each other's nearest. Ends 2i and 2i + 1 belong to stroke i."""
+    from scipy.spatial import KDTree
+
+    ends = np.concatenate([stroke[[0, -1]] for stroke in strokes])
+    distances, pairs = KDTree(ends).query(ends, k=2)
+    nearest = [int(b if a == end else a) for end, (a, b) in enumerate(pairs)]
+    partner = {a: b for a, b in enumerate(nearest) if nearest[b] == a and distances[a, 1] <= reach}
+    used = set()
+    for start in sorted(range(len(ends)), key=partner.__contains__):  # loose ends first, then closed chains
+        chain = []
+        end: int | None = start
+        while end is not None and end // 2 not in used:
+            used.add(end // 2)
+            chain.append(strokes[end // 2][:: -1 if end % 2 else 1])
+            end = partner.get(end ^ 1)
+        if chain:
+            yield np.concatenate(chain)
+
+
+FORMAT = OutlineFormat("ImageScope XML", (".xml",), _recognises, _read)

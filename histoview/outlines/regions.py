@@ -1,0 +1,87 @@
+"""From outlines to the region that is tumour. Outlines nest, and the innermost one decides."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import shapely
+
+from histoview.outlines.classes import NO_MAPPING, UNGROUPED, Role, UnknownClassError, role_of
+from histoview.outlines.geometry import merged, polygons_of
+from histoview.outlines.outline import Outline
+
+
+def roles(outlines: Sequence[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> list[Role | None]:
+    """What each outline does to the tumour region; None where its class is unknown."""
+    role = cache(lambda kind: role_of(kind, mapping))
+    layers = {outline.kind for outline in outlines if not outline.cut_out}
+
+    def decide(outline: Outline) -> Role | None:
+        if not outline.has_area:
+            return "ignore"
+        if outline.cut_out:  # a hole in a layer that is not tumour takes no tumour away
+            spares = outline.kind in layers and role(outline.kind) in ("benign", "ignore")
+            return "ignore" if spares and outline.kind else "benign"
+        if outline.kind in ("", UNGROUPED):  # people often name an outline instead of classifying it
+            return (outline.name[:1].isalpha() and role(outline.name)) or role(outline.kind)
+        return role(outline.kind)
+
+    found = [decide(outline) for outline in outlines]
+    ungrouped = [i for i, outline in enumerate(outlines) if outline.kind == UNGROUPED and not found[i]]
+    if ungrouped:  # CAMELYON16 left some cut-outs in no group
+        tumour = shapely.STRtree(
+            [o.geometry for o, its in zip(outlines, found, strict=True) if its == "tumor"]
+        )
+        for inside in tumour.query([outlines[i].geometry for i in ungrouped], predicate="covered_by")[0]:
+            found[ungrouped[inside]] = "benign"
+    return found
+
+
+def unknown_classes(outlines: Sequence[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> list[str]:
+    """The classes that the user has yet to give a role."""
+    return sorted({o.kind for o, role in zip(outlines, roles(outlines, mapping), strict=True) if not role})
+
+
+def tumour_region(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> shapely.Geometry:
+    """Paint the largest first, so that a cut-out removes tumour and an island inside it restores it."""
+    tumour, benign = _tumour_and_benign(list(outlines), mapping)
+    return merged(_less_smaller(tumour, benign))
+
+
+def tumour_boxes(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> shapely.Geometry:
+    """The bounding boxes of the tumour outlines, which the `paper` recipe takes for tumour."""
+    tumour, _ = _tumour_and_benign(list(outlines), mapping)
+    return merged(shapely.envelope(tumour))
+
+
+def _tumour_and_benign(outlines: list[Outline], mapping: Mapping[str, Role]) -> tuple[np.ndarray, np.ndarray]:
+    found = list(zip(outlines, roles(outlines, mapping), strict=True))
+    if unknown := [outline.kind for outline, role in found if not role]:
+        raise UnknownClassError(unknown)
+    holes = [outline for outline, role in found if role == "ignore" and outline.cut_out]
+    benign = [outline for outline, role in found if role == "benign"]
+    for kind in {hole.kind for hole in holes}:
+        layer = _less_smaller(*(_polygons(o for o in some if o.kind == kind) for some in (benign, holes)))
+        benign = [o for o in benign if o.kind != kind] + [
+            replace(holes[0], geometry=g, kind=kind) for g in layer
+        ]
+    return _polygons(outline for outline, role in found if role == "tumor"), _polygons(benign)
+
+
+def _polygons(outlines: Iterable[Outline]) -> np.ndarray:
+    return polygons_of(np.array([outline.geometry for outline in outlines], object))
+
+
+def _less_smaller(areas: np.ndarray, cutters: np.ndarray) -> np.ndarray:
+    """Each polygon less the cutters that are no larger than it. Size is that of the outer ring."""
+    size, cutter_size = (
+        shapely.area(shapely.polygons(shapely.get_exterior_ring(p))) for p in (areas, cutters)
+    )
+    area, cutter = shapely.STRtree(cutters).query(areas, predicate="intersects")
+    smaller = cutter_size[cutter] <= size[area]
+    cut, firsts = np.unique(area[smaller], return_index=True)
+    left = areas.copy()
+    for index, its_cutters in zip(cut, np.split(cutter[smaller], firsts[1:]), strict=False):
+        left[index] = areas[index].difference(merged(cutters[its_cutters]))
+    return left
