@@ -1,0 +1,76 @@
+"""What slide names and labels say by convention."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+
+from histoview.outlines.classes import folded, role_of
+
+_TCGA_PATIENT = re.compile(r"TCGA-\w{2}-\w{4}(?![^\W_])", re.IGNORECASE)
+_CAMELYON17_NODE = re.compile(r"(patient_\d{3})_node_\d", re.IGNORECASE)
+_CAMELYON16_SLIDE = re.compile(r"(normal|tumor|test)_\d{3}", re.IGNORECASE)
+_PARTLY_OUTLINED = {
+    f"tumor_{number:03}"
+    for number in (10, 15, 18, 20, 25, 29, 33, 34, 44, 46, 51, 54, 55, 56, 67, 79, 85, 92, 95, 110)
+}
+_ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "pos", "+", "x", "wahr", "vrai"), True) | dict.fromkeys(
+    ("0", "no", "n", "false", "neg", "falsch", "faux"), False
+)
+_DEPOSIT_SIZES = ("itc", "micro", "macro")
+_DIAGNOSIS = re.compile(r"benign|carcinoma|invasive|micro|macro|itc")
+"""Labels that say more than tumour or not, and so are synonyms of nothing."""
+
+
+def patient_from_name(name: str) -> str | None:
+    """The patient in a TCGA barcode or a CAMELYON17 name."""
+    if barcode := _TCGA_PATIENT.match(name):
+        return barcode[0].upper()
+    node = _CAMELYON17_NODE.match(name)
+    return node[1].lower() if node else None
+
+
+def camelyon16_kind(name: str) -> str | None:
+    """`normal`, `tumor` or `test`, for a slide named as in CAMELYON16."""
+    match = _CAMELYON16_SLIDE.fullmatch(name)
+    return match[1].lower() if match else None
+
+
+def is_exhaustive(name: str) -> bool:
+    """False for the 20 CAMELYON16 slides in which only part of the tumour is outlined."""
+    return name.lower() not in _PARTLY_OUTLINED
+
+
+def yes_or_no(text: str) -> bool | None:
+    return _ANSWERS.get(_spelling(text))
+
+
+def is_tumour_label(label: str) -> bool | None:
+    """Whether a slide with this label holds tumour; None if it is no known spelling of either answer."""
+    word = _spelling(label)
+    if word in _DEPOSIT_SIZES:
+        return True
+    if word in _ANSWERS:
+        return None if word in ("x", "n", "y") else _ANSWERS[word]
+    role = None if label.startswith("_") else role_of(word)
+    return None if role is None else role == "tumor"
+
+
+def one_spelling(words: Iterable[str], key: Callable[[str], object] | None = None) -> dict[str, str]:
+    """Map each word to the commonest of those that differ from it only in case or spacing, or share its `key`."""
+    alike = defaultdict(list)
+    for word, _ in Counter(words).most_common():
+        alike[(key or _spelling)(word)].append(word)
+    return {word: spellings[0] for spellings in alike.values() for word in spellings}
+
+
+def one_label(labels: list[str]) -> dict[str, str]:
+    """As `one_spelling`. Where all labels say tumour or not, synonyms (`tumor`, `positive`, `1`) merge too."""
+    verdicts = {label: is_tumour_label(label) for label in set(labels)}
+    if None in verdicts.values():
+        return one_spelling(labels)
+    return one_spelling(labels, lambda it: _spelling(it) if _DIAGNOSIS.search(it.lower()) else verdicts[it])
+
+
+def _spelling(text: str) -> str:
+    word = re.sub(r"(?<=[^\W\d])[ _-]+(?=\w)", " ", folded(text)).replace("tumour", "tumor")
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", word)
