@@ -1,0 +1,187 @@
+"""Finding slides on disk, naming them, and telling when one has changed. No pixels are read."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from histoview.errors import HistoviewError, MissingSlideError, SlideError
+from histoview.files import fingerprint
+from histoview.slides.dicom import group_series, may_be_dicom
+
+SCANNER_SUFFIXES = frozenset(
+    {".avs", ".bif", ".czi", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu"}
+)
+TIFF_SUFFIXES = frozenset({".btf", ".qptiff", ".tf2", ".tf8", ".tif", ".tiff"})
+PICTURE_SUFFIXES = frozenset({".jpeg", ".jpg", ".png"})
+_SLIDE_SUFFIXES = SCANNER_SUFFIXES | TIFF_SUFFIXES
+_COMPANION = re.compile(
+    r"(.*)[_.\- ](mask|tissue|thumb|thumbnail|label|macro|preview|overview|heatmap)", re.I
+)
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "$RECYCLE.BIN", "@eaDir", "System Volume Information"})
+_COMPANION_FOLDERS = frozenset({"masks", "thumbnails", "background_tissue"})
+_SAMPLE_BYTES = 1 << 15
+_SAMPLES = 8
+
+
+def slide_name(path: Path) -> str:
+    """The file's name less its last extension. A folder keeps its whole name, dots and all."""
+    return Path(os.path.abspath(path)).name if path.is_dir() else path.stem  # noqa: PTH100
+
+
+def find_slides(paths: Iterable[Path]) -> list[Path]:
+    """The slides that `paths` name, each once. Folders are searched; a file counts even if it is missing.
+
+    A DICOM series is given as its folder, or as its first file if it shares the folder with other slides.
+    """
+    found: dict[str, Path] = {}
+    for path in map(Path, paths):
+        for slide in _search(path) if path.is_dir() else [_representative(path)]:
+            found.setdefault(os.path.abspath(slide), slide)  # noqa: PTH100
+    return list(found.values())
+
+
+def _search(root: Path) -> list[Path]:
+    """PNG and JPEG files count only where there is nothing better: beside slides they are previews."""
+    slides, pictures = [], []
+    for folder, files in _walk(root, set()):
+        wanted = _without_companions(files)
+        here = [path for path in wanted if path.suffix.lower() in _SLIDE_SUFFIXES]
+        series = group_series(files)
+        slides += [folder] if len(series) == 1 and not here else here + [group[0] for group in series]
+        pictures += [path for path in wanted if path.suffix.lower() in PICTURE_SUFFIXES]
+    return sorted(slides or pictures)
+
+
+def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder with its files. Links are followed, once; hidden things and slides' data folders are not."""
+    real = os.path.realpath(folder)
+    if real in seen:
+        return
+    seen.add(real)
+    try:
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry.is_dir() for entry in listing if not entry.name.startswith(".")}
+    except OSError as error:
+        raise HistoviewError(f"Could not look for slides in {folder}: {error.strerror}.") from error
+    if "Slidedat.ini" in entries:
+        yield folder.parent, [folder.parent / f"{folder.name}.mrxs"]
+        return
+    yield folder, [folder / name for name, is_folder in entries.items() if not is_folder]
+    for name in sorted(name for name, is_folder in entries.items() if is_folder):
+        if name not in _SYSTEM_FOLDERS and name != "lost+found" and name.lower() not in _COMPANION_FOLDERS:
+            yield from _walk(folder / name, seen)
+
+
+def _without_companions(files: list[Path]) -> list[Path]:
+    """Drop masks, and labels or previews that are named after another file."""
+    stems = {path.stem for path in files}
+
+    def is_companion(path: Path) -> bool:
+        match = path.suffix.lower() not in SCANNER_SUFFIXES and _COMPANION.fullmatch(path.stem)
+        return bool(match and (match[2].lower() in ("mask", "thumb", "thumbnail") or match[1] in stems))
+
+    return [path for path in files if not is_companion(path)]
+
+
+def _representative(path: Path) -> Path:
+    series = _series_with(path)
+    if not series:
+        return path
+    others = any(
+        file.suffix.lower() in _SLIDE_SUFFIXES for file in _without_companions(_files_in(path.parent))
+    )
+    return series[0] if others or len(_series_in(path.parent)) > 1 else path.parent
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(".") and not path.is_dir())
+
+
+def _series_in(folder: Path) -> list[list[Path]]:
+    return _remembered_series(folder, folder.absolute(), folder.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _remembered_series(folder: Path, _where: Path, _changed: int) -> list[list[Path]]:
+    """Remembered, or a folder of many series would be read once for each of its files."""
+    return group_series(_files_in(folder))
+
+
+def _series_with(path: Path) -> list[Path]:
+    if not may_be_dicom(path) or not path.is_file():
+        return []
+    return next((group for group in _series_in(path.parent) if path in group), [])
+
+
+def main_file(path: Path) -> Path:
+    """The file to open for a slide that may have been named by its folder."""
+    if not path.is_dir():
+        return path
+    series = _series_in(path)
+    if len(series) != 1:
+        raise SlideError(f"{path} is a folder, and not that of one DICOM series. Name a slide in it.")
+    return series[0][0]
+
+
+def is_slide(path: Path) -> bool:
+    """Whether this is a whole-slide image, as opposed to a plain picture, a mask or anything else."""
+    try:
+        if path.is_dir():
+            return len(_series_in(path)) == 1
+        if path.suffix.lower() in TIFF_SUFFIXES:
+            from tifffile import TiffFile
+
+            with TiffFile(path) as tiff:
+                first = tiff.pages.first
+                return bool(
+                    first.samplesperpixel >= 3
+                    and first.dtype == "uint8"
+                    and (first.is_tiled or first.subifds)
+                )
+        return (path.suffix.lower() in SCANNER_SUFFIXES and path.is_file()) or bool(_series_with(path))
+    except Exception:  # a probe must not raise, whatever the file holds
+        return False
+
+
+def slide_identity(path: Path) -> str:
+    """A digest of samples of the slide's content. It survives a move, a copy and a new name."""
+    try:
+        largest = sorted((file.stat().st_size, file) for file in _slide_files(path))[-3:]
+        return fingerprint(sorted(_sampled_digest(file, size) for size, file in largest))
+    except OSError as error:
+        raise _unreachable(path, error) from error
+
+
+def slide_stamp(path: Path) -> str:
+    """A digest that changes whenever one of the slide's files is replaced or edited."""
+    try:
+        stats = [file.stat() for file in _slide_files(path)]
+    except OSError as error:
+        raise _unreachable(path, error) from error
+    return fingerprint(slide_identity(path), sorted((stat.st_size, stat.st_mtime_ns) for stat in stats))
+
+
+def _slide_files(path: Path) -> list[Path]:
+    if path.suffix.lower() == ".mrxs" and path.with_suffix("").is_dir():
+        return [path, *_files_in(path.with_suffix(""))]
+    if path.suffix.lower() in (".vms", ".vmu"):
+        named = re.findall(rb"^\w*File[^=]*=(.+?)\s*$", path.read_bytes(), re.MULTILINE)
+        return [path, *filter(Path.is_file, (path.parent / os.fsdecode(name) for name in named))]
+    return _series_with(main_file(path)) or [path]
+
+
+def _sampled_digest(path: Path, size: int) -> str:
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for sample in range(_SAMPLES):
+            file.seek(max(size - _SAMPLE_BYTES, 0) * sample // (_SAMPLES - 1))
+            digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()
+
+
+def _unreachable(path: Path, error: OSError) -> SlideError:
+    kind = SlideError if isinstance(error, PermissionError) else MissingSlideError
+    return kind(f"{path} cannot be read: {error.strerror}. Check the name, and that its drive is connected.")

@@ -1,0 +1,56 @@
+"""PNG and JPEG files, which can only be decoded whole."""
+
+import threading
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from PIL import JpegImagePlugin, PngImagePlugin
+
+from histoview.errors import SlideError
+from histoview.slides.source import WHITE, Level, Plane, Source, flatten, not_brightfield, vanished
+
+MOST_PIXELS = 150_000_000
+_MICRONS_PER_INCH = 25400
+# Used in place of Image.open, whose own size limit would warn about pictures within ours.
+READERS = {b"\x89PN": PngImagePlugin.PngImageFile, b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile}
+
+
+def picture_source(path: Path, signature: bytes, resources: ExitStack) -> Source:
+    reader = READERS[signature]
+    with reader(path) as image:
+        (width, height), mode, info = image.size, image.mode, image.info
+    if width * height > MOST_PIXELS:
+        raise SlideError(
+            f"{path} has over {MOST_PIXELS // 10**6} million pixels, too many for a PNG or JPEG. "
+            "Save it as a tiled, pyramidal TIFF."
+        )
+    if mode not in ("RGB", "RGBA", "P", "CMYK"):
+        raise not_brightfield(path)
+    lock = threading.Lock()
+
+    @cache
+    def pixels() -> np.ndarray:
+        try:
+            with reader(path) as image:
+                colour = image.convert("RGBA" if image.has_transparency_data else "RGB")
+                return np.asarray(colour)
+        except (OSError, SyntaxError) as error:
+            if not path.exists():
+                raise vanished(path) from error
+            raise SlideError(f"{path} is damaged ({error}). Copy it again.") from error
+
+    def fill(out: np.ndarray, x: int, y: int) -> None:
+        with lock:
+            whole = pixels()
+        out[:] = flatten(whole[y : y + out.shape[0], x : x + out.shape[1]], WHITE)
+
+    resources.callback(pixels.cache_clear)
+    x, y = map(float, info.get("dpi", (0, 0)))
+    return Source(
+        vendor=str(reader.format).lower(),
+        planes=[Plane(Level(width, height, 1.0), fill)],
+        mpp=(_MICRONS_PER_INCH / x, _MICRONS_PER_INCH / y) if x and y else None,
+        color_profile=lambda: info.get("icc_profile"),
+    )

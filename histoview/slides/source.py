@@ -1,0 +1,64 @@
+"""What every kind of slide file is reduced to: planes of pixels, and facts about them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from histoview.errors import MissingSlideError, SlideError
+
+Colour = tuple[int, int, int]
+WHITE: Colour = (255, 255, 255)
+
+
+class BadTileError(SlideError):
+    """Part of a slide cannot be decoded. The rest may be sound."""
+
+
+@dataclass(frozen=True)
+class Level:
+    width: int
+    height: int
+    downsample: float
+
+
+@dataclass(frozen=True)
+class Plane:
+    """A level and its pixels. `fill(out, x, y)` paints a region that lies wholly inside the level."""
+
+    level: Level
+    fill: Callable[[np.ndarray, int, int], None]
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open file. `drafts` are reductions that the file does not store but that are cheap to decode."""
+
+    vendor: str
+    planes: Sequence[Plane]
+    mpp: tuple[float, float] | None
+    drafts: Sequence[Plane] = ()
+    bounds: tuple[int, int, int, int] | None = None
+    background: Colour = WHITE
+    properties: Mapping[str, str] = field(default_factory=dict)
+    associated: Mapping[str, Callable[[], np.ndarray]] = field(default_factory=dict)
+    color_profile: Callable[[], bytes | None] = lambda: None
+
+
+def flatten(pixels: np.ndarray, background: Colour) -> np.ndarray:
+    """RGB from RGB or straight RGBA. Dropping alpha instead would turn unscanned glass black."""
+    if pixels.shape[2] == 3 or pixels[..., 3].min() == 255:
+        return pixels[..., :3]
+    alpha = pixels[..., 3:4].astype(np.uint16)
+    return ((pixels[..., :3] * alpha + np.uint16(background) * (255 - alpha) + 127) // 255).astype(np.uint8)
+
+
+def vanished(path: Path) -> MissingSlideError:
+    return MissingSlideError(f"{path} can no longer be read. Check that its drive is still connected.")
+
+
+def not_brightfield(path: Path) -> SlideError:
+    return SlideError(
+        f"{path} is a fluorescence, multi-channel or greyscale image. histoview reads RGB brightfield slides."
+    )

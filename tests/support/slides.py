@@ -1,0 +1,59 @@
+"""Small slides for tests."""
+
+import cv2
+import numpy as np
+import tifffile
+
+GLASS = 243
+
+
+def glass(height, width):
+    return np.full((height, width, 3), GLASS, np.uint8)
+
+
+def texture(height, width, seed=0):
+    """Pink with purple dots: enough like H&E to pass as tissue, and different everywhere."""
+    noise = np.random.default_rng(seed).standard_normal((height, width), np.float32)
+    dots = cv2.GaussianBlur(noise, (0, 0), 2.5)
+    density = (dots / dots.std() * 0.8).clip(0, 1)[..., None]
+    return (np.float32([226, 160, 200]) * (1 - density) + np.float32([90, 50, 140]) * density).astype(
+        np.uint8
+    )
+
+
+def tissue_on_glass(size=(1024, 768), box=(256, 256, 512, 256), seed=0):
+    """A picture of `size` (width, height) with tissue in `box` (x, y, width, height)."""
+    x, y, width, height = box
+    pixels = glass(size[1], size[0])
+    pixels[y : y + height, x : x + width] = texture(height, width, seed)
+    return pixels
+
+
+def write_slide(path, pixels, mpp=1.0, *, downsamples=(1, 2, 4), tile=256, compression="jpeg", aperio=False):
+    """A tiled, pyramidal TIFF. `mpp` is a number, (x, y) or None. Use compression="zlib" for exact pixels."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    height, width = pixels.shape[:2]
+    options = {"tile": (tile, tile), "photometric": "rgb", "compression": compression, "metadata": None}
+    if compression == "jpeg":
+        options["compressionargs"] = {"level": 92}
+    if aperio:
+        options["description"] = "Aperio Image Library|AppMag = 20" + (f"|MPP = {mpp}" if mpp else "")
+    with tifffile.TiffWriter(path) as tiff:
+        for index, factor in enumerate(downsamples):
+            size = (max(int(width / factor), 1), max(int(height / factor), 1))
+            if mpp and not aperio:
+                per_centimetre = 1e4 / np.broadcast_to(mpp, 2) / factor
+                options |= {"resolution": tuple(per_centimetre), "resolutionunit": "CENTIMETER"}
+            level = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+            tiff.write(level, subfiletype=int(index > 0 and not aperio), **options)
+    return path
+
+
+def damage_tile(path, index, level=0, part=(0.0, 1.0)):
+    """Zero a tile's bytes, or the `part` of them between two shares. Tiles are numbered row by row."""
+    with tifffile.TiffFile(path) as tiff:
+        offset, length = tiff.pages[level].dataoffsets[index], tiff.pages[level].databytecounts[index]
+    start, stop = (round(length * share) for share in part)
+    with path.open("r+b") as file:
+        file.seek(offset + start)
+        file.write(bytes(stop - start))
