@@ -120,7 +120,7 @@ def average_precision(truth: ArrayLike, score: ArrayLike, weights: ArrayLike | N
 def confusion(
     truth: ArrayLike, score: ArrayLike, threshold: float, weights: ArrayLike | None = None
 ) -> Confusion:
-    """The outcomes at true prevalence, a score of `threshold` or more being positive. See `Confusion.balanced`."""
+    """The outcomes at true prevalence, a score of `threshold` or more being positive."""
     return Tally.of(truth, np.asarray(score) >= threshold, weights).at(1)
 
 
@@ -166,7 +166,7 @@ def reliability_curve(
 def expected_calibration_error(
     truth: ArrayLike, probability: ArrayLike, weights: ArrayLike | None = None, bins: int = CALIBRATION_BINS
 ) -> float | None:
-    """How far the probability is from the share that is positive, averaged over the bins by their weight."""
+    """The gap between the probability and the share that is positive, averaged over the bins by weight."""
     curve = reliability_curve(truth, probability, weights, bins)
     return _share((curve.weights * np.abs(curve.predicted - curve.observed)).sum(), curve.weights.sum())
 

@@ -11,6 +11,8 @@ from histoview.errors import HistoviewError
 Role = Literal["tumor", "benign", "ignore"]
 
 NO_MAPPING: Mapping[str, Role] = MappingProxyType({})
+CUT_OUT = "Exclusion"
+"""The class under which cut-outs are written, so that no other program takes them for tumour."""
 UNGROUPED = "None"
 """ASAP's word for an outline in no group."""
 
@@ -30,7 +32,7 @@ _SPELLINGS: dict[Role, re.Pattern[str]] = {
 
 
 class UnknownClassError(HistoviewError):
-    """Outlines have classes that the user must give a role. An empty class is that of unclassified outlines."""
+    """Outlines have classes that the user must give a role. Unclassified ones have the class ""."""
 
     def __init__(self, classes: Iterable[str]) -> None:
         self.classes = tuple(sorted(set(classes)))

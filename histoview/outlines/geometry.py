@@ -38,6 +38,22 @@ def merged(areas: np.ndarray | list[shapely.Geometry]) -> shapely.Geometry:
     return parts[0] if len(parts) == 1 else shapely.MultiPolygon(list(parts))
 
 
+def less_smaller(areas: np.ndarray, cutters: np.ndarray) -> np.ndarray:
+    """Each area less the cutters that are no larger than it, holes not counted."""
+    area, cutter = shapely.STRtree(cutters).query(areas, predicate="intersects")
+    smaller = _outer_sizes(cutters)[cutter] <= _outer_sizes(areas)[area]
+    cut, firsts = np.unique(area[smaller], return_index=True)
+    left = areas.copy()
+    for index, its_cutters in zip(cut, np.split(cutter[smaller], firsts[1:]), strict=False):
+        left[index] = areas[index].difference(merged(cutters[its_cutters]))
+    return left
+
+
+def solid(polygons: np.ndarray) -> np.ndarray:
+    """Single polygons with their holes filled."""
+    return shapely.polygons(shapely.get_exterior_ring(polygons))
+
+
 def filled(ring: np.ndarray) -> shapely.Geometry:
     """All that `ring` winds around, either way: a bow-tie keeps both lobes and a loop leaves no hole.
 
@@ -88,6 +104,11 @@ def ellipse(corners: np.ndarray) -> np.ndarray:
     low, high = corners.min(axis=0), corners.max(axis=0)
     angles = np.linspace(0, 2 * np.pi, _ELLIPSE_VERTICES, endpoint=False)
     return (low + high) / 2 + (high - low) / 2 * np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _outer_sizes(areas: np.ndarray) -> np.ndarray:
+    parts, owner = shapely.get_parts(areas, return_index=True)
+    return np.bincount(owner, shapely.area(solid(parts)), minlength=len(areas))
 
 
 def _winding(points: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ def require_at_most(count: int, limit: int, what: str) -> None:
 def require_untangled(starts: np.ndarray, ends: np.ndarray) -> None:
     """Refuse a scribble, whose crossings grow with the square of its edges and would take hours to resolve.
 
-    The number of edge pairs with overlapping boxes is estimated from a sample, each pair from its shorter edge.
+    Pairs of edges with overlapping boxes are estimated from a sample, each pair from its shorter edge.
     """
     count = len(starts)
     allowed = _NEIGHBOURS_PER_EDGE * count + _SPARE_NEIGHBOURS

@@ -1,28 +1,25 @@
 """From outlines to the region that is tumour. Outlines nest, and the innermost one decides."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import shapely
 
 from histoview.outlines.classes import NO_MAPPING, UNGROUPED, Role, UnknownClassError, role_of
-from histoview.outlines.geometry import merged, polygons_of
+from histoview.outlines.geometry import less_smaller, merged, polygons_of
 from histoview.outlines.outline import Outline
 
 
 def roles(outlines: Sequence[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> list[Role | None]:
     """What each outline does to the tumour region; None where its class is unknown."""
     role = cache(lambda kind: role_of(kind, mapping))
-    layers = {outline.kind for outline in outlines if not outline.cut_out}
 
     def decide(outline: Outline) -> Role | None:
         if not outline.has_area:
             return "ignore"
-        if outline.cut_out:  # a hole in a layer that is not tumour takes no tumour away
-            spares = outline.kind in layers and role(outline.kind) in ("benign", "ignore")
-            return "ignore" if spares and outline.kind else "benign"
+        if outline.cut_out:
+            return "benign"
         if outline.kind in ("", UNGROUPED):  # people often name an outline instead of classifying it
             return (outline.name[:1].isalpha() and role(outline.name)) or role(outline.kind)
         return role(outline.kind)
@@ -46,7 +43,7 @@ def unknown_classes(outlines: Sequence[Outline], mapping: Mapping[str, Role] = N
 def tumour_region(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> shapely.Geometry:
     """Paint the largest first, so that a cut-out removes tumour and an island inside it restores it."""
     tumour, benign = _tumour_and_benign(list(outlines), mapping)
-    return merged(_less_smaller(tumour, benign))
+    return merged(less_smaller(tumour, benign))
 
 
 def tumour_boxes(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> shapely.Geometry:
@@ -59,29 +56,8 @@ def _tumour_and_benign(outlines: list[Outline], mapping: Mapping[str, Role]) -> 
     found = list(zip(outlines, roles(outlines, mapping), strict=True))
     if unknown := [outline.kind for outline, role in found if not role]:
         raise UnknownClassError(unknown)
-    holes = [outline for outline, role in found if role == "ignore" and outline.cut_out]
-    benign = [outline for outline, role in found if role == "benign"]
-    for kind in {hole.kind for hole in holes}:
-        layer = _less_smaller(*(_polygons(o for o in some if o.kind == kind) for some in (benign, holes)))
-        benign = [o for o in benign if o.kind != kind] + [
-            replace(holes[0], geometry=g, kind=kind) for g in layer
-        ]
-    return _polygons(outline for outline, role in found if role == "tumor"), _polygons(benign)
-
-
-def _polygons(outlines: Iterable[Outline]) -> np.ndarray:
-    return polygons_of(np.array([outline.geometry for outline in outlines], object))
-
-
-def _less_smaller(areas: np.ndarray, cutters: np.ndarray) -> np.ndarray:
-    """Each polygon less the cutters that are no larger than it. Size is that of the outer ring."""
-    size, cutter_size = (
-        shapely.area(shapely.polygons(shapely.get_exterior_ring(p))) for p in (areas, cutters)
+    tumour, benign = (
+        polygons_of(np.array([outline.geometry for outline, role in found if role == wanted], object))
+        for wanted in ("tumor", "benign")
     )
-    area, cutter = shapely.STRtree(cutters).query(areas, predicate="intersects")
-    smaller = cutter_size[cutter] <= size[area]
-    cut, firsts = np.unique(area[smaller], return_index=True)
-    left = areas.copy()
-    for index, its_cutters in zip(cut, np.split(cutter[smaller], firsts[1:]), strict=False):
-        left[index] = areas[index].difference(merged(cutters[its_cutters]))
-    return left
+    return tumour, benign

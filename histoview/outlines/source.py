@@ -68,7 +68,7 @@ class Source:
             raise OutlineError("a vertex is not a pair of numbers.")
         if not (np.abs(points[:, :2]) <= limits.MAX_COORDINATE).all():
             raise OutlineError("a coordinate is missing, or far beyond any slide.")
-        return np.round(points[:, :2], 9) + 0.0
+        return np.where(np.abs(points[:, :2]) < 1e-9, 0, points[:, :2])  # products of tinier numbers vanish
 
     def area(self, pairs: Sequence[Sequence[Any]]) -> shapely.Geometry:
         return filled(self.vertices(pairs))

@@ -11,8 +11,9 @@ from histoview.study.names import is_tumour_label
 from histoview.study.sheets import Row, TableError, readings
 
 _HEADINGS = {
-    "slide": "slide slideid slidename slidefile slidefilename slides filename wsi wsiid wsiname image imageid "
-    "imagename file slidepath wsipath imagepath filepath path slidenumber slideno sampleid sample name id",
+    "slide": "slide slideid slidename slidefile slidefilename slides filename wsi wsiid wsiname image "
+    "imageid imagename file slidepath wsipath imagepath filepath path slidenumber slideno sampleid "
+    "sample name id",
     "label": "label labels slidelabel classlabel groundtruth diagnosis dx target class subtype oncotreecode "
     "category type tumor tumour",
     "patient": "patient patientid patientname patientnumber patientno patients subject subjectid participant "
@@ -25,10 +26,8 @@ _HEADINGS = {
 }
 """For each field, the headings that name it, the likeliest first."""
 
-_LAYOUTS = {
-    ("image", "type", "class"): {"slide": 0, "label": 1},  # CAMELYON16's reference.csv
-    ("patient", "stage"): {"slide": 0, "label": 1},  # CAMELYON17's stage_labels.csv
-}
+_LAYOUTS = (("image", "type", "class", "center"), ("patient", "stage", "center"))
+"""CAMELYON16's reference.csv and CAMELYON17's stage_labels.csv: the slide, the label, and other headings."""
 _TITLE_ROWS = 30
 
 
@@ -93,8 +92,9 @@ def _headed_by(line: int, header: list[str], rows: Iterator[Row]) -> Table | Non
     for column in columns.values():
         if words.count(words[column]) > 1:
             raise TableError(f"line {line} has the heading {header[column]!r} twice. Rename or remove one.")
+    named = dict(zip(words, header, strict=True))
     notes = tuple(
-        f"the {field} is read from the column {header[columns[field]]!r}, not {header[words.index(rivals[1])]!r}"
+        f"the {field} is read from the column {named[rivals[0]]!r}, not {named[rivals[1]]!r}"
         for field, rivals in found.items()
         if len(rivals) > 1 and rivals[0] != field
     )
@@ -102,16 +102,11 @@ def _headed_by(line: int, header: list[str], rows: Iterator[Row]) -> Table | Non
 
 
 def _layout(header: list[str]) -> dict[str, int] | None:
-    words = tuple(word for word in map(_word, header) if word not in ("center", "centre"))
-    named = tuple(word for word in words if word)
-    return next(
-        (
-            {field: [_word(cell) for cell in header].index(names[i]) for field, i in layout.items()}
-            for names, layout in _LAYOUTS.items()
-            if sorted(named) == sorted(names)
-        ),
-        None,
-    )
+    words = [_word(cell) for cell in header]
+    for slide, label, *others in _LAYOUTS:
+        if {slide, label} <= set(words) <= {slide, label, *others, ""}:
+            return {"slide": words.index(slide), "label": words.index(label)}
+    return None
 
 
 def _word(heading: str) -> str:

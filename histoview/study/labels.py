@@ -91,7 +91,7 @@ def read_labels(path: Path) -> LabelTable:
 
 
 def match_rows(table: LabelTable, names: Iterable[str]) -> Matches:
-    """Pair slides with rows: by exact name, then ever more loosely, but only where one pairing is possible."""
+    """Pair slides with rows: by exact name, then more loosely, but only where one pairing is possible."""
     slides, rows = list(dict.fromkeys(names)), list(table.rows)
     paired: dict[str, LabelRow] = {}
     notes = []
@@ -110,9 +110,7 @@ def match_rows(table: LabelTable, names: Iterable[str]) -> Matches:
     taken = set(paired.values())
     partial = [name for name, row in paired.items() if row.exhaustive is None and not is_exhaustive(name)]
     if partial:
-        notes.append(
-            f"CAMELYON16 outlines only part of the tumour in {', '.join(partial)}, so these give no B patches."
-        )
+        notes.append(f"CAMELYON16 outlines only part of the tumour in {', '.join(partial)}: no B patches.")
     paired |= {name: replace(paired[name], exhaustive=False) for name in partial}
     return Matches(
         {name: paired[name] for name in slides if name in paired},
@@ -198,7 +196,7 @@ def _mpp(text: str) -> float | None:
 
 
 def _unified(rows: list[LabelRow], notes: list[str]) -> list[LabelRow]:
-    """One spelling for each label, patient, site and group. A patient left blank comes from the slide's name."""
+    """One spelling for each label, patient, site and group. A blank patient comes from the name."""
     by_name = {patient_from_name(row.slide): row.patient for row in rows if row.patient}
     patients = [row.patient or ((n := patient_from_name(row.slide)) and by_name.get(n, n)) for row in rows]
     patient = one_spelling(filter(None, patients), folded)

@@ -56,7 +56,7 @@ def is_tumour_label(label: str) -> bool | None:
 
 
 def one_spelling(words: Iterable[str], key: Callable[[str], object] | None = None) -> dict[str, str]:
-    """Map each word to the commonest of those that differ from it only in case or spacing, or share its `key`."""
+    """Map each word to the commonest that differs from it only in case or spacing, or shares its `key`."""
     alike = defaultdict(list)
     for word, _ in Counter(words).most_common():
         alike[(key or _spelling)(word)].append(word)
@@ -64,7 +64,7 @@ def one_spelling(words: Iterable[str], key: Callable[[str], object] | None = Non
 
 
 def one_label(labels: list[str]) -> dict[str, str]:
-    """As `one_spelling`. Where all labels say tumour or not, synonyms (`tumor`, `positive`, `1`) merge too."""
+    """As `one_spelling`. Where all labels say tumour or not, synonyms (`tumor`, `1`) merge too."""
     verdicts = {label: is_tumour_label(label) for label in set(labels)}
     if None in verdicts.values():
         return one_spelling(labels)

@@ -123,7 +123,7 @@ def _tidy(rows: Iterable[Row]) -> Iterator[Row]:
 
 
 def _plain(cell: str) -> str:
-    """Without stray spaces, or the guards that keep a spreadsheet from reading text as a formula or number."""
+    """Without stray spaces, or the guards that keep a spreadsheet from taking text for a formula."""
     if cell.startswith("'") and (as_text_cell(cell[1:]) == cell or cell[1:].isdigit()):
         cell = cell[1:]
     elif cell.startswith('="') and cell.endswith('"'):

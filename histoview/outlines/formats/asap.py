@@ -8,12 +8,11 @@ import numpy as np
 import shapely
 
 from histoview.outlines import limits
-from histoview.outlines.classes import UNGROUPED, role_of
+from histoview.outlines.classes import CUT_OUT, UNGROUPED, role_of
 from histoview.outlines.geometry import filled
 from histoview.outlines.outline import Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source, number, xml_root
 
-_CUT_OUT_GROUP = "Exclusion"
 _SPLINE_STEPS = 8
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
@@ -80,14 +79,14 @@ def as_text(outlines: Sequence[Outline]) -> str:
 
 
 def _annotations(outline: Outline) -> Iterator[tuple[str, str, np.ndarray]]:
-    group = _CUT_OUT_GROUP if outline.cut_out else outline.kind or "Unclassified"
+    group = CUT_OUT if outline.cut_out else outline.kind or "Unclassified"
     for part in shapely.get_parts(shapely.get_parts(outline.geometry)):
         points = shapely.get_coordinates(part)
         if isinstance(part, shapely.Polygon):
             yield "Polygon", group, shapely.get_coordinates(part.exterior)[:-1]
             is_cut_out = role_of(group) == "benign"
             for hole in part.interiors:  # a hole in a cut-out is not known to be tumour
-                yield "Polygon", "Unclassified" if is_cut_out else _CUT_OUT_GROUP, np.array(hole.coords)[:-1]
+                yield "Polygon", "Unclassified" if is_cut_out else CUT_OUT, np.array(hole.coords)[:-1]
         else:
             yield {1: "Dot", 2: "Measurement"}.get(len(points), "PointSet"), group, points
 

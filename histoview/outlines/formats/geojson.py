@@ -9,7 +9,7 @@ from typing import Any
 import shapely
 
 from histoview.outlines import limits
-from histoview.outlines.classes import role_of
+from histoview.outlines.classes import CUT_OUT, role_of
 from histoview.outlines.geometry import edges_of, holed, merged, polygons_of
 from histoview.outlines.outline import Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source, too_deep
@@ -19,7 +19,7 @@ _SIGNS = re.compile(
     rb'"type"\s*:\s*"Feature(Collection)?"|"coordinates"\s*:\s*\[\s*\[\s*\[|\A\s*\[\s*\]\s*\Z'
 )
 _CLASS_KEYS = ("classification", "class", "class_name", "label")
-_CUT_OUT = "histoview.cut_out"
+_CUT_OUT_OF = "histoview.cut_out_of"
 
 
 def _recognises(head: bytes) -> bool:
@@ -43,10 +43,13 @@ def _outlines(node: Any, source: Source, depth: int) -> Iterator[Outline]:
     elif "geometry" in node or node.get("type") == "Feature":
         properties = _table(node.get("properties"))
         if properties.get("objectType", properties.get("object_type")) != "root":
+            kind, name = _kind(properties), _text(properties.get("name"))
+            metadata = _table(properties.get("metadata"))
+            if cut_out := kind == CUT_OUT and _CUT_OUT_OF in metadata:
+                kind = _text(metadata[_CUT_OUT_OF])
+            measurements = _measurements(properties)
             for geometry in _geometries(node.get("geometry"), source, depth):
-                cut_out = _table(properties.get("metadata")).get(_CUT_OUT) == "true"
-                name = _text(properties.get("name"))
-                yield Outline(geometry, _kind(properties), name, cut_out, _measurements(properties))
+                yield Outline(geometry, kind, name, cut_out, measurements)
         yield from _outlines(properties.get("childObjects") or [], source, depth + 1)
     else:
         yield from map(Outline, _geometries(node, source, depth))
@@ -129,12 +132,12 @@ def _feature(outline: Outline) -> dict[str, Any]:
     properties: dict[str, Any] = {"objectType": "annotation"}
     if outline.name:
         properties["name"] = outline.name
-    if outline.kind:
+    if outline.cut_out:
+        properties |= {"classification": {"name": CUT_OUT}, "metadata": {_CUT_OUT_OF: outline.kind}}
+    elif outline.kind:
         properties["classification"] = {"name": outline.kind}
         if role_of(outline.kind) == "tumor":
             properties["classification"]["color"] = [200, 0, 0]
-    if outline.cut_out:
-        properties["metadata"] = {_CUT_OUT: "true"}
     if measured := {
         name: float(value) for name, value in outline.measurements.items() if math.isfinite(value)
     }:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 import numpy as np
 import shapely
 
-from histoview.outlines.geometry import ellipse, filled
+from histoview.outlines.geometry import edges_of, ellipse, filled, less_smaller, polygons_of
+from histoview.outlines.limits import require_untangled
 from histoview.outlines.outline import Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source, xml_root
 
@@ -43,14 +45,28 @@ def drawn(shape: str, points: np.ndarray, source: Source) -> shapely.Geometry:
     raise OutlineError(f"it has a region of the unknown type {shape[:40]!r}.")
 
 
+def with_holes(layer: list[Outline]) -> Iterator[Outline]:
+    """A negative region is a hole in its own layer. One that meets nothing there stays a cut-out."""
+    areas, holes = (
+        np.array([o.geometry if o.has_area and o.cut_out == wanted else None for o in layer], object)
+        for wanted in (False, True)
+    )
+    require_untangled(*edges_of(polygons_of([outline.geometry for outline in layer] or [None])))
+    hosted = set(shapely.STRtree(areas).query(holes, predicate="intersects")[0])
+    for index, (outline, left) in enumerate(zip(layer, less_smaller(areas, holes), strict=True)):
+        if index not in hosted:
+            yield outline if left is None else replace(outline, geometry=left)
+
+
 def _read(source: Source) -> Iterator[Outline]:
     for position, layer in enumerate(source.xml().iterfind("Annotation"), 1):
-        kind = layer.get("Name") or f"Layer {position}"
+        kind, outlines = layer.get("Name") or f"Layer {position}", []
         for region in layer.iterfind("Regions/Region"):
-            shape = region.get("Type", "Polygon").strip().lower()
-            yield Outline(
-                drawn(shape, vertices_of(region, source), source), kind, cut_out=is_negative(region)
+            geometry = drawn(
+                region.get("Type", "Polygon").strip().lower(), vertices_of(region, source), source
             )
+            outlines.append(Outline(geometry, kind, cut_out=is_negative(region)))
+        yield from with_holes(outlines)
 
 
 FORMAT = OutlineFormat(

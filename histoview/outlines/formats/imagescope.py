@@ -27,20 +27,24 @@ def _read(source: Source) -> Iterator[Outline]:
     root = source.xml()
     reach = _JOINING_MICRONS / (abs(number(root.get("MicronsPerPixel") or 0)) or _USUAL_MPP)
     for position, layer in enumerate(root.iterfind("Annotation"), 1):
-        strokes = defaultdict(list)
-        for region in layer.iterfind("Regions/Region"):
-            kind, name = _kind(layer, region, position), region.get("Text", "")
-            shape = _SHAPES.get(code := region.get("Type", "0").strip(), code.lower())
-            points = halo.vertices_of(region, source)
-            if shape == "polygon" and _is_open(points, reach):
-                strokes[kind, halo.is_negative(region)].append(points)
-            else:
-                yield Outline(halo.drawn(shape, points, source), kind, name, halo.is_negative(region))
-        for (kind, cut_out), pieces in strokes.items():
-            for ring in _joined(pieces, reach):
-                if _is_open(ring, reach):
-                    source.note("an open stroke was closed with a straight line")
-                yield Outline(filled(ring), kind, cut_out=cut_out)
+        yield from halo.with_holes(list(_regions(layer, position, reach, source)))
+
+
+def _regions(layer: Element, position: int, reach: float, source: Source) -> Iterator[Outline]:
+    strokes = defaultdict(list)
+    for region in layer.iterfind("Regions/Region"):
+        kind, name = _kind(layer, region, position), region.get("Text", "")
+        shape = _SHAPES.get(code := region.get("Type", "0").strip(), code.lower())
+        points = halo.vertices_of(region, source)
+        if shape == "polygon" and _is_open(points, reach):
+            strokes[kind, halo.is_negative(region)].append(points)
+        else:
+            yield Outline(halo.drawn(shape, points, source), kind, name, halo.is_negative(region))
+    for (kind, cut_out), pieces in strokes.items():
+        for ring in _joined(pieces, reach):
+            if _is_open(ring, reach):
+                source.note("an open stroke was closed with a straight line")
+            yield Outline(filled(ring), kind, cut_out=cut_out)
 
 
 def _kind(layer: Element, region: Element, position: int) -> str:

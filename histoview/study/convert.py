@@ -1,0 +1,42 @@
+"""Converting an outline file to another format."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from histoview.outlines.classes import UNGROUPED, Role
+from histoview.outlines.outline import OutlineError
+from histoview.outlines.reading import read_outlines
+from histoview.outlines.regions import roles, tumour_region, unknown_classes
+from histoview.outlines.writing import write_outlines
+from histoview.slides.slide import open_slide
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """`tumor_area_px` is in level-0 pixels. The `unknown_classes` neither add to it nor take away."""
+
+    outlines: int
+    tumor_area_px: float
+    unknown_classes: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def convert(
+    source: Path, out: Path, slide: Path | None = None, offset: tuple[float, float] | None = None
+) -> Conversion:
+    """Write `source` as GeoJSON or ASAP XML, with every class as it is.
+
+    `slide` places outlines whose format depends on it; `offset` is as for `read_outlines`.
+    """
+    for original in filter(None, (source, slide)):
+        if out.exists() and original.exists() and out.samefile(original):
+            raise OutlineError(f"Converting would overwrite {original}. Choose another name for the result.")
+    with open_slide(slide) if slide else nullcontext() as frame:
+        read = read_outlines(source, frame, offset)
+        unknown = unknown_classes(read.outlines)
+        ignored: dict[str, Role] = {kind: "ignore" for kind in unknown if kind != UNGROUPED}
+        known = [o for o, role in zip(read.outlines, roles(read.outlines, ignored), strict=True) if role]
+        area = tumour_region(known, ignored).area
+        write_outlines(out, read.outlines, frame)
+    return Conversion(len(read.outlines), area, tuple(unknown), read.notes)

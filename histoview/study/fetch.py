@@ -1,0 +1,224 @@
+"""Downloading CAMELYON16 from its public bucket: plan first, so that the size is known, then fetch."""
+
+import hashlib
+import http.client
+import re
+import shutil
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from defusedxml import ElementTree
+from filelock import FileLock, Timeout
+
+from histoview.errors import HistoviewError
+from histoview.jobs.progress import SILENT, Progress, Task
+from histoview.study.names import camelyon16_kind
+
+BUCKET = "https://camelyon-dataset.s3.us-west-2.amazonaws.com"
+
+_PREFIX = "CAMELYON16/"
+_WANTED = re.compile(r"images/\w+\.tif|annotations/\w+\.xml|(evaluation/)?reference\.csv", re.ASCII)
+"""Only these names are ever written, so none in a listing can lead outside the folder."""
+_CHECKSUMS = "checksums.md5"
+_CHECKSUM_LINE = re.compile(r"^([0-9a-f]{32}) [ *]?(?:\./)?(?:CAMELYON16/)?(\S+)", re.MULTILINE)
+_NETWORK_FAULTS = (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError)
+_SECONDS_OF_SILENCE = 30
+_PAUSES = (1.0, 5.0, 15.0)
+_BLOCK = 2**20
+_MAX_PAGE_BYTES = 16 * 2**20
+_MAX_PAGES = 100
+
+
+class FetchError(HistoviewError):
+    """The download cannot go on. What has arrived is kept for the next try."""
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    path: Path
+    size: int
+    md5: str | None
+
+    @property
+    def partial(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.download")
+
+    @property
+    def bytes_left(self) -> int:
+        if self.path.exists():
+            return 0
+        return max(self.size - self.partial.stat().st_size, 0) if self.partial.exists() else self.size
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `fetch` will put in `folder`."""
+
+    folder: Path
+    files: tuple[Download, ...]
+
+    @property
+    def slides(self) -> int:
+        return sum(file.path.suffix == ".tif" for file in self.files)
+
+    @property
+    def total_bytes(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def bytes_left(self) -> int:
+        return sum(file.bytes_left for file in self.files)
+
+
+def plan(folder: Path, slides: int | None = None, source: str = BUCKET) -> Plan:
+    """List the data set, writing nothing.
+
+    `slides` keeps that many, the smallest, of each kind: normal and tumour, for training and for testing.
+    """
+    if slides is not None and slides < 1:
+        raise FetchError(f"Ask for at least one slide of each kind, not {slides}.")
+    source = source.rstrip("/")
+    listing = {name: (size, tag) for name, size, tag in _listing(source)}
+    sums = _page(f"{source}/{_PREFIX}{_CHECKSUMS}").decode(errors="replace") if _CHECKSUMS in listing else ""
+    checksums = {name: md5 for md5, name in _CHECKSUM_LINE.findall(sums)}
+
+    kinds = defaultdict(list)
+    for name in sorted(filter(_WANTED.fullmatch, listing), key=lambda name: (listing[name][0], name)):
+        stem = PurePosixPath(name).stem
+        if name.startswith("images/") and (kind := camelyon16_kind(stem)):
+            kinds[kind, kind == "test" and f"annotations/{stem}.xml" in listing].append(stem)
+    chosen = {stem for stems in kinds.values() for stem in stems[:slides]}
+    if not chosen:
+        raise FetchError(f"{source} lists no CAMELYON16 slides.")
+    files = (
+        Download(f"{source}/{_PREFIX}{name}", folder / name, size, checksums.get(name) or _md5_in(tag))
+        for name, (size, tag) in listing.items()
+        if _WANTED.fullmatch(name) and PurePosixPath(name).stem in {*chosen, "reference"}
+    )
+    return Plan(folder, tuple(sorted(files, key=lambda file: (file.path.suffix == ".tif", file.size))))
+
+
+def fetch(plan: Plan, progress: Progress = SILENT) -> None:
+    """Download what is missing. A file gets its real name only once its checksum is right."""
+    try:
+        plan.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(plan.folder / ".fetch.lock", timeout=0):
+            _require_room(plan)
+            with progress.task("Downloading CAMELYON16", plan.total_bytes) as task:
+                task.skip(plan.total_bytes - plan.bytes_left)
+                for file in plan.files:
+                    if not file.path.exists():
+                        _download(file, task)
+                        _verify(file, progress)
+    except Timeout as error:
+        raise FetchError(f"Another download into {plan.folder} is running.") from error
+    except OSError as error:
+        raise FetchError(f"Could not download into {plan.folder}: {error.strerror or error}.") from error
+
+
+def _require_room(plan: Plan) -> None:
+    for file in plan.files:
+        if file.path.exists() and file.path.stat().st_size != file.size:
+            raise FetchError(
+                f"{file.path} differs from the published file. Move it away to download it again."
+            )
+    if (free := shutil.disk_usage(plan.folder).free) < plan.bytes_left:
+        raise FetchError(
+            f"The download needs {plan.bytes_left / 1e9:.1f} GB and {plan.folder} has {free / 1e9:.1f} GB "
+            "free. Choose another drive, or fewer slides with --slides."
+        )
+
+
+def _download(file: Download, task: Task) -> None:
+    """Go on from where it stopped, for as long as tries bring something."""
+    file.path.parent.mkdir(exist_ok=True)
+    file.partial.touch()
+    pauses = iter(_PAUSES)
+    while left := file.bytes_left:
+        cause: object = "the connection closed early"
+        try:
+            _receive(file, task)
+        except _NETWORK_FAULTS as error:
+            cause = getattr(error, "reason", error)
+        if file.bytes_left < left:
+            pauses = iter(_PAUSES)
+        elif (pause := next(pauses, None)) is None:
+            raise FetchError(f"Could not download {file.url}: {cause}. Run the command again to resume.")
+        else:
+            time.sleep(pause)
+            task.advance(0)
+
+
+def _receive(file: Download, task: Task) -> None:
+    left = file.bytes_left
+    have = file.size - left
+    request = urllib.request.Request(file.url, headers={"Range": f"bytes={have}-"})
+    with (
+        urllib.request.urlopen(request, timeout=_SECONDS_OF_SILENCE) as reply,
+        file.partial.open("ab") as out,
+    ):
+        unwanted = 0 if reply.status == http.client.PARTIAL_CONTENT else have  # it sends the whole file
+        while block := reply.read1(min(_BLOCK, unwanted or left)) if left else b"":
+            if unwanted:
+                unwanted -= len(block)
+            else:
+                left -= out.write(block)
+                task.advance(len(block))
+
+
+def _verify(file: Download, progress: Progress) -> None:
+    digest = hashlib.md5(usedforsecurity=False)
+    with file.partial.open("rb") as stream:
+        while block := stream.read(_BLOCK):
+            digest.update(block)
+            progress.check()
+    if file.md5 is None:
+        progress.note(f"No checksum is published for {file.path.name}, so only its size was checked.")
+    if file.md5 not in (None, digest.hexdigest()) or file.partial.stat().st_size != file.size:
+        file.partial.unlink()
+        raise FetchError(f"{file.path.name} arrived damaged (wrong checksum). Run the command again.")
+    file.partial.replace(file.path)
+
+
+def _listing(source: str) -> Iterator[tuple[str, int, str]]:
+    """The name, size and entity tag of each file, through S3's paged list."""
+    query = {"list-type": "2", "prefix": _PREFIX}
+    for _ in range(_MAX_PAGES):
+        try:
+            page = ElementTree.fromstring(_page(f"{source}/?{urllib.parse.urlencode(query)}"))
+            for entry in page.iterfind("{*}Contents"):
+                if (key := entry.findtext("{*}Key", "")).startswith(_PREFIX):
+                    size = int(entry.findtext("{*}Size", ""))
+                    yield key.removeprefix(_PREFIX), size, entry.findtext("{*}ETag", "")
+        except (ElementTree.ParseError, ValueError) as error:
+            raise FetchError(f"{source} did not answer with a list of files.") from error
+        if not (token := page.findtext("{*}NextContinuationToken")):
+            return
+        query["continuation-token"] = token
+    raise FetchError(f"The list of files at {source} does not end.")
+
+
+def _page(url: str) -> bytes:
+    if not url.startswith(("https://", "http://")):
+        raise FetchError(f"The source must be an https address, not {url.partition('/?')[0]}.")
+    try:
+        with urllib.request.urlopen(url, timeout=_SECONDS_OF_SILENCE) as reply:
+            return reply.read(_MAX_PAGE_BYTES)
+    except (OSError, http.client.HTTPException) as error:
+        cause = getattr(error, "reason", error)
+        raise FetchError(
+            f"Could not reach {url.partition('?')[0]}: {cause}. Check the connection."
+        ) from error
+
+
+def _md5_in(tag: str) -> str | None:
+    """S3's tag is the file's MD5, unless it was uploaded in parts."""
+    match = re.fullmatch(r'"?([0-9a-f]{32})"?', tag)
+    return match[1] if match else None
