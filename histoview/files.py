@@ -4,16 +4,20 @@ import csv
 import hashlib
 import json
 import os
+import platform
 import re
+import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+import psutil
 
 from histoview.errors import HistoviewError
 
+_HOST = hashlib.sha256(platform.node().encode()).hexdigest()[:8]
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
@@ -31,7 +35,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 
     `durable` also waits for the disk, so that the file survives a power cut.
     """
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    scratch = path.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:12]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
@@ -45,6 +49,48 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+@contextmanager
+def locked(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Hold a lock that the system releases if this process dies. `waiting` is called once if another has it."""
+    import filelock
+
+    lock = filelock.FileLock(path)
+    try:
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            waiting()
+            lock.acquire()
+    except OSError as error:
+        raise HistoviewError(f"Could not write in {path.parent}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def copy_file(source: Path, target: Path) -> None:
+    with replacing(target) as scratch:
+        shutil.copyfile(source, scratch)
+
+
+def sweep(folder: Path) -> None:
+    """Delete the scratch files that killed processes of this machine left in `folder`."""
+    for scratch in folder.glob(f".{_HOST}-*.partial"):
+        if not psutil.pid_exists(int(scratch.name.split("-")[1])):
+            scratch.unlink(missing_ok=True)
+
+
+def keep_newest(folder: Path, limit: int) -> None:
+    """Bound a cache to about `limit` bytes, by deleting the files that were touched longest ago."""
+    with suppress(OSError):  # another process may be doing the same
+        files = sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime)
+        for path in files[1:]:
+            limit -= path.stat().st_size
+            if limit < 0:
+                path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -111,3 +111,13 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+def time_left(tick: Tick) -> str:
+    return "" if tick.seconds_left is None or not tick.total else f"{duration(tick.seconds_left)} left"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

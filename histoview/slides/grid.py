@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 
 from histoview.errors import HistoviewError
 
@@ -63,3 +64,11 @@ class Grid:
         picture = np.full(self.shape, np.nan, np.float32)
         picture.flat[cells] = values
         return picture
+
+    def area(self, cells: np.ndarray) -> shapely.Geometry:
+        """The union of the cells' squares."""
+        rows, columns = np.divmod(np.sort(cells), self.shape[1])
+        first = np.flatnonzero((np.diff(columns, prepend=-2) != 1) | (np.diff(rows, prepend=-1) != 0))
+        ends = columns[first] + np.diff(first, append=len(cells))
+        runs = shapely.union_all(shapely.box(columns[first], rows[first], ends, rows[first] + 1))
+        return shapely.transform(runs.simplify(0), lambda points: np.rint(points * self.step + self.origin))

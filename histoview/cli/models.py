@@ -1,0 +1,81 @@
+"""The commands that train models and use them."""
+
+from typing import Annotated
+
+import typer
+
+from histoview.cli import options
+from histoview.cli.console import finish, shown_progress, table
+
+commands = typer.Typer()
+train = typer.Typer(help="Train a model on a study.")
+commands.add_typer(train, name="train")
+
+
+@train.command()
+def detector(
+    folder: options.StudyFolder,
+    out: options.OutModel,
+    recipe: Annotated[str, typer.Option(help="default, accurate, quick or paper.")] = "default",
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train three experts and their fusion on outlined slides. An interrupted run goes on where it stopped."""
+    from histoview.detector.model import DetectorCard
+    from histoview.encoders.compute import Compute
+    from histoview.study.study import Study
+    from histoview.study.train_detector import train_detector
+
+    compute = Compute(device, scheduler=scheduler)
+    with shown_progress() as progress:
+        done = train_detector(Study.open(folder), out, recipe=recipe, seed=seed, compute=compute, progress=progress)
+    card = done.model.card(DetectorCard)
+    decision = card.decision
+    lines = [
+        "On held-out patients, with both classes weighing the same:",
+        *table(
+            ("", "AUC", "accuracy", "precision", "recall", "F1"),
+            [tuple(score.model_dump().values()) for score in (*decision.experts, *decision.fusions)],
+        ),
+        f"Fusion: {decision.fusion}",
+        f"Patches, from probability {decision.patches.threshold:.3f}: {decision.patches}",
+        f"Slides, from probability {decision.slides.threshold:.3f}: {decision.slides}",
+        f"Wrote {out}",
+    ]
+    result = card.model_dump(mode="json", include={"recipe", "seed", "counts", "decision", "shortcuts"})
+    finish(as_json, {"model": out, **result}, lines, done.problems)
+
+
+@commands.command()
+def predict(
+    model: options.ModelPath,
+    slides: options.Slides,
+    out: options.OutFolder,
+    precision: options.Precision = "auto",
+    group: Annotated[str | None, typer.Option(help="Classifier: choose among this group's diagnoses.")] = None,
+    each_expert: Annotated[bool, typer.Option("--each-expert", help="Detector: keep each expert's map.")] = False,
+    slide_mpp: options.SlideMpp = None,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
+    seed: options.Seed = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score slides with a model. `histoview DIR` then shows the heatmaps."""
+    from histoview.encoders.compute import Compute
+    from histoview.study.case import loose_cases
+    from histoview.study.predict import predict
+
+    cases, compute = loose_cases(slides, slide_mpp), Compute(device, precision, scheduler)
+    with shown_progress() as progress:
+        done = predict(model, cases, out, compute=compute, group=group, each_expert=each_expert, progress=progress)
+    header = ("slide", "status", "label", "probability")
+    summaries = done.results.values()
+    rows = [(s.name, s.status, s.label, s.probability, "unfamiliar" if s.unfamiliar else "") for s in summaries]
+    listing = [
+        dict(zip(header, row, strict=False)) | s.measures | {"unscored": s.unscored, "unfamiliar": s.unfamiliar}
+        for row, s in zip(rows, summaries, strict=True)
+    ]
+    lines = [*table((*header, ""), rows), f"Wrote {out / 'slides.csv'}"]
+    finish(as_json, {"out": out, "slides": listing}, lines, done.problems)

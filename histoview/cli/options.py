@@ -1,0 +1,42 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from histoview.errors import HistoviewError
+
+StudyFolder = Annotated[Path, Argument(metavar="STUDY", help="The study's folder.")]
+Slides = Annotated[list[Path], Argument(metavar="SLIDE...", help="Slides, or folders of slides.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write in.")]
+OutModel = Annotated[Path, Option("--out", metavar="MODEL", help="The model file to write.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
+Seed = Annotated[int | None, Option(min=0, max=2**30, help="Seed of the random choices, where there are any.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Precision = Annotated[Literal["auto", "float32", "int8"], Option(help="float32 takes no shortcut at all.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Do the work for each slide on this Dask cluster.")]
+PatchSize = Annotated[int, Option(help="A patch's side in pixels.")]
+Mpp = Annotated[float, Option(help="The patches' resolution in microns per pixel; 1.0 is 10x.")]
+SlideMpp = Annotated[float | None, Option(help="The slides' own resolution, in place of what their files say.")]
+Offset = Annotated[tuple[float, float] | None, Option(metavar="X Y", help="Shift the outlines by these pixels.")]
+Classes = Annotated[
+    list[str] | None,
+    Option("--class", metavar="NAME=ROLE", help="Say that a class is tumor, benign or ignore."),
+]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Those of the options that the user gave."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def class_roles(pairs: list[str] | None) -> dict[str, str]:
+    roles = {}
+    for pair in pairs or ():
+        name, equals, role = pair.rpartition("=")
+        roles[name] = role.strip().lower().replace("tumour", "tumor")
+        if not equals or roles[name] not in ("tumor", "benign", "ignore"):
+            raise HistoviewError(f"'{pair}' should be NAME=tumor, NAME=benign or NAME=ignore.")
+    return roles

@@ -1,0 +1,196 @@
+"""The commands that make a study and prepare its patches."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from histoview.cli import options
+from histoview.cli.console import finish, shown_progress, table
+from histoview.cli.options import class_roles, given
+
+commands = typer.Typer()
+export = typer.Typer(help="Write a study's patches as a table or as images.")
+commands.add_typer(export, name="export")
+
+_SETS = ("A", "B", "C", "none")
+
+
+@commands.command()
+def init(
+    folder: options.StudyFolder,
+    slides: Annotated[Path | None, Argument(metavar="[SLIDE_DIR]", help="Searched with its subfolders.")] = None,
+    labels: Annotated[Path | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table of labels.")] = None,
+    annotations: Annotated[Path | None, Option(metavar="DIR", help="Outline files named after the slides.")] = None,
+    patch_size: options.PatchSize = 256,
+    mpp: options.Mpp = 1.0,
+    classes: options.Classes = None,
+    update: Annotated[bool, Option("--update", help="Change an existing study, keeping its edits.")] = False,
+    seed: options.Seed = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make a study from slides, labels and outlines."""
+    from histoview.slides.grid import PatchSpec
+    from histoview.study.create import create_study, plan_study
+
+    settings = given(
+        patches=PatchSpec(patch_size, mpp), seed=seed, split_seed=seed, classes=class_roles(classes) or None
+    )
+    with shown_progress() as progress:
+        plan = plan_study(slides, labels, annotations, seed=seed or 0, progress=progress)
+        study = create_study(folder, plan, update=update, **settings)
+        for note in plan.notes:
+            progress.note(note)
+    counts = Counter((case.record.label or "(none)", study.splits[case.name]) for case in study.cases)
+    splits = ("train", "held-out", "test", "")
+    rows = [(label, *(counts[label, split] for split in splits)) for label in sorted({label for label, _ in counts})]
+    outlined = sum(case.has_outlines for case in study.cases)
+    lines = [f"{study.folder}: {len(study.cases):,} slides, {outlined:,} with outlines."]
+    result = {"study": study.folder, "slides": len(study.cases), "outlined": outlined, "notes": plan.notes}
+    result |= {
+        "splits": Counter(study.splits.values()),
+        "unmatched_rows": [row.slide for row in plan.unmatched_rows],
+    }
+    finish(as_json, result, lines + table(("label", *splits[:3], "unused"), rows), plan.problems)
+
+
+@commands.command()
+def amend(
+    folder: options.StudyFolder,
+    slides: Annotated[list[str] | None, Argument(metavar="[SLIDE_NAME]...", help="Whom the options apply to.")] = None,
+    classes: options.Classes = None,
+    label: str | None = None,
+    patient: str | None = None,
+    split: Literal["train", "test"] | None = None,
+    slide_mpp: options.SlideMpp = None,
+    offset: options.Offset = None,
+    outlines_checked: Annotated[bool | None, Option(help="The outlines are right, though off the tissue.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give classes their meaning, or correct what a study knows of some slides."""
+    from histoview.study.study import Study
+
+    changes = given(label=label, patient=patient, split=split, mpp=slide_mpp, offset=offset)
+    changes |= given(outlines_checked=outlines_checked)
+    if bool(changes) != bool(slides):
+        raise typer.BadParameter("name the slides, and give at least one option that changes them.")
+    study = Study.open(folder)
+    study = study.set(classes=study.settings.classes | class_roles(classes)).amend(dict.fromkeys(slides or (), changes))
+    finish(as_json, {"classes": study.settings.classes, "amended": slides or []}, [f"Saved {study.folder}."])
+
+
+@commands.command()
+def relink(
+    folder: options.StudyFolder,
+    place: Annotated[Path, Argument(metavar="DIR", exists=True, help="Where the files are now.")],
+    as_json: options.Json = False,
+) -> None:
+    """Find a study's slides and outlines after they have moved."""
+    from histoview.jobs.batch import Problem
+    from histoview.study.relink import missing_files, relink
+    from histoview.study.study import Study
+
+    study = Study.open(folder)
+    before, after = missing_files(study), missing_files(relink(study, place))
+    problems = [Problem(name, "missing", f"Its files are not under {place}.") for name in after]
+    found = len(before) - len(after)
+    finish(as_json, {"found": found}, [f"Found the files of {found:,} of {len(before):,} slides."], problems)
+
+
+@commands.command()
+def partition(
+    folder: options.StudyFolder,
+    overlap: Annotated[float | None, Option(help="The share of tumour that puts a patch in A; at first 0.1.")] = None,
+    shape: Annotated[Literal["polygon", "box"] | None, Option(help="Outlines as drawn, or their boxes.")] = None,
+    tissue_sensitivity: Annotated[float | None, Option(help="From 0 to 1; higher keeps fainter tissue.")] = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Split the patches into A, B and C. The study keeps the options given."""
+    from histoview.study.partition import partition_study
+    from histoview.study.study import Study, changed
+
+    study = Study.open(folder)
+    rule = changed(study.settings.partition, **given(overlap=overlap, shape=shape))
+    with shown_progress() as progress:
+        done = partition_study(
+            study.set(**given(partition=rule, tissue_sensitivity=tissue_sensitivity)), progress=progress
+        )
+    counts = {slide.name: slide.counts() for slide in done.slides}
+    rows = [(name, *map(its.get, _SETS)) for name, its in [*counts.items(), ("all slides", done.counts())]]
+    result = {"counts": done.counts(), "slides": [{"slide": name, **its} for name, its in counts.items()]}
+    finish(as_json, result, table(("slide", *_SETS), rows), done.problems)
+
+
+@commands.command()
+def sample(
+    folder: options.StudyFolder,
+    method: Annotated[str | None, Option(help="cluster, random, all, or a plugin's sampler.")] = None,
+    clusters: Annotated[int | None, Option(help="k, for k-means; at first 10.")] = None,
+    distance: Literal["jensen-shannon", "euclidean"] | None = None,
+    quota: Literal["dispersion", "equal"] | None = None,
+    leave_out: Annotated[str | None, Option(metavar="B3,C0", help="Clusters never to draw from.")] = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Draw as many patches from B and from C as there are in A. The study keeps the options given."""
+    from histoview.encoders.compute import Compute
+    from histoview.study.sample import sample_study, with_sampling
+    from histoview.study.study import Study
+
+    left_out = None if leave_out is None else leave_out.upper().replace(",", " ").split()
+    changes = given(method=method, clusters=clusters, distance=distance, quota=quota, leave_out=left_out, seed=seed)
+    study = with_sampling(Study.open(folder), **changes)
+    with shown_progress() as progress:
+        done = sample_study(study, compute=Compute(device, scheduler=scheduler), progress=progress)
+    rows = [(name, *map(counts.get, _SETS[:3])) for name, counts in done.counts().items()]
+    finish(as_json, done.counts(), table(("patches", *_SETS[:3]), rows), done.problems)
+
+
+@export.command()
+def patches(
+    folder: options.StudyFolder,
+    out: Annotated[Path, Argument(metavar="OUT.csv")],
+    no_sample: Annotated[bool, Option("--no-sample", help="The partition alone, with nothing encoded.")] = False,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Write a row for every tissue patch: its place, split, set, cluster, and whether it is sampled."""
+    from histoview.encoders.compute import Compute
+    from histoview.study.export import export_patches
+    from histoview.study.sample import sample_study
+    from histoview.study.study import Study
+
+    study = Study.open(folder).trying(**given(seed=seed))
+    with shown_progress() as progress:
+        drawn = None if no_sample else sample_study(study, compute=Compute(device), progress=progress)
+        done = export_patches(study, drawn, out, progress=progress)
+    count = sum(done.counts().values())
+    finish(as_json, {"out": out, "patches": count}, [f"Wrote {count:,} patches to {out}."], done.problems)
+
+
+@export.command()
+def images(
+    folder: options.StudyFolder,
+    out: Annotated[Path, Argument(metavar="DIR")],
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Write the sampled patches as PNG files, in a folder for each set."""
+    from histoview.encoders.compute import Compute
+    from histoview.study.export import export_images
+    from histoview.study.sample import sample_study
+    from histoview.study.study import Study
+
+    study = Study.open(folder).trying(**given(seed=seed))
+    with shown_progress() as progress:
+        drawn = sample_study(study, compute=Compute(device), progress=progress)
+        count = export_images(study, drawn, out, progress=progress)
+    finish(as_json, {"out": out, "images": count}, [f"Wrote {count:,} images to {out}."], drawn.problems)

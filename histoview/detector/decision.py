@@ -1,0 +1,164 @@
+"""Choosing the fusion, calibrating and setting thresholds, on out-of-fold scores of the held-out patients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from histoview.detector.calibration import Calibration, OperatingPoint, logit, threshold_for
+from histoview.detector.experts import Opinions
+from histoview.detector.fusion import METHODS, Fusion
+from histoview.detector.lesions import SlideRule
+from histoview.detector.partition import NONE, A
+from histoview.detector.recipe import Recipe
+from histoview.encoders.model_file import Frozen
+from histoview.errors import HistoviewError
+from histoview.evaluation.metrics import auc
+from histoview.jobs.progress import SILENT, Progress
+from histoview.slides.grid import Grid
+
+_FOLDS = 5
+_PATCHES_A_CLASS = 8000
+_PATIENTS_TO_TELL = 10
+_CLEAR_GAIN = 0.005
+
+
+@dataclass(frozen=True)
+class HeldOutSlide:
+    patient: str
+    tumour: bool
+    grid: Grid
+    cells: np.ndarray
+    sets: np.ndarray
+    opinions: Opinions
+
+
+class Score(Frozen):
+    """How a fusion or an expert did on the held-out patches. All but the AUC weigh both classes the same."""
+
+    name: str
+    auc: float
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+
+    @classmethod
+    def of(cls, name: str, truth: np.ndarray, score: np.ndarray) -> "Score":
+        recall, alarms = float(np.mean(score[truth] >= 0.5)), float(np.mean(score[~truth] >= 0.5))
+        return cls(
+            name=name,
+            auc=auc(truth, score) or 0.0,
+            accuracy=(recall + 1 - alarms) / 2,
+            precision=recall / max(recall + alarms, 1e-9),
+            recall=recall,
+            f1=2 * recall / (1 + recall + alarms),
+        )
+
+
+class Decision(Frozen):
+    """Everything between the experts' opinions and the slide's call, but the forest's arrays."""
+
+    fusion: str
+    calibration: Calibration
+    """From the log-odds of the fused score to a probability at the held-out patients' prevalence."""
+    rule: SlideRule
+    patches: OperatingPoint
+    slides: OperatingPoint
+    fusions: tuple[Score, ...]
+    experts: tuple[Score, ...]
+
+
+def decide(
+    slides: Sequence[HeldOutSlide],
+    experts: Sequence[str],
+    recipe: Recipe,
+    seed: int,
+    progress: Progress = SILENT,
+) -> tuple[Decision, Fusion]:
+    folds = _folds(slides)
+    opinions, truth, slide_of = _subset(slides, np.random.default_rng(seed))
+    if truth.all() or not truth.any():
+        raise HistoviewError(
+            "The held-out patients need both tumour and benign patches, to calibrate on. Add a benign slide, "
+            "or mark a slide's outlines as complete."
+        )
+    fold_of = folds[slide_of]
+    can_learn = all(len(set(truth[fold_of != fold])) == 2 for fold in set(folds))
+    names = [name for name, method in METHODS.items() if can_learn or not method.learnt]
+    fitted: dict[str, dict[int, Fusion]] = {}
+    scores = {name: np.zeros(len(truth)) for name in names}
+    for name in progress.each("Comparing fusions", names):
+        fitted[name] = {}
+        for fold in set(folds):
+            progress.check()
+            fitted[name][fold] = Fusion.fit(name, opinions[fold_of != fold], truth[fold_of != fold], seed)
+            scores[name][fold_of == fold] = fitted[name][fold](opinions[fold_of == fold])
+    patients = np.unique([slide.patient for slide in slides], return_inverse=True)[1][slide_of]
+    chosen = recipe.fusion or _choose(scores, truth, patients, seed)
+    if chosen not in scores:
+        progress.note(f"Too few held-out patients have tumour to fit {chosen}, so the experts' mean is used.")
+        chosen = "mean"
+
+    odds = [logit(fitted[chosen][fold](slide.opinions)) for slide, fold in zip(slides, folds, strict=True)]
+    sets = np.concatenate([slide.sets for slide in slides])
+    known_odds, known = np.concatenate(odds)[sets != NONE], sets[sets != NONE] == A
+    calibration = Calibration.fit(known_odds, known)
+    threshold = threshold_for(calibration(known_odds), known, recipe.sensitivity)
+    rule, slide_point = _slide_rule(slides, [calibration(each) for each in odds], threshold, recipe)
+    decision = Decision(
+        fusion=chosen,
+        calibration=calibration,
+        rule=rule,
+        patches=OperatingPoint.reached(threshold, calibration(known_odds) >= threshold, known),
+        slides=slide_point,
+        fusions=tuple(Score.of(name, truth, score) for name, score in scores.items()),
+        experts=tuple(Score.of(name, truth, p) for name, p in zip(experts, opinions.probabilities.T, strict=True)),
+    )
+    return decision, Fusion.fit(chosen, opinions, truth, seed)
+
+
+def _folds(slides: Sequence[HeldOutSlide]) -> np.ndarray:
+    """Each slide's fold. Patients are dealt out in turn, those with tumour patches first."""
+    ranked = sorted(slides, key=lambda slide: not np.any(slide.sets == A))
+    turn = {patient: index for index, patient in enumerate(dict.fromkeys(slide.patient for slide in ranked))}
+    return np.array([turn[slide.patient] % _FOLDS for slide in slides])
+
+
+def _subset(slides: Sequence[HeldOutSlide], rng: np.random.Generator) -> tuple[Opinions, np.ndarray, np.ndarray]:
+    """A bounded number of tumour and of benign patches: their opinions, their truth and their slide."""
+    sets = np.concatenate([slide.sets for slide in slides])
+    taken = np.zeros(len(sets), bool)
+    for members in (sets == A, (sets != A) & (sets != NONE)):
+        taken[rng.permutation(np.flatnonzero(members))[:_PATCHES_A_CLASS]] = True
+    slide_of = np.repeat(np.arange(len(slides)), [len(slide.sets) for slide in slides])
+    masks = np.split(taken, np.cumsum([len(slide.sets) for slide in slides])[:-1])
+    opinions = Opinions.joined([slide.opinions[mask] for slide, mask in zip(slides, masks, strict=True)])
+    return opinions, sets[taken] == A, slide_of[taken]
+
+
+def _choose(scores: dict[str, np.ndarray], truth: np.ndarray, patients: np.ndarray, seed: int) -> str:
+    """The mean, unless the best other fusion gains clearly, and in 97.5% of resamples of the patients."""
+
+    def gain(name: str, weights: np.ndarray | None = None) -> float:
+        return (auc(truth, scores[name], weights) or 0) - (auc(truth, scores["mean"], weights) or 0)
+
+    best = max(scores, key=gain)
+    if len(set(patients[truth])) < _PATIENTS_TO_TELL or gain(best) < _CLEAR_GAIN:
+        return "mean"
+    count = patients.max() + 1
+    resamples = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), 200)
+    return best if np.quantile([gain(best, times[patients]) for times in resamples], 0.025) > 0 else "mean"
+
+
+def _slide_rule(
+    slides: Sequence[HeldOutSlide], maps: Sequence[np.ndarray], threshold: float, recipe: Recipe
+) -> tuple[SlideRule, OperatingPoint]:
+    scored = [(slide.grid, slide.cells, values) for slide, values in zip(slides, maps, strict=True)]
+    truth = np.array([slide.tumour for slide in slides])
+    rule = SlideRule(statistic=recipe.slide_call, patch_threshold=threshold)
+    measures = np.array([rule.measure(*each) for each in scored])
+    calibration = Calibration.fit(measures, truth)
+    slide_threshold = threshold_for(calibration(measures), truth, recipe.sensitivity)
+    rule = rule.model_copy(update={"calibration": calibration, "slide_threshold": slide_threshold})
+    return rule, OperatingPoint.reached(slide_threshold, np.array([rule.call(*each)[1] for each in scored]), truth)

@@ -1,0 +1,84 @@
+"""The experts: which sets each one tells apart, and what they make of patches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from histoview.detector.calibration import sigmoid
+from histoview.detector.partition import B, C
+from histoview.encoders.compute import Compute
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.runtime import load_runtime
+from histoview.jobs.progress import SILENT, Progress
+
+NEGATIVES = {"A v B": (B,), "A v C": (C,), "A v B+C": (B, C)}
+
+
+def possible_experts(sets: np.ndarray, single: bool) -> list[str]:
+    """The experts that patches of these sets can train, the most general last."""
+    names = [name for name, needed in NEGATIVES.items() if np.isin(needed, sets).all()]
+    return names[-1:] if single else names
+
+
+@dataclass(frozen=True)
+class Material:
+    """The patches that experts train on, and some held-out ones."""
+
+    pixels: np.ndarray
+    sets: np.ndarray
+    draws: Sequence[np.ndarray]
+    """The rows of each draw of the sample. Epochs take them in turn."""
+    held_out: np.ndarray
+    """The rows that the curves are measured on."""
+    checked: np.ndarray
+    """A larger and fair sample of held-out rows, that shortcuts are checked on."""
+
+
+@dataclass(frozen=True)
+class Expert:
+    name: str
+    encoder: Encoder
+    head: Mapping[str, np.ndarray]
+    """`weight` (2, D) and `bias` (2,): benign, then tumour."""
+
+    def probability(self, features: np.ndarray) -> np.ndarray:
+        weight, bias = self.head["weight"], self.head["bias"]
+        return sigmoid(np.einsum("nd,d->n", features, weight[1] - weight[0]) + bias[1] - bias[0])
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """What E experts make of N patches."""
+
+    features: np.ndarray
+    """(N, E, D)"""
+    probabilities: np.ndarray
+    """(N, E)"""
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Opinions":
+        return Opinions(np.asarray(self.features[rows], np.float32), self.probabilities[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Opinions"]) -> "Opinions":
+        return cls(np.concatenate([p.features for p in parts]), np.concatenate([p.probabilities for p in parts]))
+
+
+class Panel:
+    """The experts, ready to look at patches."""
+
+    def __init__(
+        self, experts: Sequence[Expert], size: int, views: int, compute: Compute, progress: Progress = SILENT
+    ) -> None:
+        self.experts, self._views = experts, views
+        self.runtimes = [load_runtime(expert.encoder, size, compute, progress) for expert in experts]
+
+    def __call__(self, pixels: np.ndarray) -> Opinions:
+        features = [np.mean([run(view(pixels, n)) for n in range(self._views)], axis=0) for run in self.runtimes]
+        probabilities = [expert.probability(its) for expert, its in zip(self.experts, features, strict=True)]
+        return Opinions(np.stack(features, axis=1), np.stack(probabilities, axis=1))
+
+
+def view(pixels: np.ndarray, number: int) -> np.ndarray:
+    """One of the square's eight symmetries; 0 is the patch as it is."""
+    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if number % 2 else pixels, number // 2, (1, 2)))

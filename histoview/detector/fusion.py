@@ -1,0 +1,77 @@
+"""Joining the experts' opinions into one score. To add a fusion, add a line to `METHODS`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from histoview.detector import forest
+from histoview.detector.experts import Opinions
+
+_COMPONENTS = 48
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Method:
+    description: str
+    inputs: Callable[[Opinions], np.ndarray]
+    """Gives the score itself, (N,), unless the method is `learnt`."""
+    learnt: bool = False
+    """A random forest is fitted to the inputs: (N, F), or (N, G, F) to reduce each of G groups by PCA first."""
+
+
+def _gelu(x: np.ndarray) -> np.ndarray:
+    return 0.5 * x * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+
+
+METHODS = {
+    "mean": Method("Mean of the probabilities", lambda o: o.probabilities.mean(axis=1)),
+    "M0": Method("Majority vote", lambda o: (o.probabilities >= 0.5).mean(axis=1)),
+    "M1": Method("Forest on the softmax outputs", lambda o: np.hstack([1 - o.probabilities, o.probabilities]), True),
+    "M2": Method("Forest on PCA of all features", lambda o: o.features.reshape(len(o.features), 1, -1), True),
+    "M3": Method("Forest on PCA of each expert's features", lambda o: o.features, True),
+    "M4": Method("Forest on GELU of the mean features", lambda o: _gelu(o.features.mean(axis=1)), True),
+}
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """A method, and what it has learnt: the forest's arrays and, with PCA, `centre` and `axes`."""
+
+    name: str
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def fit(cls, name: str, opinions: Opinions, truth: np.ndarray, seed: int) -> "Fusion":
+        if not METHODS[name].learnt:
+            return cls(name)
+        inputs = METHODS[name].inputs(opinions)
+        reduction = _principal_axes(inputs, seed) if inputs.ndim == 3 else {}
+        return cls(name, reduction | forest.grow(_reduced(inputs, reduction), truth, seed))
+
+    def __call__(self, opinions: Opinions) -> np.ndarray:
+        """An uncalibrated score from 0 to 1 for each patch."""
+        scores = np.empty(len(opinions.probabilities), np.float32)
+        for start in range(0, len(scores), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            inputs = METHODS[self.name].inputs(opinions[rows])
+            scores[rows] = forest.vote(self.arrays, _reduced(inputs, self.arrays)) if self.arrays else inputs
+        return scores
+
+
+def _principal_axes(inputs: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    from sklearn.decomposition import PCA
+
+    count = min(_COMPONENTS // inputs.shape[1], len(inputs))
+    fitted = [PCA(count, svd_solver="randomized", random_state=seed).fit(group) for group in inputs.swapaxes(0, 1)]
+    return {
+        "centre": np.stack([p.mean_ for p in fitted]),
+        "axes": np.stack([p.components_.T for p in fitted]),
+    }
+
+
+def _reduced(inputs: np.ndarray, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    if inputs.ndim == 3:
+        inputs = np.hstack(list((inputs - arrays["centre"]).swapaxes(0, 1) @ arrays["axes"]))
+    return inputs.astype(np.float32)

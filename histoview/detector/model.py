@@ -1,0 +1,69 @@
+"""A trained detector, and its file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from histoview.detector.calibration import logit
+from histoview.detector.decision import Decision
+from histoview.detector.experts import Expert, Opinions
+from histoview.detector.fusion import Fusion
+from histoview.detector.recipe import Recipe
+from histoview.detector.screen import Screen, Shortcuts
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.familiarity import Familiarity
+from histoview.encoders.model_file import Card, ModelFile, prefixed, write_model
+from histoview.jobs.progress import Epoch
+from histoview.slides.grid import PatchSpec
+
+CLASSES = ("normal", "tumor")
+
+
+class DetectorCard(Card):
+    classes: tuple[str, str] = CLASSES
+    patches: PatchSpec
+    tissue_sensitivity: float
+    recipe: Recipe
+    seed: int
+    experts: tuple[str, ...]
+    counts: dict[str, dict[str, int]]
+    """Patches by set, in the rows `train`, `sampled` and `held-out`."""
+    curves: tuple[Epoch, ...]
+    decision: Decision
+    shortcuts: Shortcuts = Shortcuts()
+
+
+def weights_prefix(expert: str) -> str:
+    return f"{expert}.encoder."
+
+
+@dataclass(frozen=True)
+class Detector:
+    card: DetectorCard
+    experts: tuple[Expert, ...]
+    fusion: Fusion
+    familiarity: Familiarity
+    """Judged on the last expert's features."""
+    screen: Screen | None = None
+
+    @classmethod
+    def load(cls, file: ModelFile) -> "Detector":
+        card = file.require("detector").card(DetectorCard)
+        experts = [Expert(n, Encoder.inside(file, weights_prefix(n)), file.arrays(f"{n}.head.")) for n in card.experts]
+        graph = file.arrays("screen.")
+        screen = Screen(graph, graph.pop("head")) if graph else None
+        fusion = Fusion(card.decision.fusion, file.arrays("fusion."))
+        return cls(card, tuple(experts), fusion, Familiarity(**file.arrays("familiarity.")), screen)
+
+    def save(self, path: Path) -> None:
+        arrays = prefixed("fusion.", self.fusion.arrays) | prefixed("familiarity.", vars(self.familiarity))
+        for expert in self.experts:
+            arrays |= prefixed(weights_prefix(expert.name), expert.encoder.weights)
+            arrays |= prefixed(f"{expert.name}.head.", expert.head)
+        if self.screen:
+            arrays |= prefixed("screen.", {**self.screen.graph, "head": self.screen.head})
+        write_model(path, self.card, arrays)
+
+    def probability(self, opinions: Opinions) -> np.ndarray:
+        return self.card.decision.calibration(logit(self.fusion(opinions)))

@@ -1,0 +1,76 @@
+"""The detector's settings. A recipe is data: one code path serves them all."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from histoview.encoders.model_file import Frozen
+from histoview.encoders.schedule import Schedule
+
+
+class PartitionRule(Frozen):
+    overlap: float = Field(0.1, ge=0, le=1)
+    """The share of a patch that tumour must cover to put it in A. At 0, any overlap does."""
+    shape: Literal["polygon", "box"] = "polygon"
+
+
+class SamplingRule(Frozen):
+    method: str = "cluster"
+    """cluster, random, all, or a plugin's sampler."""
+    clusters: int = Field(10, ge=1, le=100)
+    distance: Literal["jensen-shannon", "euclidean"] = "jensen-shannon"
+    quota: Literal["dispersion", "equal"] = "dispersion"
+    leave_out: tuple[str, ...] = ()
+    """Clusters that are never drawn from, such as "B3"."""
+
+
+class Recipe(Frozen):
+    name: str
+    partition: PartitionRule | None = None
+    """None takes the study's own rule; the same goes for `sampling`."""
+    sampling: SamplingRule | None = None
+    encoder: str = "resnet18"
+    """The network that each expert starts from."""
+    smallest_input: int = 0
+    """Patches with fewer pixels a side are enlarged to this before the experts see them."""
+    schedule: Schedule
+    fresh_negatives: bool = True
+    """Draw B' and C' anew for later epochs, as far as the disk budget for patches allows."""
+    single_expert: bool = False
+    views: int = Field(1, ge=1, le=8)
+    """How many flips and turns of a patch are averaged when it is scored."""
+    fusion: str | None = None
+    """None keeps the mean unless another fusion is clearly better on the held-out patients."""
+    slide_call: Literal["lesion", "share"] = "lesion"
+    sensitivity: float = Field(0.95, gt=0, le=1)
+    screen: bool = True
+    """Also make the int8 screen that speeds up prediction on a CPU."""
+
+
+_STEM = ("conv1", "bn1")
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe(name="default", schedule=Schedule(frozen=_STEM)),
+        Recipe(name="accurate", smallest_input=160, schedule=Schedule(frozen=_STEM, epochs=15), views=4),
+        Recipe(name="quick", schedule=Schedule(frozen=(*_STEM, "layer1"), epochs=3), screen=False),
+        Recipe(
+            name="paper",
+            partition=PartitionRule(overlap=0, shape="box"),
+            sampling=SamplingRule(),
+            schedule=Schedule(
+                optimiser="sgd",
+                learning_rate=1e-4,
+                one_cycle=False,
+                weight_decay=0,
+                batch=512,
+                turn=False,
+                stain=0,
+            ),
+            fresh_negatives=False,
+            fusion="M2",
+            slide_call="share",
+        ),
+    )
+}

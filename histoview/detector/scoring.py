@@ -1,0 +1,53 @@
+"""Patches to probabilities, by the fastest way that the detector's own checks allow."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from histoview.detector.experts import Panel
+from histoview.detector.model import Detector
+from histoview.encoders.compute import Compute
+from histoview.jobs.progress import SILENT, Progress
+
+_CHUNKS_AT_ONCE = 3  # so that the patches which the screen passes on still fill whole batches
+
+
+class Scorer:
+    """Gives the map `probability` and, where no screen stands in the way or `each_expert` asks, one per expert.
+
+    With `int8` precision on a CPU the screen's word is final.
+    """
+
+    def __init__(
+        self, detector: Detector, compute: Compute, each_expert: bool = False, progress: Progress = SILENT
+    ) -> None:
+        card, self._detector = detector.card, detector
+        self._screen, self._floor = None, 0.0
+        if detector.screen and compute.resolved_device() == "cpu" and compute.precision != "float32":
+            self._floor = np.inf if compute.precision == "int8" else card.shortcuts.floor or 0.0
+        if detector.screen and self._floor:
+            from histoview.encoders.cpu import CpuRuntime
+
+            self._screen = CpuRuntime(detector.screen.graph, "int8")
+        exact = compute.precision == "float32" or not card.shortcuts.half
+        compute = replace(compute, precision="float32" if exact else "auto")
+        self._panel = Panel(detector.experts, card.patches.size, card.recipe.views, compute, progress)
+        self._each_expert = each_expert or not self._screen
+        runtime = self._panel.runtimes[-1]
+        self.threads, self.chunk = runtime.threads, runtime.chunk * (_CHUNKS_AT_ONCE if self._screen else 1)
+
+    def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
+        probability, doubtful = np.empty(len(pixels), np.float32), np.ones(len(pixels), bool)
+        if self._screen and self._detector.screen:
+            probability[:] = self._detector.screen.probability(self._screen(pixels))
+            doubtful = probability >= self._floor
+        if not self._each_expert:
+            probability[doubtful] = self._detector.probability(self._panel(pixels[doubtful]))
+            return {"probability": probability}
+        opinions = self._panel(pixels)
+        probability[doubtful] = self._detector.probability(opinions[doubtful])
+        experts = zip(self._detector.card.experts, opinions.probabilities.T, strict=True)
+        return {"probability": probability, **dict(experts)}
+
+    def is_unfamiliar(self, pixels: np.ndarray) -> bool:
+        return self._detector.familiarity.is_unfamiliar(self._panel.runtimes[-1](pixels))

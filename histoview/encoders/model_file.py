@@ -1,0 +1,144 @@
+"""A model is one safetensors file: arrays, and a JSON card that says what they are. Opening it runs no code."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from histoview.errors import HistoviewError
+from histoview.files import file_digest, fingerprint, replacing
+
+FORMAT = 1
+SUFFIX = ".hvm"
+Kind = Literal["detector", "classifier", "encoder"]
+
+
+class Frozen(BaseModel):
+    """Base of settings and cards: immutable, finite, and with no unknown fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class EncoderCard(Frozen):
+    """How to rebuild a network with timm, and how it wants its pixels."""
+
+    name: str
+    architecture: str
+    arguments: dict[str, Any] = {}
+    dimensions: int
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+    input_size: int | None = None
+    """Patches are resized to this, unless it is None."""
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
+    crop: float = 1.0
+    """The central share of a resized patch that the network sees."""
+    final_activation: bool = True
+    """False for KimiaNet, which pools straight after DenseNet's last normalisation."""
+    prefix: str = "encoder."
+    """The start of the names of its weights in the file."""
+
+
+class Seen(Frozen):
+    """Salted hashes of the slides and patients that shaped a model, to recognise them without naming them."""
+
+    salt: str
+    hashes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, identities: Iterable[str]) -> "Seen":
+        ordered = sorted(set(identities))
+        salt = fingerprint("salt", ordered)
+        return cls(salt=salt, hashes=tuple(sorted(fingerprint(salt, identity) for identity in ordered)))
+
+    def holds(self, identity: str) -> bool:
+        return fingerprint(self.salt, identity) in self.hashes
+
+
+class Card(Frozen):
+    """What every model says about itself. Detectors and classifiers add their own fields."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    format: int = FORMAT
+    kind: Kind
+    encoder: EncoderCard
+    seen: tuple[Seen, ...] = ()
+    """One entry for the model's own training, and those of the encoder that it was built on."""
+
+
+CardType = TypeVar("CardType", bound=Card)
+
+
+def write_model(path: Path, card: Card, arrays: Mapping[str, np.ndarray]) -> None:
+    contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    with replacing(path) as scratch:
+        scratch.write_bytes(safetensors.numpy.save(contiguous, {"histoview": card.model_dump_json()}))
+
+
+class ModelFile:
+    """A model on disk. Only its card is read until arrays are asked for. Equal until the file changes."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = path = Path(path).absolute()
+        if not path.is_file():
+            raise HistoviewError(f"There is no model file at {path}.")
+        status = path.stat()
+        self._stamp = (path, status.st_ino, status.st_size, status.st_mtime_ns)
+        with self._opened() as file:
+            self._text = file.metadata()["histoview"]
+            version = int(json.loads(self._text)["format"])
+        if version > FORMAT:
+            raise HistoviewError(
+                f"{path.name} is in model format {version}, and this histoview reads format {FORMAT}. "
+                "Update histoview to use it."
+            )
+        self.kind = self.card(Card).kind
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ModelFile) and self._stamp == other._stamp
+
+    def __hash__(self) -> int:
+        return hash(self._stamp)
+
+    @cached_property
+    def digest(self) -> str:
+        return file_digest(self.path)
+
+    def card(self, kind: type[CardType]) -> CardType:
+        try:
+            return kind.model_validate_json(self._text)
+        except ValidationError as error:
+            raise self._damaged() from error
+
+    def require(self, kind: Kind) -> "ModelFile":
+        if self.kind != kind:
+            raise HistoviewError(f"{self.path.name} is a model of the kind '{self.kind}'; a {kind} is needed.")
+        return self
+
+    def arrays(self, prefix: str = "") -> dict[str, np.ndarray]:
+        """The arrays whose names start with `prefix`, named by the rest."""
+        with self._opened() as file:
+            names = [name for name in file.offset_keys() if name.startswith(prefix)]
+            return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        try:
+            with safetensors.safe_open(self.path, "numpy") as file:
+                yield file
+        except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+            raise self._damaged() from error
+
+    def _damaged(self) -> HistoviewError:
+        return HistoviewError(f"{self.path} is not a histoview model, or it is damaged.")
+
+
+def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {prefix + name: array for name, array in arrays.items()}

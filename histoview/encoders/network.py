@@ -1,0 +1,67 @@
+"""An encoder as a torch module, from raw pixels to features. Training and both runtimes start from it."""
+
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import nn
+
+from histoview.encoders import download  # noqa: F401  # isort: skip  (turns the hub's telemetry off)
+import timm
+
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.model_file import EncoderCard
+from histoview.errors import HistoviewError
+
+_READS_FILES = ("pretrained", "checkpoint_path", "cache_dir")
+
+
+def backbone(card: EncoderCard) -> nn.Module:
+    """The card's architecture with no classifier and no weights yet. A card can make it read nothing."""
+    if card.architecture not in timm.list_models() or any(k.startswith(_READS_FILES) for k in card.arguments):
+        raise HistoviewError(f"{card.name} needs the architecture '{card.architecture}', which timm lacks.")
+    body = timm.create_model(card.architecture, **card.arguments | {"num_classes": 0})
+    if not card.final_activation:
+        body.features.norm5.act = nn.Identity()
+    return body
+
+
+def weights_of(module: nn.Module) -> dict[str, np.ndarray]:
+    return {name: value.detach().cpu().contiguous().numpy().copy() for name, value in module.state_dict().items()}
+
+
+def load_weights(module: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about read-only arrays, which are only copied from
+            module.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    except RuntimeError as error:
+        raise HistoviewError("The model's weights do not fit its architecture: the file is damaged.") from error
+
+
+class Network(nn.Module):
+    """Pixels (N, height, width, 3) from 0 to 255 -> features (N, D)."""
+
+    mean: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.card = encoder.card
+        self.body = backbone(self.card)
+        load_weights(self.body, encoder.weights)
+        self.register_buffer("mean", torch.tensor(self.card.mean).view(1, 3, 1, 1) * 255, persistent=False)
+        self.register_buffer("scale", 1 / 255 / torch.tensor(self.card.std).view(1, 3, 1, 1), persistent=False)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        images = pixels.permute(0, 3, 1, 2).float()
+        if size := self.card.input_size:
+            resized = int(size / self.card.crop)
+            if int(images.shape[-1]) != resized:
+                shrinking = int(images.shape[-1]) > resized
+                images = nn.functional.interpolate(
+                    images, (resized, resized), mode=self.card.interpolation, antialias=shrinking
+                )
+            margin = round((resized - size) / 2)
+            images = images[:, :, margin : margin + size, margin : margin + size]
+        return self.body((images - self.mean) * self.scale)

@@ -1,0 +1,21 @@
+"""How a network is trained on patches, as data."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from histoview.encoders.model_file import Frozen
+
+
+class Schedule(Frozen):
+    optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
+    learning_rate: float = Field(5e-4, gt=0)
+    one_cycle: bool = True
+    weight_decay: float = Field(0.05, ge=0)
+    batch: int = Field(64, ge=2)
+    epochs: int = Field(10, ge=1)
+    frozen: tuple[str, ...] = ()
+    """Early parts of the network that stay as they are, which saves their backward pass."""
+    turn: bool = True
+    """Random flips and quarter turns."""
+    stain: float = Field(0.25, ge=0)

@@ -1,0 +1,35 @@
+"""Dividing patients, never slides, so that nobody is on both sides of a split."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from histoview.files import fingerprint
+
+
+def a_fifth(slides: Iterable[tuple[str, str]], seed: object) -> set[str]:
+    """A fifth of the patients of each stratum, given each slide's (patient, label).
+
+    A stratum of two or more gives at least one, and none gives all it has.
+    """
+    chosen: set[str] = set()
+    for patients in _strata(slides, seed):
+        chosen.update(patients[: max(round(len(patients) / 5), len(patients) > 1)])
+    return chosen
+
+
+def folds(slides: Iterable[tuple[str, str]], count: int, seed: object) -> list[set[str]]:
+    """The patients dealt into `count` folds, stratum by stratum."""
+    patients = [patient for stratum in _strata(slides, seed) for patient in stratum]
+    return [set(patients[start::count]) for start in range(count)]
+
+
+def _strata(slides: Iterable[tuple[str, str]], seed: object) -> list[list[str]]:
+    """A patient's stratum is their rarest label. Order is by hash, so adding a patient moves few others."""
+    patients_with: dict[str, set[str]] = defaultdict(set)
+    for patient, label in slides:
+        patients_with[label].add(patient)
+    strata, placed = [], set[str]()
+    for _, patients in sorted(patients_with.items(), key=lambda pair: (len(pair[1]), sorted(pair[1]))):
+        strata.append(sorted(patients - placed, key=lambda patient: fingerprint(seed, patient)))
+        placed |= patients
+    return strata

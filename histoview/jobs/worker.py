@@ -1,0 +1,107 @@
+"""Running one step in a process of its own, so that a crash or a full GPU costs only that step."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+
+from histoview.errors import Cancelled, HistoviewError
+from histoview.jobs.progress import Progress
+
+Step = Callable[..., Any]
+"""Called with `progress=` alone: bind the rest with `functools.partial`. It and its result must pickle."""
+
+_OUT_OF_MEMORY = "The job ran out of memory. Close other programs, or choose another device, and run it again."
+
+
+class WorkerError(HistoviewError):
+    """The worker crashed. `details` is its traceback, if it left one."""
+
+    def __init__(self, message: str, details: str = "") -> None:
+        super().__init__(message)
+        self.details = details
+
+
+@dataclass(frozen=True)
+class _Ended:
+    result: Any = None
+    error: HistoviewError | None = None
+
+
+class Worker:
+    def __init__(self, step: Step) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._events, sender = context.Pipe(duplex=False)
+        self._process = context.Process(target=_work, args=(step, sender), daemon=True)
+        self._cancelled = False
+        self._process.start()
+        sender.close()
+        self.pid = self._process.pid
+
+    def wait(self, listen: Callable[[object], None]) -> Any:
+        """Pass on the step's events until it ends; then return its result, or raise its error or `Cancelled`."""
+        try:
+            while not isinstance(event := self._events.recv(), _Ended):
+                listen(event)
+        except (EOFError, OSError):
+            self._process.join()
+            raise (Cancelled if self._cancelled else WorkerError(_why_it_died(self._process.exitcode))) from None
+        finally:
+            self._process.kill()
+            self._process.join()
+            self._events.close()
+        if event.error:
+            raise event.error
+        return event.result
+
+    def cancel(self) -> None:
+        """Kill it. Steps write atomically and keep checkpoints, so any moment is a safe one."""
+        self._cancelled = True
+        self._process.kill()
+
+
+def _work(step: Step, events: Connection) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    _give_way()
+    sending = threading.Lock()
+
+    def send(event: object) -> None:
+        with sending:
+            events.send(event)
+
+    try:
+        send(_Ended(step(progress=Progress(send))))
+    except HistoviewError as error:
+        send(_Ended(error=error))
+    except Exception as error:
+        short = isinstance(error, MemoryError) or any(s in str(error) for s in ("out of memory", "allocate memory"))
+        message = _OUT_OF_MEMORY if short else f"The job stopped on an unexpected error: {error}"
+        send(_Ended(error=WorkerError(message, traceback.format_exc())))
+
+
+def _give_way() -> None:
+    """Let the window have the processor whenever it wants it."""
+    if sys.platform == "linux":
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    else:
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _why_it_died(code: int | None) -> str:
+    killed = code == -getattr(signal, "SIGKILL", 9)
+    cause = "was stopped by the system, most likely for lack of memory" if killed else f"crashed (code {code})"
+    return f"The job's worker {cause}. What it had finished is kept: run the job again to go on from there."

@@ -1,0 +1,36 @@
+"""The step `info`: what a slide is, without reading its pixels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from histoview.errors import HistoviewError
+from histoview.slides.source import Level
+from histoview.study.case import as_cases
+
+
+@dataclass(frozen=True)
+class SlideInfo:
+    name: str
+    path: Path
+    vendor: str
+    width: int
+    height: int
+    bounds: tuple[int, int, int, int]
+    mpp: float | None
+    """Microns per pixel across; None if the slide has no plausible resolution."""
+    mpp_y: float | None
+    levels: tuple[Level, ...]
+    associated_images: tuple[str, ...]
+
+
+def slide_info(slide: Path | str, remember_mpp: float | None = None) -> SlideInfo:
+    """`remember_mpp` gives the slide a resolution, which every later step on this machine uses."""
+    case, *others = as_cases([slide])
+    if others:
+        raise HistoviewError(f"{slide} holds {len(others) + 1:,} slides. Name one of them.")
+    if remember_mpp is not None:
+        case.remember_mpp(remember_mpp)
+    with case.open() as opened:
+        mpp_x, mpp_y = opened.mpp or (None, None)
+        geometry = (*opened.size, opened.bounds, mpp_x, mpp_y, opened.levels)
+        return SlideInfo(case.name, case.path, opened.vendor, *geometry, opened.associated_names)

@@ -1,0 +1,122 @@
+"""The models that a study has trained, and the frame that every kind of training runs in."""
+
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
+
+from histoview.encoders.model_file import SUFFIX, Card, ModelFile
+from histoview.errors import HistoviewError
+from histoview.files import copy_file, file_digest, locked, sweep, write_text
+from histoview.jobs.batch import Problem
+from histoview.jobs.progress import Progress
+from histoview.study.case import Case
+from histoview.study.study import Study
+
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Training:
+    """A finished model, and the slides that had to be left out of it."""
+
+    model: ModelFile
+    problems: tuple[Problem, ...] = ()
+
+
+def recipe_named(recipe: str | R, recipes: Mapping[str, R]) -> R:
+    if not isinstance(recipe, str):
+        return recipe
+    if recipe not in recipes:
+        raise HistoviewError(f"There is no recipe '{recipe}'. Use {', '.join(recipes)}.")
+    return recipes[recipe]
+
+
+def models_of(study: Study) -> list[ModelFile]:
+    """Newest first. A file that cannot be read is passed over."""
+    found = []
+    for path in sorted((study.folder / "models").glob(f"*{SUFFIX}"), key=lambda path: -path.stat().st_mtime):
+        try:
+            found.append(ModelFile(path))
+        except HistoviewError:
+            continue
+    return found
+
+
+def rename_model(model: ModelFile, name: str) -> ModelFile:
+    if not name.strip(". ") or Path(name).name != name:
+        raise HistoviewError(f"'{name}' cannot be a model's name: it must do as a file's name.")
+    target = model.path.with_name(name + SUFFIX)
+    if target != model.path and target.exists():
+        raise HistoviewError(f"There is a model named {name} already.")
+    return ModelFile(model.path.rename(target))
+
+
+def results_folder(study: Study, model: ModelFile) -> Path:
+    """Where a study keeps what a model made of its slides."""
+    return study.cache / "results" / model.digest
+
+
+def slides_seen(model: ModelFile, cases: Iterable[Case]) -> list[str]:
+    """Those of `cases` whose slide or patient shaped the model or its encoder."""
+    seen = model.card(Card).seen
+    return [case.name for case in cases if any(s.holds(each) for each in case.identities() for s in seen)]
+
+
+def check_destination(out: Path | None) -> None:
+    """Refuse, before any work, to put a model in place of something that is not one."""
+    if out and out.exists():
+        try:
+            ModelFile(out)
+        except HistoviewError as error:
+            raise HistoviewError(f"{out} exists and is no model that could be replaced. Give a new name.") from error
+
+
+def trained(
+    study: Study,
+    key: str,
+    name: str,
+    out: Path | None,
+    make: Callable[[Path, Path], None],
+    progress: Progress,
+    *,
+    register: bool = True,
+) -> ModelFile:
+    """The model that the fingerprint `key` stands for: made now, or found among the study's, and copied to `out`.
+
+    `make(work, path)` writes it at `path`. The folder `work` outlives a crash, for checkpoints.
+    """
+    work = study.cache / "training" / key
+    receipt = work.with_suffix(".done")
+    with locked(work.with_suffix(".lock"), lambda: progress.note("Waiting: another process is training this model.")):
+        digest = receipt.read_text("utf-8") if receipt.exists() else None
+        known = [model.path for model in models_of(study)] + ([out] if out and out.is_file() else [])
+        path = next((each for each in known if digest and file_digest(each) == digest), None)
+        if path is None:
+            path = work / f"model{SUFFIX}"
+            if not path.exists():
+                sweep(work)
+                make(work, path)
+            write_text(receipt, file_digest(path))
+        else:
+            progress.note("Nothing that this model depends on has changed, so it is not trained again.")
+        if register and path.parent != study.folder / "models":
+            path = _registered(study, path, out.stem if out else name)
+        if out and out.absolute() != path.absolute():
+            sweep(out.parent)
+            copy_file(path, out)
+        shutil.rmtree(work, ignore_errors=True)
+    return ModelFile(out or path)
+
+
+def _registered(study: Study, model: Path, name: str) -> Path:
+    """Copy it into the study under a free name: an earlier model is never replaced."""
+    folder = study.folder / "models"
+    with locked(study.folder / ".lock"):
+        sweep(folder)
+        names = (folder / f"{name}{f'-{number}' if number > 1 else ''}{SUFFIX}" for number in count(1))
+        target = next(path for path in names if not path.exists())
+        copy_file(model, target)
+    return target

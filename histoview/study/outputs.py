@@ -1,0 +1,79 @@
+"""The files that `predict` writes for people and for other programs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from histoview.files import replacing, write_csv
+from histoview.outlines.outline import Outline
+from histoview.outlines.writing import write_outlines
+from histoview.slides.slide import Slide
+from histoview.study.heatmap import heatmap_picture
+from histoview.study.results import SlideResult, Summary
+
+_SUFFIXES = (".patches.csv", ".geojson", ".png")
+_COLUMNS = ("probability", "attention", "evidence", "blurred")
+_ROWS_AT_ONCE = 4096
+
+
+def write_slides_table(path: Path, summaries: Iterable[Summary]) -> None:
+    rows = list(summaries)
+    measures = list(dict.fromkeys(name for row in rows for name in row.measures))
+    write_csv(
+        path,
+        ["slide", "status", "label", "probability", *measures, "unscored", "unfamiliar", "message"],
+        (
+            [row.name, row.status, row.label]
+            + [_number(value) for value in (row.probability, *map(row.measures.get, measures))]
+            + ([_number(row.unscored), int(row.unfamiliar)] if row.has_result else [None, None])
+            + [row.message]
+            for row in rows
+        ),
+    )
+
+
+def write_slide_files(folder: Path, result: SlideResult, slide: Slide) -> None:
+    table, findings, picture = _paths(folder, result.name)
+    columns = [name for name in _COLUMNS if name in result.maps]
+
+    def rows() -> Iterable[list[object]]:
+        for start in range(0, len(result.cells), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            values = np.column_stack([result.maps[name][some] for name in columns]).tolist()
+            for corner, its_values in zip(result.grid.corners(result.cells[some]).tolist(), values, strict=True):
+                yield [*corner, result.grid.size, *map(_number, its_values)]
+
+    write_csv(table, ["x", "y", "size", *columns], rows())
+    write_outlines(findings, _findings(result), slide)
+    with replacing(picture) as scratch:
+        scratch.write_bytes(imagecodecs.png_encode(heatmap_picture(slide, result), level=1))
+
+
+def are_there(folder: Path, result: Summary) -> bool:
+    return all(path.exists() for path in _paths(folder, result.name))
+
+
+def remove_slide_files(folder: Path, name: str) -> None:
+    for path in _paths(folder, name):
+        path.unlink(missing_ok=True)
+
+
+def _paths(folder: Path, name: str) -> list[Path]:
+    return [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
+
+
+def _findings(result: SlideResult) -> Iterable[Outline]:
+    """Their class is not plain `Tumor`, so that a model's findings are never read back as the truth."""
+    for rank, lesion in enumerate(result.lesions, 1):
+        measurements = {"score": lesion.score, "peak_probability": lesion.peak}
+        measurements |= {"area_mm2": lesion.area_mm2, "diameter_mm": lesion.diameter_mm}
+        yield Outline(lesion.geometry, "Predicted tumor", f"Finding {rank}", measurements=measurements)
+
+
+def _number(value: float | None) -> float | None:
+    """Seven digits, which is all that float32 holds. NaN is an empty cell."""
+    if value is None or value != value:
+        return None
+    return int(value) if value == int(value) else float(f"{value:.7g}")

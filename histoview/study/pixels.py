@@ -1,0 +1,42 @@
+"""Copying the patches that a network trains on out of their slides, so that epochs read them at disk speed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from histoview.encoders.compute import cores
+from histoview.encoders.runtime import overlapped
+from histoview.files import replacing
+from histoview.jobs.progress import Progress
+from histoview.slides.grid import PatchSpec
+from histoview.slides.patches import PatchReader
+from histoview.study.cache import RowWriter, read_arrays, write_arrays
+from histoview.study.case import Case
+
+_PIXELS_AT_ONCE = 64 * 256 * 256
+
+
+def extract(
+    path: Path, wanted: Sequence[tuple[Case, np.ndarray]], spec: PatchSpec, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pixels of each case's cells, end to end and mapped from the file `path`, and which could be read."""
+    index = read_arrays(path.with_suffix(".npz")) if path.exists() else None
+    if index is None:
+        total = sum(len(cells) for _, cells in wanted)
+        index, row = {"readable": np.zeros(total, bool)}, 0
+        with (
+            progress.task("Reading patches", total) as task,
+            replacing(path) as scratch,
+            RowWriter(scratch, (total, spec.size, spec.size, 3), np.uint8) as writer,
+        ):
+            for case, cells in (each for each in wanted if len(each[1])):
+                with case.open() as slide:
+                    parts = np.array_split(cells, min(len(cells), len(cells) * spec.size**2 // _PIXELS_AT_ONCE + 1))
+                    for pixels, ok in overlapped(PatchReader(slide, spec).read, parts, cores()):
+                        writer.write(row + np.arange(len(ok)), pixels)
+                        index["readable"][row : row + len(ok)] = ok
+                        row += len(ok)
+                        task.advance(len(ok))
+            write_arrays(path.with_suffix(".npz"), index)
+    return np.load(path, mmap_mode="r"), index["readable"]

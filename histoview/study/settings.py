@@ -1,0 +1,79 @@
+"""What `study.toml` holds."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from histoview.detector.recipe import PartitionRule, SamplingRule
+from histoview.encoders.model_file import Frozen
+from histoview.outlines.classes import Role, folded
+from histoview.slides.grid import PatchSpec
+
+FORMAT = 1
+
+
+class SlideRecord(Frozen):
+    """One slide of a study. A study of imported features may have no `path`."""
+
+    name: str
+    path: Path | None = None
+    identity: str | None = None
+    """A digest of the slide when it was added, by which it is recognised after a move."""
+    label: str | None = None
+    patient: str | None = None
+    site: str | None = None
+    group: str | None = None
+    split: Literal["train", "test"] | None = None
+    mpp: float | None = Field(None, gt=0)
+    outlines: Path | None = None
+    exhaustive: bool | None = None
+    offset: tuple[float, float] | None = None
+    """Added to the imported outlines, in place of the shift that their format implies."""
+    outlines_checked: bool = False
+    """The user has seen that the outlines are right, though they lie mostly off the tissue."""
+    features: Path | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_file_name(cls, name: str) -> str:
+        if name in ("", "..") or Path(name).name != name or "\0" in name:
+            raise ValueError(f"'{name}' cannot be a slide's name")
+        return name
+
+    @property
+    def person(self) -> str:
+        """What splits go by: the patient or, where none is given, the slide."""
+        return folded(self.patient or self.name)
+
+
+class Settings(Frozen):
+    format: int = FORMAT
+    folder: Path | None = None
+    """Where the study was when it was saved, so that files which moved with it are found."""
+    split_seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0)
+    tissue_sensitivity: float = Field(0.5, ge=0, le=1)
+    patches: PatchSpec = PatchSpec()
+    partition: PartitionRule = PartitionRule()
+    sampling: SamplingRule = SamplingRule()
+    classes: dict[str, Role] = {}
+    """The meaning of outline classes and slide labels that histoview does not know."""
+    slides: tuple[SlideRecord, ...] = ()
+
+    @model_validator(mode="after")
+    def _keeps_splits_apart(self) -> Self:
+        names: set[str] = set()
+        sides: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        for slide in self.slides:
+            if slide.name.casefold() in names:
+                raise ValueError(f"two slides are named {slide.name}")
+            names.add(slide.name.casefold())
+            for what, which in (("are of one patient", slide.person), ("are the same image", slide.identity)):
+                if which and slide.split:
+                    sides[what, which][slide.split] = slide.name
+        for (what, _), side in sides.items():
+            if len(side) > 1:
+                raise ValueError(f"{side['train']} (train) and {side['test']} (test) {what}: give them one split")
+        return self

@@ -1,0 +1,146 @@
+"""A study: a folder with `study.toml`, what people made (`edits`, `models`), and a `cache` that can be deleted."""
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tomli_w
+from pydantic import BaseModel, ValidationError
+
+from histoview.errors import HistoviewError
+from histoview.evaluation.splits import a_fifth
+from histoview.files import locked, write_text
+from histoview.study.case import Case
+from histoview.study.settings import FORMAT, Settings, SlideRecord
+
+FILE = "study.toml"
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def is_study(folder: Path) -> bool:
+    return (folder / FILE).is_file()
+
+
+def changed(model: Model, **changes: Any) -> Model:
+    """A copy of some settings with `changes`, checked as new ones would be."""
+    return validated(type(model), dict(model) | changes)
+
+
+def validated(kind: type[Model], fields: Mapping[str, Any], source: str = "That cannot be used") -> Model:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        reason = first["msg"].removeprefix("Value error, ")
+        raise HistoviewError(f"{source}: {place}{': ' if place else ''}{reason}.") from error
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study as it was when it was opened. The methods that change it save, and return the new state."""
+
+    folder: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Study":
+        folder = Path(folder).resolve()
+        folder = folder.parent if folder.name == FILE else folder
+        if not is_study(folder):
+            raise HistoviewError(f"{folder} is not a study: it has no {FILE}. Make one with `histoview init`.")
+        try:
+            fields = tomllib.loads((folder / FILE).read_text("utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise HistoviewError(f"Could not read {folder / FILE}: {error}.") from error
+        if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
+            raise HistoviewError(
+                f"{folder} is in study format {fields['format']}, and this histoview reads format {FORMAT}. "
+                "Update histoview to open it."
+            )
+        return cls(folder, _followed(validated(Settings, fields, f"Could not read {folder / FILE}"), folder))
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / "cache"
+
+    @cached_property
+    def cases(self) -> tuple[Case, ...]:
+        return tuple(
+            Case(
+                record,
+                self.folder / "edits" / record.name,
+                self.cache / "slides" / record.name,
+                self.settings.classes,
+            )
+            for record in self.settings.slides
+        )
+
+    def case(self, name: str) -> Case:
+        for case in self.cases:
+            if case.name == name:
+                return case
+        raise HistoviewError(f"The study {self.folder.name} has no slide named '{name}'.")
+
+    @cached_property
+    def splits(self) -> dict[str, str]:
+        """Each slide's part: `train`, `held-out` (a fifth of the training patients), `test`, or "" for none."""
+        training = [case for case in self.cases if case.record.split == "train"]
+        strata = [(case.record.person, f"{case.record.label} {case.has_outlines}") for case in training]
+        held_out = a_fifth(strata, ("held-out", self.settings.split_seed))
+        splits: dict[str, str] = {case.name: case.record.split or "" for case in self.cases}
+        return splits | {case.name: "held-out" for case in training if case.record.person in held_out}
+
+    def cases_in(self, *splits: str) -> list[Case]:
+        return [case for case in self.cases if self.splits[case.name] in splits]
+
+    def trying(self, **changes: Any) -> "Study":
+        """The study with other settings, which are not saved. It shares the cache."""
+        return Study(self.folder, changed(self.settings, **changes))
+
+    def set(self, **changes: Any) -> "Study":
+        """Change settings."""
+        return self.update(lambda settings: changed(settings, **changes))
+
+    def amend(self, changes: Mapping[str, Mapping[str, Any]]) -> "Study":
+        """Change fields of slides' records: `{"slide_1": {"label": "tumor"}}`."""
+        for name in changes.keys() - {case.name for case in self.cases}:
+            self.case(name)
+
+        def amended(record: SlideRecord) -> SlideRecord:
+            return changed(record, **changes[record.name]) if record.name in changes else record
+
+        return self.update(lambda settings: changed(settings, slides=tuple(map(amended, settings.slides))))
+
+    def update(self, change: Callable[[Settings], Settings]) -> "Study":
+        """Apply `change` to what is on disk now, so that another process's changes are kept."""
+        with locked(self.folder / ".lock"):
+            study = Study(self.folder, change(Study.open(self.folder).settings))
+            study.save()
+        return study
+
+    def save(self) -> None:
+        fields = self.settings.model_dump(mode="json", exclude={"slides"}) | {"folder": str(self.folder)}
+        slides = [record.model_dump(mode="json", exclude_defaults=True) for record in self.settings.slides]
+        write_text(self.folder / FILE, tomli_w.dumps(fields | {"slides": slides}))
+
+
+def _followed(settings: Settings, folder: Path) -> Settings:
+    """If the study has moved, point at the files that moved with it."""
+    if settings.folder == folder:
+        return settings
+    before = settings.folder or folder
+
+    def follow(path: Path) -> Path:
+        path = before / path
+        moved = Path(os.path.normpath(folder / os.path.relpath(path, before))) if path.drive == before.drive else path
+        return moved if moved.exists() and (path.is_relative_to(before) or not path.exists()) else path
+
+    def followed(record: SlideRecord) -> SlideRecord:
+        return record.model_copy(update={k: follow(v) for k, v in record if isinstance(v, Path)})
+
+    return settings.model_copy(update={"folder": folder, "slides": tuple(map(followed, settings.slides))})
