@@ -37,18 +37,14 @@ class Froc:
     curve: Curve
 
 
-def match_detections(
-    tumour: shapely.Geometry | None, mpp: tuple[float, float], detections: ArrayLike
-) -> Hits:
+def match_detections(tumour: shapely.Geometry | None, mpp: tuple[float, float], detections: ArrayLike) -> Hits:
     """Score one slide's detections, rows of (probability, x, y) in level-0 pixels, against its tumour.
 
     Repeat hits are free, and hits on isolated tumour cells count neither way.
     """
     found = np.asarray(detections, float).reshape(-1, 3)
     targets = _targets(shapely.transform(tumour or shapely.Polygon(), lambda points: points * mpp))
-    target, detection = shapely.STRtree(shapely.points(found[:, 1:] * mpp)).query(
-        targets, predicate="intersects"
-    )
+    target, detection = shapely.STRtree(shapely.points(found[:, 1:] * mpp)).query(targets, predicate="intersects")
     best = np.zeros(len(targets))
     np.maximum.at(best, target, found[detection, 0])
     is_lesion = np.array([_major_axis(each) >= ISOLATED_CELLS_MICRONS for each in targets], bool)
@@ -71,9 +67,7 @@ def froc(slides: Sequence[Hits], weights: ArrayLike | None = None) -> Froc | Non
     rates = np.cumsum(np.r_[0, tally.negatives]) / repeats.sum()
     sensitivity = np.cumsum(np.r_[0, tally.positives]) / lesions
     reached = sensitivity[np.minimum(np.searchsorted(rates, RATES), len(rates) - 1)]
-    return Froc(
-        float(reached.mean()), tuple(reached.tolist()), Curve(rates, sensitivity, np.r_[np.inf, tally.scores])
-    )
+    return Froc(float(reached.mean()), tuple(reached.tolist()), Curve(rates, sensitivity, np.r_[np.inf, tally.scores]))
 
 
 def _targets(tumour: shapely.Geometry) -> np.ndarray:

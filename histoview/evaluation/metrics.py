@@ -79,9 +79,7 @@ class Confusion:
 
     @property
     def f1(self) -> float | None:
-        return _share(
-            2 * self.true_positives, 2 * self.true_positives + self.false_positives + self.false_negatives
-        )
+        return _share(2 * self.true_positives, 2 * self.true_positives + self.false_positives + self.false_negatives)
 
     def balanced(self) -> "Confusion":
         """The same calls, were the two classes equally common. With one class, every measure is undefined."""
@@ -117,9 +115,7 @@ def average_precision(truth: ArrayLike, score: ArrayLike, weights: ArrayLike | N
     return Tally.of(truth, score, weights).average_precision()
 
 
-def confusion(
-    truth: ArrayLike, score: ArrayLike, threshold: float, weights: ArrayLike | None = None
-) -> Confusion:
+def confusion(truth: ArrayLike, score: ArrayLike, threshold: float, weights: ArrayLike | None = None) -> Confusion:
     """The outcomes at true prevalence, a score of `threshold` or more being positive."""
     return Tally.of(truth, np.asarray(score) >= threshold, weights).at(1)
 
@@ -137,9 +133,7 @@ def roc_curve(truth: ArrayLike, score: ArrayLike, weights: ArrayLike | None = No
     return Curve(x / x[-1], y / y[-1], np.r_[np.inf, tally.scores]) if x[-1] and y[-1] else None
 
 
-def precision_recall_curve(
-    truth: ArrayLike, score: ArrayLike, weights: ArrayLike | None = None
-) -> Curve | None:
+def precision_recall_curve(truth: ArrayLike, score: ArrayLike, weights: ArrayLike | None = None) -> Curve | None:
     """Precision (y) against recall (x), from (0, 1)."""
     tally = Tally.of(truth, score, weights)
     found = np.cumsum(np.r_[0, tally.positives])
@@ -166,7 +160,7 @@ def reliability_curve(
 def expected_calibration_error(
     truth: ArrayLike, probability: ArrayLike, weights: ArrayLike | None = None, bins: int = CALIBRATION_BINS
 ) -> float | None:
-    """The gap between the probability and the share that is positive, averaged over the bins by weight."""
+    """The gap between the probability and the share that is positive, averaged over the bins."""
     curve = reliability_curve(truth, probability, weights, bins)
     return _share((curve.weights * np.abs(curve.predicted - curve.observed)).sum(), curve.weights.sum())
 
@@ -178,7 +172,7 @@ def confusion_matrix(truth: ArrayLike, predicted: ArrayLike, classes: int) -> np
 
 
 def macro_auc(truth: ArrayLike, probabilities: ArrayLike, weights: ArrayLike | None = None) -> float | None:
-    """The mean AUC of each class against the rest, over the classes present. `probabilities` is (N, classes)."""
+    """The mean AUC of each class present against the rest. `probabilities` is (N, classes)."""
     each = (auc(np.equal(truth, k), column, weights) for k, column in enumerate(np.transpose(probabilities)))
     defined = [value for value in each if value is not None]
     return _share(sum(defined), len(defined))
@@ -191,9 +185,7 @@ def _share(part: float, whole: float) -> float | None:
 def _checked(truth: ArrayLike, score: ArrayLike, weights: ArrayLike | None) -> tuple[np.ndarray, ...]:
     is_positive, values = np.asarray(truth, bool), np.asarray(score, float)
     if is_positive.shape != values.shape or values.ndim != 1:
-        raise ValueError(
-            f"Truth and scores must be equally long lists, not {is_positive.shape} and {values.shape}."
-        )
+        raise ValueError(f"Truth and scores must be equally long, not {is_positive.shape} and {values.shape}.")
     if np.isnan(values).any():
         raise ValueError("A score is NaN: leave out what was not scored.")
     return is_positive, values, np.ones(len(values)) if weights is None else np.asarray(weights, float)

@@ -32,7 +32,7 @@ _SPELLINGS: dict[Role, re.Pattern[str]] = {
 
 
 class UnknownClassError(HistoviewError):
-    """Outlines have classes that the user must give a role. Unclassified ones have the class ""."""
+    """Outlines have classes that the user must give a role. Unclassified ones have an empty class."""
 
     def __init__(self, classes: Iterable[str]) -> None:
         self.classes = tuple(sorted(set(classes)))

@@ -1,5 +1,7 @@
 """Valid areas from vertices as people draw them."""
 
+from collections.abc import Callable
+
 import numpy as np
 import shapely
 
@@ -28,6 +30,15 @@ def edges_of(polygons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return points[:-1][joined], points[1:][joined]
 
 
+def require_uncrowded(areas: shapely.Geometry | np.ndarray) -> None:
+    """Refuse areas that cross or lie on each other so often that combining them would take hours."""
+    polygons = polygons_of(areas)
+    if len(polygons) == 1:
+        polygons = shapely.polygons(shapely.get_rings(polygons))
+    require_untangled(*edges_of(polygons))
+    require_untangled(*np.split(shapely.bounds(polygons), 2, axis=1))
+
+
 def merged(areas: np.ndarray | list[shapely.Geometry]) -> shapely.Geometry:
     """The union of valid areas, as a polygon or multipolygon. Those that meet no other cost nothing."""
     parts = polygons_of(areas) if len(areas) else np.empty(0, object)
@@ -54,10 +65,10 @@ def solid(polygons: np.ndarray) -> np.ndarray:
     return shapely.polygons(shapely.get_exterior_ring(polygons))
 
 
-def filled(ring: np.ndarray) -> shapely.Geometry:
+def filled(ring: np.ndarray, count_loops: Callable[[int], object] = int) -> shapely.Geometry:
     """All that `ring` winds around, either way: a bow-tie keeps both lobes and a loop leaves no hole.
 
-    Empty if it encloses nothing.
+    Empty if it encloses nothing. `count_loops` is told how many loops need resolving, and may refuse.
     """
     starts, ends = ring, np.roll(ring, -1, axis=0)
     moves = (starts != ends).any(axis=1)
@@ -69,6 +80,7 @@ def filled(ring: np.ndarray) -> shapely.Geometry:
         return polygon
     lines = shapely.get_parts(shapely.union_all([shapely.LineString(polygon.exterior.coords)]))
     faces = shapely.get_parts(shapely.polygonize(lines))
+    count_loops(len(faces))
     faces = faces[shapely.is_valid(faces)]
     inner = shapely.get_coordinates(shapely.point_on_surface(faces))
     return merged(faces[_winding(inner, starts[moves], ends[moves]) != 0])
@@ -84,16 +96,14 @@ def repaired(geometry: shapely.Geometry) -> shapely.Geometry:
     return merged([holed([shapely.get_coordinates(ring) for ring in shapely.get_rings(p)]) for p in parts])
 
 
-def holed(rings: list[np.ndarray]) -> shapely.Geometry:
+def holed(rings: list[np.ndarray], fill: Callable[[np.ndarray], shapely.Geometry] = filled) -> shapely.Geometry:
     """The first ring less the others."""
-    shell, *holes = map(filled, rings)
+    shell, *holes = map(fill, rings)
     if not holes:
         return shell
-    if all(
-        isinstance(area, shapely.Polygon) and area.area and not area.interiors for area in (shell, *holes)
-    ):
+    if all(isinstance(area, shapely.Polygon) and area.area and not area.interiors for area in (shell, *holes)):
         as_drawn = shapely.Polygon(rings[0], rings[1:])
-        require_untangled(*edges_of(np.array([as_drawn])))
+        require_uncrowded(as_drawn)
         if as_drawn.is_valid:
             return as_drawn
     return merged([shell.difference(merged(holes))])

@@ -7,6 +7,7 @@ from histoview.outlines.outline import OutlineError
 MAX_BYTES = 128 * 2**20
 MAX_VERTICES = 2_000_000
 MAX_OUTLINES = 200_000
+MAX_LOOPS = 20_000
 MAX_NESTING = 64
 MAX_COORDINATE = 1e9
 
@@ -38,6 +39,10 @@ def require_untangled(starts: np.ndarray, ends: np.ndarray) -> None:
     for edge in np.random.default_rng(0).integers(count, size=_SAMPLED_EDGES):
         near = np.flatnonzero((left <= right[edge]) & (right >= left[edge]))
         near = near[(top[near] <= bottom[edge]) & (bottom[near] >= top[edge])]
-        pairs += np.count_nonzero(length[near] >= length[edge]) if length[edge] else 0
+        pairs += int(np.count_nonzero(length[near] >= length[edge])) if length[edge] else 0
     if pairs * count / _SAMPLED_EDGES > allowed:
-        raise OutlineError("its lines cross each other too often to be outlines. Remove the scribble.")
+        raise too_tangled()
+
+
+def too_tangled() -> OutlineError:
+    return OutlineError("its outlines overlap or cross each other too often. Remove any scribble or copies.")

@@ -11,9 +11,7 @@ _FITS = 0.7
 _AS_GOOD = 0.05
 
 
-def likely_cause(
-    region: shapely.Geometry, tissue_share_of: Callable[[shapely.Geometry], float], frame: Frame
-) -> str:
+def likely_cause(region: shapely.Geometry, tissue_share_of: Callable[[shapely.Geometry], float], frame: Frame) -> str:
     """The cause and the fix, in words. `tissue_share_of` gives the share of an area that lies on tissue."""
     slide = shapely.box(0, 0, *frame.size)
     tried = [

@@ -17,7 +17,7 @@ import shapely
 from histoview import extensions
 from histoview.outlines import limits
 from histoview.outlines.classes import folded
-from histoview.outlines.geometry import edges_of, polygons_of, repaired
+from histoview.outlines.geometry import repaired, require_uncrowded
 from histoview.outlines.outline import Frame, Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source
 
@@ -25,7 +25,7 @@ _HEAD_BYTES = 64 * 1024
 _ARCHIVES = (".gz", ".zip")
 _BAD_ARCHIVE = (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _SLIDE_EXTENSION = re.compile(
-    r"(?<=.)\.(svs|tiff?|ndpi|mrxs|scn|vms|vmu|bif|svslide|czi|dcm|png|jpe?g)$", re.I
+    r"(?<=.)\.([sa]vs|(qp)?tiff?|btf|tf[28]|ndpi|mrxs|scn|vm[su]|bif|svslide|czi|dcm|png|jpe?g)$", re.I
 )
 
 
@@ -41,9 +41,7 @@ def formats() -> dict[str, OutlineFormat]:
     return extensions.load("histoview.outline_formats", OutlineFormat)
 
 
-def read_outlines(
-    path: Path, frame: Frame | None = None, offset: tuple[float, float] | None = None
-) -> OutlineFile:
+def read_outlines(path: Path, frame: Frame | None = None, offset: tuple[float, float] | None = None) -> OutlineFile:
     """The outlines in level-0 pixels.
 
     Formats that count from the corner of the slide's bounds are shifted by it. `offset` replaces that shift.
@@ -148,17 +146,13 @@ def _format_of(data: bytes) -> OutlineFormat | None:
     return next((form for form in formats().values() if form.recognises(head)), None)
 
 
-def _checked(
-    read: Iterable[Outline], source: Source, offset: tuple[float, float] | None
-) -> tuple[Outline, ...]:
+def _checked(read: Iterable[Outline], source: Source, offset: tuple[float, float] | None) -> tuple[Outline, ...]:
     """The outlines shifted, valid and within the limits, whichever format they came from."""
     outlines = list(islice(read, limits.MAX_OUTLINES + 1))
     limits.require_at_most(len(outlines), limits.MAX_OUTLINES, "outlines")
     shapes = np.array([outline.geometry for outline in outlines], object)
-    limits.require_at_most(
-        int(shapely.get_num_coordinates(shapes).sum()), 2 * limits.MAX_VERTICES, "vertices"
-    )
-    limits.require_untangled(*edges_of(polygons_of(shapes)))
+    limits.require_at_most(int(shapely.get_num_coordinates(shapes).sum()), 2 * limits.MAX_VERTICES, "vertices")
+    require_uncrowded(shapes)
     if offset and any(offset):
         shapes = shapely.transform(shapes, lambda points: points + offset)
     kept = []

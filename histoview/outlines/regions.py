@@ -27,9 +27,7 @@ def roles(outlines: Sequence[Outline], mapping: Mapping[str, Role] = NO_MAPPING)
     found = [decide(outline) for outline in outlines]
     ungrouped = [i for i, outline in enumerate(outlines) if outline.kind == UNGROUPED and not found[i]]
     if ungrouped:  # CAMELYON16 left some cut-outs in no group
-        tumour = shapely.STRtree(
-            [o.geometry for o, its in zip(outlines, found, strict=True) if its == "tumor"]
-        )
+        tumour = shapely.STRtree([o.geometry for o, its in zip(outlines, found, strict=True) if its == "tumor"])
         for inside in tumour.query([outlines[i].geometry for i in ungrouped], predicate="covered_by")[0]:
             found[ungrouped[inside]] = "benign"
     return found

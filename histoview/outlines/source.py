@@ -26,7 +26,7 @@ class Source:
     def __init__(self, data: bytes, frame: Frame | None = None) -> None:
         self.data, self.frame = data, frame
         self.notes: Counter[str] = Counter()
-        self._vertices = 0
+        self._vertices = self._loops = 0
 
     def note(self, text: str) -> None:
         self.notes[text] += 1
@@ -34,6 +34,7 @@ class Source:
     def xml(self) -> Element:
         """The root element, without namespaces. A document type is refused, so no entity is expanded."""
         limits.require_at_most(self.data.count(b"<"), 2 * limits.MAX_VERTICES, "tags")
+        limits.require_at_most(self.data.count(b" X="), limits.MAX_VERTICES, "vertices")
         parser = DefusedXMLParser(target=_ShallowBuilder(), forbid_dtd=True)
         try:
             parser.feed(self.data.lstrip())
@@ -71,7 +72,11 @@ class Source:
         return np.where(np.abs(points[:, :2]) < 1e-9, 0, points[:, :2])  # products of tinier numbers vanish
 
     def area(self, pairs: Sequence[Sequence[Any]]) -> shapely.Geometry:
-        return filled(self.vertices(pairs))
+        return self.filled(self.vertices(pairs))
+
+    def filled(self, ring: np.ndarray) -> shapely.Geometry:
+        """The area inside vertices that have been checked already."""
+        return filled(ring, self._count_loops)
 
     def points(self, pairs: Sequence[Sequence[Any]]) -> shapely.Geometry:
         points = self.vertices(pairs)
@@ -80,6 +85,11 @@ class Source:
     def line(self, pairs: Sequence[Sequence[Any]]) -> shapely.Geometry:
         points = self.vertices(pairs)
         return shapely.LineString(points) if (points != points[:1]).any() else shapely.MultiPoint(points[:1])
+
+    def _count_loops(self, loops: int) -> None:
+        self._loops += loops
+        if self._loops > limits.MAX_LOOPS:
+            raise limits.too_tangled()
 
 
 @dataclass(frozen=True)

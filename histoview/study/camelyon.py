@@ -44,11 +44,7 @@ def recognise(folder: Path) -> Camelyon16 | None:
         return None
     reference = next(iter(_found(folder, "reference.csv")), None)
     listed = {row.slide.lower(): row.label for row in read_labels(reference).rows} if reference else {}
-    notes = [
-        f"{path.stem} is left out: it {why}."
-        for path in slides
-        if (why := _DUPLICATES.get(path.stem.lower()))
-    ]
+    notes = [f"{path.stem} is left out: it {why}." for path in slides if (why := _DUPLICATES.get(path.stem.lower()))]
     slides = [path for path in slides if path.stem.lower() not in _DUPLICATES]
     rows = tuple(_row(path.stem, listed.get(path.stem.lower())) for path in slides)
     if unlabelled := sum(row.label is None for row in rows):

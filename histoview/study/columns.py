@@ -17,7 +17,7 @@ _HEADINGS = {
     "label": "label labels slidelabel classlabel groundtruth diagnosis dx target class subtype oncotreecode "
     "category type tumor tumour",
     "patient": "patient patientid patientname patientnumber patientno patients subject subjectid participant "
-    "participantid pid mrn caseid case casenumber casesubmitterid",
+    "patientcode patientbarcode patid participantid pid mrn caseid case casenumber casesubmitterid",
     "site": "site anatomicsite anatomicalsite primarysite organ",
     "group": "group tumortype tumourtype",
     "split": "split datasplit traintest traintestsplit set subset partition",
@@ -26,7 +26,7 @@ _HEADINGS = {
 }
 """For each field, the headings that name it, the likeliest first."""
 
-_LAYOUTS = (("image", "type", "class", "center"), ("patient", "stage", "center"))
+_LAYOUTS = (("image", "type", "class"), ("patient", "stage"))
 """CAMELYON16's reference.csv and CAMELYON17's stage_labels.csv: the slide, the label, and other headings."""
 _TITLE_ROWS = 30
 
@@ -47,7 +47,8 @@ class Table:
 
 def find_table(path: Path) -> Table:
     """The table in the file, whatever separator it uses and whatever titles or other sheets come first."""
-    tables, tops = [], []
+    tables: list[Table] = []
+    tops = []
     for rows in readings(path):
         try:
             top = list(islice(rows, _TITLE_ROWS))
@@ -70,8 +71,7 @@ def find_table(path: Path) -> Table:
     if first is None:
         raise TableError("it is empty.")
     raise TableError(
-        f"it needs the headings 'slide' and 'label', and starts with {', '.join(first)[:120]!r}. "
-        "Add or rename them."
+        f"it needs the headings 'slide' and 'label', and starts with {', '.join(first)[:120]!r}. Add or rename them."
     )
 
 
@@ -82,11 +82,13 @@ def _the_one(tables: list[Table]) -> Table:
 
 
 def _headed_by(line: int, header: list[str], rows: Iterator[Row]) -> Table | None:
-    if layout := _layout(header):
-        return Table(header, layout, rows)
-    words = [_word(cell) for cell in header]
-    found = {field: [word for word in usual.split() if word in words] for field, usual in _HEADINGS.items()}
-    columns = {field: words.index(present[0]) for field, present in found.items() if present}
+    words, layout = [_word(cell) for cell in header], _layout(header) or {}
+    found = {
+        field: [word for word in usual.split() if word in words and words.index(word) not in layout.values()]
+        for field, usual in _HEADINGS.items()
+        if field not in layout
+    }
+    columns = layout | {field: words.index(present[0]) for field, present in found.items() if present}
     if "slide" not in columns or len(columns) < 2:
         return None
     for column in columns.values():
@@ -98,13 +100,17 @@ def _headed_by(line: int, header: list[str], rows: Iterator[Row]) -> Table | Non
         for field, rivals in found.items()
         if len(rivals) > 1 and rivals[0] != field
     )
+    if "label" not in columns:
+        notes += ("no column is headed 'label', so no slide has a label",)
     return Table(header, columns, rows, notes)
 
 
 def _layout(header: list[str]) -> dict[str, int] | None:
+    """The slide and label columns of a CAMELYON table, unless the user has added their own."""
     words = [_word(cell) for cell in header]
+    theirs = set(words) & {*_HEADINGS["slide"].split(), "label"}
     for slide, label, *others in _LAYOUTS:
-        if {slide, label} <= set(words) <= {slide, label, *others, ""}:
+        if {slide, label, *others} <= set(words) and theirs <= {slide}:
             return {"slide": words.index(slide), "label": words.index(label)}
     return None
 

@@ -126,9 +126,7 @@ def fetch(plan: Plan, progress: Progress = SILENT) -> None:
 def _require_room(plan: Plan) -> None:
     for file in plan.files:
         if file.path.exists() and file.path.stat().st_size != file.size:
-            raise FetchError(
-                f"{file.path} differs from the published file. Move it away to download it again."
-            )
+            raise FetchError(f"{file.path} differs from the published file. Move it away to download it again.")
     if (free := shutil.disk_usage(plan.folder).free) < plan.bytes_left:
         raise FetchError(
             f"The download needs {plan.bytes_left / 1e9:.1f} GB and {plan.folder} has {free / 1e9:.1f} GB "
@@ -213,9 +211,7 @@ def _page(url: str) -> bytes:
             return reply.read(_MAX_PAGE_BYTES)
     except (OSError, http.client.HTTPException) as error:
         cause = getattr(error, "reason", error)
-        raise FetchError(
-            f"Could not reach {url.partition('?')[0]}: {cause}. Check the connection."
-        ) from error
+        raise FetchError(f"Could not reach {url.partition('?')[0]}: {cause}. Check the connection.") from error
 
 
 def _md5_in(tag: str) -> str | None:

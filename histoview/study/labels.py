@@ -39,8 +39,10 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing", "holdout", "hold-out", "held-out"), "test"),
     **dict.fromkeys(("val", "valid", "validation", "dev", "tune", "tuning"), "val"),
 }
-_MPP = re.compile(r"(\d*[.,]?\d+(?:e-?\d)?) ?(?:(?:[μu]m|microns?)(?:/(?:px|pixel))?)?")
+_MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?0?\d)?) ?(?:(?:[μu]m|microns?)(?:/(?:px|pixel))?)?")
 _CAMELYON17_PATIENT = re.compile(r"patient_\d+(\.zip)?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
+_SWALLOWED_ROW = re.compile(r"[\r\n][^\r\n]*[,;\t|]")
 _FAULTS_SHOWN = 8
 
 
@@ -98,15 +100,11 @@ def match_rows(table: LabelTable, names: Iterable[str]) -> Matches:
     for key in (str, _plain_name, _without_zeros):
         slides_by_key = _grouped((name for name in slides if name not in paired), key)
         taken = set(paired.values())
-        for shared, alike in _grouped(
-            (row for row in rows if row not in taken), lambda r, k=key: k(r.slide)
-        ).items():
+        for shared, alike in _grouped((row for row in rows if row not in taken), lambda r, k=key: k(r.slide)).items():
             if len(alike) == len(slides_by_key.get(shared, ())) == 1:
                 paired[name := slides_by_key[shared][0]] = alike[0]
                 if key is _without_zeros:
-                    notes.append(
-                        f"The row {alike[0].slide} (line {alike[0].line}) is taken for the slide {name}."
-                    )
+                    notes.append(f"The row {alike[0].slide} (line {alike[0].line}) is taken for the slide {name}.")
     taken = set(paired.values())
     partial = [name for name, row in paired.items() if row.exhaustive is None and not is_exhaustive(name)]
     if partial:
@@ -144,19 +142,15 @@ def _rows(table: Table, faults: list[str]) -> Iterator[LabelRow]:
         values = {field: cells[column] for field, column in table.columns.items() if column < len(cells)}
         slide = values.pop("slide", "")
         values = {field: text for field, text in values.items() if text.lower() not in _ABSENT}
-        is_remark = not values and (not slide or slide.startswith("#"))
+        is_remark = _TOTAL.fullmatch(slide) or (not values and (not slide or slide.startswith(("#", "```"))))
         is_stage = (
-            is_camelyon
-            and _CAMELYON17_PATIENT.fullmatch(slide)
-            and values.get("label", "").lower().startswith("pn")
+            is_camelyon and _CAMELYON17_PATIENT.fullmatch(slide) and values.get("label", "").lower().startswith("pn")
         )
         if cells == table.header or is_remark or is_stage:
             continue
         try:
             if table.header and any(cells[len(table.header) :]):
-                raise TableError(
-                    "has more cells than there are headings: put quotes round a cell with a comma"
-                )
+                raise TableError("has more cells than there are headings: put quotes round a cell with a comma")
             yield _row(slide, values, line, is_camelyon)
         except TableError as fault:
             faults.append(f"line {line} {fault}")
@@ -167,12 +161,13 @@ def _row(slide: str, values: dict[str, str], line: int, is_camelyon: bool) -> La
     if not name:
         raise TableError("names no slide")
     for text in (slide, *values.values()):
-        if "\n" in text or "\r" in text:
+        if _SWALLOWED_ROW.search(text):
             raise TableError("has a cell that runs over several lines: check its quotation marks")
         if re.fullmatch(r"#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)", text):
             raise TableError(f"has the spreadsheet error {text}")
-    split = _parsed(values, "split", lambda text: _SPLITS.get(folded(text)), "train, val or test")
-    if is_camelyon and (kind := camelyon16_kind(name)):
+    values = {field: " ".join(text.split()) for field, text in values.items()}
+    split = _parsed(values, "split", lambda text: _SPLITS.get(folded(text).rstrip(".")), "train, val or test")
+    if is_camelyon and not split and (kind := camelyon16_kind(name)):
         split = "test" if kind == "test" else "train"
     exhaustive = _parsed(values, "exhaustive", yes_or_no, "yes or no")
     if exhaustive is None and values.get("label", "").lower() == "itc":
@@ -226,8 +221,7 @@ def _with_splits(rows: list[LabelRow], notes: list[str]) -> list[LabelRow]:
         rows = [replace(row, split=meant) if row.split == "val" else row for row in rows]
     sides = {row.patient: row.split for row in rows if row.patient and row.split}
     return [
-        row if row.split or row.patient not in sides else replace(row, split=sides[row.patient or ""])
-        for row in rows
+        row if row.split or row.patient not in sides else replace(row, split=sides[row.patient or ""]) for row in rows
     ]
 
 

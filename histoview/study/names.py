@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from histoview.outlines.classes import folded, role_of
 
@@ -10,8 +10,7 @@ _TCGA_PATIENT = re.compile(r"TCGA-\w{2}-\w{4}(?![^\W_])", re.IGNORECASE)
 _CAMELYON17_NODE = re.compile(r"(patient_\d{3})_node_\d", re.IGNORECASE)
 _CAMELYON16_SLIDE = re.compile(r"(normal|tumor|test)_\d{3}", re.IGNORECASE)
 _PARTLY_OUTLINED = {
-    f"tumor_{number:03}"
-    for number in (10, 15, 18, 20, 25, 29, 33, 34, 44, 46, 51, 54, 55, 56, 67, 79, 85, 92, 95, 110)
+    f"tumor_{number:03}" for number in (10, 15, 18, 20, 25, 29, 33, 34, 44, 46, 51, 54, 55, 56, 67, 79, 85, 92, 95, 110)
 }
 _ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "pos", "+", "x", "wahr", "vrai"), True) | dict.fromkeys(
     ("0", "no", "n", "false", "neg", "falsch", "faux"), False
@@ -72,5 +71,9 @@ def one_label(labels: list[str]) -> dict[str, str]:
 
 
 def _spelling(text: str) -> str:
-    word = re.sub(r"(?<=[^\W\d])[ _-]+(?=\w)", " ", folded(text)).replace("tumour", "tumor")
+    word = re.sub(r"(?<=[^\W\d])[ _-]+(?=\w)", " ", folded(text).rstrip(".")).replace("tumour", "tumor")
     return re.sub(r"^(\d+)[.,]0+$", r"\1", word)
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

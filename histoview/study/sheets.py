@@ -19,8 +19,9 @@ MAX_CELLS = 10_000_000
 Row = tuple[int, list[str]]
 """A line number, and that line's cells."""
 
+_MAX_LINES = 2**20
 _SEPARATORS = ",;\t|"
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff\x00\x1a]")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff\x00\x1a]")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
 
 
@@ -114,7 +115,8 @@ def _shown(cell: Any) -> str:
 def _tidy(rows: Iterable[Row]) -> Iterator[Row]:
     filled_rows = cell_count = 0
     for line, cells in rows:
-        cell_count += len(cells) + 1
+        cell_count += len(cells)
+        _require_at_most(line, _MAX_LINES, "lines")
         _require_at_most(cell_count, MAX_CELLS, "cells")
         if any(tidied := [cell and _plain(cell) for cell in cells]):
             filled_rows += 1

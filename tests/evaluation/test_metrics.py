@@ -18,13 +18,9 @@ def test_rankings_and_curves_agree_with_scikit_learn(weights):
     truth, score = scored(500)
     given = {"y_true": truth, "y_score": score, "sample_weight": weights}
     assert metrics.auc(truth, score, weights) == pytest.approx(reference.roc_auc_score(**given))
-    assert metrics.average_precision(truth, score, weights) == pytest.approx(
-        reference.average_precision_score(**given)
-    )
+    assert metrics.average_precision(truth, score, weights) == pytest.approx(reference.average_precision_score(**given))
     roc = metrics.roc_curve(truth, score, weights)
-    np.testing.assert_allclose(
-        [roc.x, roc.y, roc.thresholds], reference.roc_curve(**given, drop_intermediate=False)
-    )
+    np.testing.assert_allclose([roc.x, roc.y, roc.thresholds], reference.roc_curve(**given, drop_intermediate=False))
     curve = metrics.precision_recall_curve(truth, score, weights)
     np.testing.assert_allclose([curve.y[::-1], curve.x[::-1]], reference.precision_recall_curve(**given)[:2])
 
@@ -48,9 +44,7 @@ def test_calibration():
     truth, score = scored(500)
     curve = metrics.reliability_curve(truth, score)
     np.testing.assert_allclose([curve.observed, curve.predicted], calibration_curve(truth, score, n_bins=15))
-    assert metrics.expected_calibration_error([0, 0, 1, 0], [0.1, 0.1, 1, 1]) == pytest.approx(
-        (0.1 + 0.5) / 2
-    )
+    assert metrics.expected_calibration_error([0, 0, 1, 0], [0.1, 0.1, 1, 1]) == pytest.approx((0.1 + 0.5) / 2)
 
 
 def test_several_classes_agree_with_scikit_learn():
@@ -92,9 +86,7 @@ def test_histograms_give_the_intervals_that_resampling_every_patch_does():
 def test_more_patches_of_the_same_patients_do_not_narrow_the_interval():
     truth, score = scored(60)
     patients = np.array([f"p{n}" for n in range(60)])
-    once, often = (
-        score_intervals(*(a.repeat(n) for a in (truth, score, patients)), 0.5, 200)["auc"] for n in (1, 5)
-    )
+    once, often = (score_intervals(*(a.repeat(n) for a in (truth, score, patients)), 0.5, 200)["auc"] for n in (1, 5))
     assert once.low < once.value < once.high
     assert vars(often) == pytest.approx(vars(once))
 

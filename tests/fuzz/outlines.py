@@ -116,9 +116,7 @@ def mutated(data, rng):
         elif move < 0.75 and tokens:
             old = rng.choice(tokens)
             data = (
-                data[: old.start()]
-                + rng.choice([rng.choice(VALUES), rng.choice(tokens)[0], b""])
-                + data[old.end() :]
+                data[: old.start()] + rng.choice([rng.choice(VALUES), rng.choice(tokens)[0], b""]) + data[old.end() :]
             )
         elif move < 0.92 and lines:
             first = rng.randrange(len(lines))
@@ -190,9 +188,7 @@ def fuzz(form, folder, seed, keep_going):
             assert time.process_time() - started < SLOW_SECONDS, "too slow"
         except Exception as error:
             frames = [
-                frame
-                for frame in traceback.extract_tb(error.__traceback__)
-                if "site-packages" not in frame.filename
+                frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename
             ]
             where = f"{type(error).__name__} at {Path(frames[-1].filename).name}:{frames[-1].lineno}"
             if where not in faults:

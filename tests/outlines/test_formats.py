@@ -68,9 +68,7 @@ def test_pitfall_12_a_bow_tie_keeps_both_lobes_and_a_stub_is_noted(read):
 
 
 def test_pitfall_13_exports_are_valid_and_closed(tmp_path):
-    write_outlines(
-        tmp_path / "a.geojson", [Outline(shapely.Polygon(BOW_TIE), "Tumor"), Outline(shapely.Polygon())]
-    )
+    write_outlines(tmp_path / "a.geojson", [Outline(shapely.Polygon(BOW_TIE), "Tumor"), Outline(shapely.Polygon())])
     [written] = json.loads((tmp_path / "a.geojson").read_text())["features"]
     shape = shapely.geometry.shape(written["geometry"])
     assert shape.is_valid and shape.area == 50
@@ -99,9 +97,7 @@ def test_asap_export_keeps_holes_and_declares_its_groups(read, tmp_path):
     odd = Outline(shapely.Point(1, 2), '<b>&"\x01')
     write_outlines(tmp_path / "a.xml", [*read(NESTED["geojson"]).outlines, odd])
     root = ElementTree.parse(tmp_path / "a.xml")
-    assert {a.get("PartOfGroup") for a in root.iter("Annotation")} == {
-        g.get("Name") for g in root.iter("Group")
-    }
+    assert {a.get("PartOfGroup") for a in root.iter("Annotation")} == {g.get("Name") for g in root.iter("Group")}
     assert tumour_region(read_outlines(tmp_path / "a.xml").outlines).area == NESTED_AREA
 
 
@@ -120,9 +116,7 @@ def test_an_asap_spline_is_a_curve_through_its_points(read):
 
 def test_qupath_children_derived_classes_and_old_measurements(read):
     child = feature("", [square(0, 0, 2)], classification={"names": ["Tumor", "Positive"]})
-    parent = feature(
-        "Tumor", [square(0, 0, 9)], childObjects=[child], measurements=[{"name": "a", "value": 2}]
-    )
+    parent = feature("Tumor", [square(0, 0, 9)], childObjects=[child], measurements=[{"name": "a", "value": 2}])
     first, second = read(json.dumps([parent])).outlines
     assert (first.measurements, second.kind) == ({"a": 2}, "Tumor: Positive")
 
@@ -133,9 +127,7 @@ def test_a_negative_region_is_a_hole_in_its_own_layer_only(read):
         "Tissue": [("Polygon", square(0, 0, 500)), ("Polygon", square(10, 10, 20), 'NegativeROA="1"')],
         "Spare": [("Polygon", square(50, 50, 10), 'NegativeROA="1"')],
     }
-    assert (
-        tumour_region(read(files.layers("V", drawing)).outlines, {"Tissue": "ignore"}).area == 100**2 - 10**2
-    )
+    assert tumour_region(read(files.layers("V", drawing)).outlines, {"Tissue": "ignore"}).area == 100**2 - 10**2
 
 
 def test_imagescope_joins_strokes_and_takes_a_class_from_the_text(read):
@@ -171,10 +163,7 @@ PUBLIC = {
     "qupath/dlup-qupath05.geojson": (3, 0, {""}),
     "qupath/luna-test_cell_detections.geojson": (2, 0, {"Other"}),
     "qupath/wsidicom-qupath-polygon-cell-classified.json": (4, 0, {"Cell", "Nucleus"}),
-    **{
-        f"qupath/qupath-{tool}.json": (1, 0, {""})
-        for tool in ("brush", "ellipse", "polygon", "rectangle", "wand")
-    },
+    **{f"qupath/qupath-{tool}.json": (1, 0, {""}) for tool in ("brush", "ellipse", "polygon", "rectangle", "wand")},
     **{f"qupath/qupath-{tool}.json": (0, 1, {""}) for tool in ("line", "multipoint", "point", "polyline")},
 }
 
@@ -194,6 +183,4 @@ def test_public_files(shared, name):
 def test_areas_agree_with_those_that_imagescope_wrote(shared):
     [path] = (shared / "annotations/imagescope").iterdir()
     stated = [float(region.get("Area")) for region in ElementTree.parse(path).iter("Region")]
-    assert [outline.geometry.area for outline in read_outlines(path).outlines] == pytest.approx(
-        stated, rel=0.005
-    )
+    assert [outline.geometry.area for outline in read_outlines(path).outlines] == pytest.approx(stated, rel=0.005)

@@ -61,6 +61,10 @@ BAD = {
     "nested more": "<ASAP_Annotations>" + "<a>" * 100,
     "64 deep": '{"type": "Feature", "geometry": ' + "[" * 100_000,
     "scribble": files.asap(("_0", np.random.default_rng(0).integers(0, 9999, (5000, 2)))),
+    "copies": files.camelyon([files.square(i, i, 2000 - 2 * i) for i in range(900)], []),
+    "too often": files.camelyon(
+        (np.random.default_rng(0).random((3, 300, 2)) * 99 + [[[0]], [[99]], [[198]]]).tolist(), []
+    ),
     "cross each other": files.camelyon(np.random.default_rng(0).integers(0, 9999, (900, 3, 2)).tolist(), []),
 }
 

@@ -28,9 +28,7 @@ FILES = {
     "masks/tumor_001_mask.tif": b"mask",
     "images/../../normal_009.tif": b"stray",
 }
-FILES["checksums.md5"] = "".join(
-    f"{hashlib.md5(data).hexdigest()} *{name}\n" for name, data in FILES.items()
-).encode()
+FILES["checksums.md5"] = "".join(f"{hashlib.md5(data).hexdigest()} *{name}\n" for name, data in FILES.items()).encode()
 
 
 class Bucket(BaseHTTPRequestHandler):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from histoview.files import write_csv
+from histoview.slides.discovery import PICTURE_SUFFIXES, SCANNER_SUFFIXES, TIFF_SUFFIXES
 from histoview.study import sheets
 from histoview.study.labels import LabelRow, is_tumour_label, match_rows, patient_from_name, read_labels
 from histoview.study.sheets import TableError
@@ -25,9 +26,7 @@ def column(table, field):
 
 
 def test_every_column(read):
-    table = read(
-        "slide,label,patient,site,group,split,mpp,exhaustive\na.svs,luad,p,lung,g,Test,0.25,no\nb,,NA\n"
-    )
+    table = read("slide,label,patient,site,group,split,mpp,exhaustive\na.svs,luad,p,lung,g,Test,0.25,no\nb,,NA\n")
     assert table.rows == (
         LabelRow("a", "luad", "p", "lung", "g", "test", 0.25, False, 2),
         LabelRow("b", line=3),
@@ -42,6 +41,7 @@ def test_every_column(read):
         "sep=;\r\nSlide ID;Diagnosis;MPP (µm)\r\nMüller;tumor;0,5\r\n;;\r\nb;normal;\r\n",
         'Lab, 2024\n\n\tlabel\tFile name\tmpp\n0\ttumor \tC:\\scans\\Müller.SVS\t0.5 µm\n1\t"normal"\t b\n',
         "slide,label,mpp,,\rMüller,tumor,.5,,\rslide,label,mpp,,\r# checked\rb,normal,n/a,,",
+        '```csv\nslide,label,mpp\nMüller,"tumor\n",5.0E-01\nb,normal,\nTotal,2,0.5\n```\n',
     ],
 )
 def test_tables_as_people_save_them(read, text, encoding):
@@ -123,7 +123,7 @@ def test_tumour_labels():
 def test_validation_slides_are_the_test_split_only_without_another(read, splits, expected):
     table = read("slide,split\n" + "".join(f"s{i},{split}\n" for i, split in enumerate(splits.split())))
     assert column(table, "split") == expected.split()
-    assert "validation" in table.notes[0]
+    assert "validation" in table.notes[-1]
 
 
 def test_a_blank_split_follows_the_patient(read):
@@ -164,11 +164,11 @@ def test_a_table_past_the_limit_is_refused(read, monkeypatch):
 
 
 def test_the_layouts_of_clam_and_camelyon(read):
-    assert read("case_id,slide_id,label\np0,s1,subtype_1\n").rows == (
-        LabelRow("s1", "subtype_1", "p0", line=2),
-    )
+    assert read("case_id,slide_id,label\np0,s1,subtype_1\n").rows == (LabelRow("s1", "subtype_1", "p0", line=2),)
     reference = read("test_001,Tumor,IDC,Macro\ntest_003,Normal,None,None\n")
     assert [(r.label, r.split) for r in reference.rows] == [("Tumor", "test"), ("Normal", "test")]
+    extended = read("image,type,class,center,remarks,mpp\ntumor_001.tif,tumor,macro,0,torn,0.25\n")
+    assert extended.rows == (LabelRow("tumor_001", "tumor", split="train", mpp=0.25, line=2),)
     stages = read("patient,stage\npatient_000.zip,pN0(i+)\npatient_000_node_4.tif,itc\n")
     assert stages.rows == (LabelRow("patient_000_node_4", "itc", "patient_000", exhaustive=False, line=3),)
 
@@ -178,6 +178,12 @@ def test_names_match_loosely_only_where_there_is_one_way(read):
     matches = match_rows(table, ["scan", "007", "08", "008", "TCGA-49-4501-01Z-00-DX3.9f2c-11", "b.1"])
     assert [row.line for row in matches.rows.values()] == [2, 3, 5]
     assert matches.unlabelled_slides == ("08", "008", "b.1")
+
+
+def test_every_slide_extension_may_be_given(read):
+    suffixes = sorted(SCANNER_SUFFIXES | TIFF_SUFFIXES | PICTURE_SUFFIXES)
+    table = read("slide,label\n" + "".join(f"{n}{suffix},1\n" for n, suffix in enumerate(suffixes)))
+    assert column(table, "slide") == [str(n) for n in range(len(suffixes))]
 
 
 def test_partly_outlined_camelyon16_slides_unless_the_table_says_otherwise(read):

@@ -38,9 +38,7 @@ def layers(vertex_tag, named_layers):
         body += f'<Annotation Name="{name}">\n<Regions>\n'
         for shape, points, *more in regions:
             vertices = "".join(f'<{vertex_tag} X="{x}" Y="{y}"/>\n' for x, y in points)
-            body += (
-                f'<Region Type="{shape}" {" ".join(more)}>\n<Vertices>\n{vertices}</Vertices>\n</Region>\n'
-            )
+            body += f'<Region Type="{shape}" {" ".join(more)}>\n<Vertices>\n{vertices}</Vertices>\n</Region>\n'
         body += "</Regions>\n</Annotation>\n"
     return f"<Annotations>\n{body}</Annotations>\n"
 
@@ -48,8 +46,7 @@ def layers(vertex_tag, named_layers):
 def ndpa(*views):
     """Each view is (title, type, inner XML)."""
     body = "".join(
-        f"<ndpviewstate>\n<title>{title}</title>\n"
-        f'<annotation type="{shape}">{inner}</annotation>\n</ndpviewstate>\n'
+        f'<ndpviewstate>\n<title>{title}</title>\n<annotation type="{shape}">{inner}</annotation>\n</ndpviewstate>\n'
         for title, shape, inner in views
     )
     return f'<?xml version="1.0" encoding="UTF-8"?>\n<annotations>\n{body}</annotations>\n'
@@ -76,9 +73,7 @@ def geojson(*features):
 
 def camelyon(positive, negative):
     lists = {"positive": positive, "negative": negative}
-    return json.dumps(
-        {k: [{"name": "a", "vertices": ring} for ring in rings] for k, rings in lists.items()}, indent=1
-    )
+    return json.dumps({k: [{"name": "a", "vertices": ring} for ring in rings] for k, rings in lists.items()}, indent=1)
 
 
 OUTER, HOLE, ISLAND = square(1000, 1000, 900), square(1200, 1200, 500), square(1400, 1400, 100)
@@ -93,15 +88,10 @@ NESTED = {
     "asap": asap(("_1", ISLAND), ("_2", HOLE), ("_0", OUTER)),
     "camelyon": camelyon([ISLAND, OUTER], [HOLE]),
     "geojson": geojson(feature("Tumor", [OUTER, HOLE]), feature("Tumor", [ISLAND])),
-    "halo": layers(
-        "V", {"Tumor": [("Polygon", ISLAND), ("Polygon", HOLE, 'NegativeROA="1"'), ("Polygon", OUTER)]}
-    ),
+    "halo": layers("V", {"Tumor": [("Polygon", ISLAND), ("Polygon", HOLE, 'NegativeROA="1"'), ("Polygon", OUTER)]}),
     "imagescope": layers("Vertex", {"Tumor": [(1, ISLAND), (1, HOLE, 'NegativeROA="1"'), (1, OUTER)]}),
     "ndpa": ndpa(
-        *(
-            (kind, "freehand", _on_glass(ring))
-            for kind, ring in [("Tumor", ISLAND), ("Normal", HOLE), ("Tumor", OUTER)]
-        )
+        *((kind, "freehand", _on_glass(ring)) for kind, ring in [("Tumor", ISLAND), ("Normal", HOLE), ("Tumor", OUTER)])
     ),
 }
 """One drawing in every format: tumour, a hole in it, and an island of tumour in the hole."""

@@ -9,7 +9,6 @@ import shapely
 
 from histoview.outlines import limits
 from histoview.outlines.classes import CUT_OUT, UNGROUPED, role_of
-from histoview.outlines.geometry import filled
 from histoview.outlines.outline import Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source, number, xml_root
 
@@ -29,7 +28,7 @@ def _read(source: Source) -> Iterator[Outline]:
             case "polygon" | "rectangle" | "none":
                 geometry = source.area(pairs)
             case "spline":
-                geometry = filled(_spline(source.vertices(pairs)))
+                geometry = source.filled(_spline(source.vertices(pairs)))
             case "dot" | "pointset":
                 geometry = source.points(pairs)
             case "measurement":
@@ -64,9 +63,7 @@ def as_text(outlines: Sequence[Outline]) -> str:
         for shape, group, points in _annotations(outline):
             colour = colours.setdefault(group, "#F4FA58" if role_of(group) == "tumor" else "#00B4D8")
             name = outline.name or f"Annotation {len(listing)}"
-            node = ElementTree.SubElement(
-                listing, "Annotation", Name=name, Type=shape, PartOfGroup=group, Color=colour
-            )
+            node = ElementTree.SubElement(listing, "Annotation", Name=name, Type=shape, PartOfGroup=group, Color=colour)
             vertices = ElementTree.SubElement(node, "Coordinates")
             for order, (x, y) in enumerate(points.tolist()):
                 ElementTree.SubElement(vertices, "Coordinate", Order=str(order), X=repr(x), Y=repr(y))

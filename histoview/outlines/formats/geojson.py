@@ -10,14 +10,12 @@ import shapely
 
 from histoview.outlines import limits
 from histoview.outlines.classes import CUT_OUT, role_of
-from histoview.outlines.geometry import edges_of, holed, merged, polygons_of
+from histoview.outlines.geometry import holed, merged, polygons_of, require_uncrowded
 from histoview.outlines.outline import Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source, too_deep
 
 _START = re.compile(rb"[\x80-\xff]{0,3}\s*[\[{]")
-_SIGNS = re.compile(
-    rb'"type"\s*:\s*"Feature(Collection)?"|"coordinates"\s*:\s*\[\s*\[\s*\[|\A\s*\[\s*\]\s*\Z'
-)
+_SIGNS = re.compile(rb'"type"\s*:\s*"Feature(Collection)?"|"coordinates"\s*:\s*\[\s*\[\s*\[|\A\s*\[\s*\]\s*\Z')
 _CLASS_KEYS = ("classification", "class", "class_name", "label")
 _CUT_OUT_OF = "histoview.cut_out_of"
 
@@ -27,6 +25,7 @@ def _recognises(head: bytes) -> bool:
 
 
 def _read(source: Source) -> Iterator[Outline]:
+    limits.require_at_most(source.data.count(b'"geometry"'), limits.MAX_OUTLINES, "outlines")
     return _outlines(source.json(), source, 0)
 
 
@@ -75,7 +74,7 @@ def _geometries(node: Any, source: Source, depth: int) -> Iterator[shapely.Geome
         case "MultiPolygon":
             parts = [_polygon(rings, source) for rings in coordinates]
             whole = shapely.MultiPolygon(list(polygons_of(parts)) if parts else [])
-            limits.require_untangled(*edges_of(polygons_of(whole)))
+            require_uncrowded(whole)
             yield whole if whole.is_valid else merged(parts)
         case "Point":
             yield source.points([coordinates] if coordinates else [])
@@ -90,7 +89,7 @@ def _geometries(node: Any, source: Source, depth: int) -> Iterator[shapely.Geome
 
 
 def _polygon(rings: Any, source: Source) -> shapely.Geometry:
-    return holed([source.vertices(_list(ring)) for ring in _list(rings) or [[]]])
+    return holed([source.vertices(_list(ring)) for ring in _list(rings) or [[]]], source.filled)
 
 
 def _kind(properties: dict[str, Any]) -> str:
@@ -138,9 +137,7 @@ def _feature(outline: Outline) -> dict[str, Any]:
         properties["classification"] = {"name": outline.kind}
         if role_of(outline.kind) == "tumor":
             properties["classification"]["color"] = [200, 0, 0]
-    if measured := {
-        name: float(value) for name, value in outline.measurements.items() if math.isfinite(value)
-    }:
+    if measured := {name: float(value) for name, value in outline.measurements.items() if math.isfinite(value)}:
         properties["measurements"] = measured
     return {"type": "Feature", "geometry": outline.geometry.__geo_interface__, "properties": properties}
 

@@ -8,8 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import shapely
 
-from histoview.outlines.geometry import edges_of, ellipse, filled, less_smaller, polygons_of
-from histoview.outlines.limits import require_untangled
+from histoview.outlines.geometry import ellipse, less_smaller, require_uncrowded
 from histoview.outlines.outline import Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source, xml_root
 
@@ -33,11 +32,11 @@ def drawn(shape: str, points: np.ndarray, source: Source) -> shapely.Geometry:
     """The geometry of a region. Rectangles and ellipses may be given by two corners."""
     match shape:
         case "rectangle" if len(points) == 2:
-            return filled(np.column_stack([points[[0, 1, 1, 0], 0], points[[0, 0, 1, 1], 1]]))
+            return source.filled(np.column_stack([points[[0, 1, 1, 0], 0], points[[0, 0, 1, 1], 1]]))
         case "ellipse" if len(points) == 2:
             return source.area(ellipse(points).tolist())
         case "polygon" | "rectangle" | "ellipse":
-            return filled(points)
+            return source.filled(points)
         case "ruler":
             return source.line(points.tolist())
         case "pin":
@@ -51,7 +50,7 @@ def with_holes(layer: list[Outline]) -> Iterator[Outline]:
         np.array([o.geometry if o.has_area and o.cut_out == wanted else None for o in layer], object)
         for wanted in (False, True)
     )
-    require_untangled(*edges_of(polygons_of([outline.geometry for outline in layer] or [None])))
+    require_uncrowded(np.concatenate([areas, holes]))
     hosted = set(shapely.STRtree(areas).query(holes, predicate="intersects")[0])
     for index, (outline, left) in enumerate(zip(layer, less_smaller(areas, holes), strict=True)):
         if index not in hosted:
@@ -62,9 +61,7 @@ def _read(source: Source) -> Iterator[Outline]:
     for position, layer in enumerate(source.xml().iterfind("Annotation"), 1):
         kind, outlines = layer.get("Name") or f"Layer {position}", []
         for region in layer.iterfind("Regions/Region"):
-            geometry = drawn(
-                region.get("Type", "Polygon").strip().lower(), vertices_of(region, source), source
-            )
+            geometry = drawn(region.get("Type", "Polygon").strip().lower(), vertices_of(region, source), source)
             outlines.append(Outline(geometry, kind, cut_out=is_negative(region)))
         yield from with_holes(outlines)
 

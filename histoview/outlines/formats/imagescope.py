@@ -8,7 +8,6 @@ import numpy as np
 
 from histoview.outlines.classes import role_of
 from histoview.outlines.formats import halo
-from histoview.outlines.geometry import filled
 from histoview.outlines.outline import Outline
 from histoview.outlines.source import OutlineFormat, Source, number
 
@@ -44,14 +43,12 @@ def _regions(layer: Element, position: int, reach: float, source: Source) -> Ite
         for ring in _joined(pieces, reach):
             if _is_open(ring, reach):
                 source.note("an open stroke was closed with a straight line")
-            yield Outline(filled(ring), kind, cut_out=cut_out)
+            yield Outline(source.filled(ring), kind, cut_out=cut_out)
 
 
 def _kind(layer: Element, region: Element, position: int) -> str:
     """People put the class in the layer's name, the region's text or a description. A known one wins."""
-    described = (
-        node.get("Value", "") for owner in (region, layer) for node in owner.iterfind("Attributes/*")
-    )
+    described = (node.get("Value", "") for owner in (region, layer) for node in owner.iterfind("Attributes/*"))
     text, name = region.get("Text", "").strip(), layer.get("Name", "").strip()
     words = [word for word in (text, name, *described) if any(map(str.isalpha, word)) or role_of(word)]
     known = next(filter(role_of, words), None)

@@ -19,8 +19,7 @@ def _read(source: Source) -> Iterator[Outline]:
     root, frame = source.xml(), source.frame
     if frame is None or frame.mpp is None:
         raise OutlineError(
-            "NDPA measures from the centre of the glass, so it needs its slide (--slide) and that "
-            "slide's resolution."
+            "NDPA measures from the centre of the glass, so it needs its slide (--slide) and that slide's resolution."
         )
     if not all(key in frame.properties for key in _OFFSETS):
         source.note("the slide does not say where it lies on the glass, so it is taken to be at the centre")
@@ -39,9 +38,7 @@ def _geometry(annotation: Element, source: Source) -> shapely.Geometry:
         case "circle":
             radius = number(annotation.findtext("radius"))
             x, y = _pair(annotation)
-            return source.area(
-                ellipse(source.vertices([(x - radius, y - radius), (x + radius, y + radius)])).tolist()
-            )
+            return source.area(ellipse(source.vertices([(x - radius, y - radius), (x + radius, y + radius)])).tolist())
         case "pin":
             return source.points([_pair(annotation)])
         case "linearmeasure" | "pointer":
