@@ -1,5 +1,6 @@
 """How a network is trained on patches, as data."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
@@ -19,3 +20,9 @@ class Schedule(Frozen):
     turn: bool = True
     """Random flips and quarter turns."""
     stain: float = Field(0.25, ge=0)
+
+
+def one_cycle(done: float) -> float:
+    """The share of the learning rate: up over the first fifth of training, then down to nothing, along cosines."""
+    distance = (0.2 - done) / 0.2 if done < 0.2 else (done - 0.2) / 0.8
+    return (1 + math.cos(math.pi * distance)) / 2

@@ -17,7 +17,7 @@ from histoview.encoders.checkpoint import restore, save
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.network import Network, weights_of
 from histoview.encoders.runtime import overlapped
-from histoview.encoders.schedule import Schedule
+from histoview.encoders.schedule import Schedule, one_cycle
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import SILENT, Epoch, Progress
 
@@ -152,11 +152,9 @@ class _Trainer:
             return self.model(pixels).float()
 
     def _set_rate(self, done: float) -> None:
-        """One cycle: up over the first fifth of training, then down to nothing, both along a cosine."""
         if self.schedule.one_cycle:
-            distance = (0.2 - done) / 0.2 if done < 0.2 else (done - 0.2) / 0.8
             for group in self.optimiser.param_groups:
-                group["lr"] = self.schedule.learning_rate * (1 + math.cos(math.pi * distance)) / 2
+                group["lr"] = self.schedule.learning_rate * one_cycle(done)
 
 
 def _has_bfloat16(device: torch.device) -> bool:
