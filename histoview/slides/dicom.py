@@ -8,7 +8,7 @@ _HEADER_BYTES = 1 << 16
 _WHOLE_SLIDE_CLASS = b"1.2.840.10008.5.1.4.1.1.77.1.6"
 # Series Instance UID (0020,000E) in explicit little-endian encoding, the only one that slides use.
 _SERIES = re.compile(rb"\x20\x00\x0e\x00UI(.)\x00", re.DOTALL)
-# Earlier sequences may name other series; only the file's own is followed at once by Study ID or Series Number.
+# Sequences may name other series. Only the file's own is followed by Study ID or Series Number.
 _AFTER_SERIES = (b"\x20\x00\x10\x00", b"\x20\x00\x11\x00")
 
 

@@ -11,19 +11,18 @@ from histoview.errors import HistoviewError, MissingSlideError, SlideError
 from histoview.files import fingerprint
 from histoview.slides.dicom import group_series, may_be_dicom
 
-SCANNER_SUFFIXES = frozenset(
-    {".avs", ".bif", ".czi", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu"}
-)
+SCANNER_SUFFIXES = frozenset({".avs", ".bif", ".czi", ".mrxs", ".ndpi", ".scn", ".svs", ".svslide", ".vms", ".vmu"})
 TIFF_SUFFIXES = frozenset({".btf", ".qptiff", ".tf2", ".tf8", ".tif", ".tiff"})
 PICTURE_SUFFIXES = frozenset({".jpeg", ".jpg", ".png"})
-_SLIDE_SUFFIXES = SCANNER_SUFFIXES | TIFF_SUFFIXES
-_COMPANION = re.compile(
-    r"(.*)[_.\- ](mask|tissue|thumb|thumbnail|label|macro|preview|overview|heatmap)", re.I
-)
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "$RECYCLE.BIN", "@eaDir", "System Volume Information"})
+# Found like any slide, so that they are refused by name and not passed over in silence.
+CLOSED_SUFFIXES = frozenset({".i2syntax", ".isyntax", ".kfb", ".sdpc", ".vsi"})
+_SLIDE_SUFFIXES = SCANNER_SUFFIXES | TIFF_SUFFIXES | CLOSED_SUFFIXES
+_NEVER_SLIDES = ("mask", "thumb", "thumbnail")
+_COMPANION = re.compile(r"(?:^|[_.\- ])(mask|thumb|thumbnail|tissue|label|macro|preview|overview)$", re.I)
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "$RECYCLE.BIN", "@eaDir", "System Volume Information", "lost+found"})
 _COMPANION_FOLDERS = frozenset({"masks", "thumbnails", "background_tissue"})
-_SAMPLE_BYTES = 1 << 15
-_SAMPLES = 8
+_SAMPLE_BYTES = 1 << 13
+_SAMPLES = 32
 
 
 def slide_name(path: Path) -> str:
@@ -34,29 +33,37 @@ def slide_name(path: Path) -> str:
 def find_slides(paths: Iterable[Path]) -> list[Path]:
     """The slides that `paths` name, each once. Folders are searched; a file counts even if it is missing.
 
-    A DICOM series is given as its folder, or as its first file if it shares the folder with other slides.
+    A search gives a DICOM series as its folder, or as its first file if the folder holds other slides.
     """
     found: dict[str, Path] = {}
     for path in map(Path, paths):
-        for slide in _search(path) if path.is_dir() else [_representative(path)]:
-            found.setdefault(os.path.abspath(slide), slide)  # noqa: PTH100
+        for slide in _search(path) if path.is_dir() else [path]:
+            series = _series_with(main_file(slide))
+            found.setdefault(os.path.abspath(series[0] if series else slide), slide)  # noqa: PTH100
     return list(found.values())
 
 
 def _search(root: Path) -> list[Path]:
-    """PNG and JPEG files count only where there is nothing better: beside slides they are previews."""
+    """Folders that hold only PNG and JPEG files count if there is nothing better: most are exports."""
     slides, pictures = [], []
     for folder, files in _walk(root, set()):
-        wanted = _without_companions(files)
-        here = [path for path in wanted if path.suffix.lower() in _SLIDE_SUFFIXES]
+        images = _images(files)
         series = group_series(files)
-        slides += [folder] if len(series) == 1 and not here else here + [group[0] for group in series]
-        pictures += [path for path in wanted if path.suffix.lower() in PICTURE_SUFFIXES]
-    return sorted(slides or pictures)
+        if len(series) == 1 and not _holds_slides(images):
+            slides.append(folder)
+        elif series or _holds_slides(images):
+            slides += images + [group[0] for group in series]
+        else:
+            pictures += images
+    return sorted(slides or pictures, key=str)
+
+
+def _holds_slides(images: list[Path]) -> bool:
+    return any(path.suffix.lower() not in PICTURE_SUFFIXES for path in images)
 
 
 def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder with its files. Links are followed, once; hidden things and slides' data folders are not."""
+    """Each folder with its files. Links are followed once; hidden things and MIRAX data are not."""
     real = os.path.realpath(folder)
     if real in seen:
         return
@@ -71,29 +78,24 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[Path, list[Path]]]:
         return
     yield folder, [folder / name for name, is_folder in entries.items() if not is_folder]
     for name in sorted(name for name, is_folder in entries.items() if is_folder):
-        if name not in _SYSTEM_FOLDERS and name != "lost+found" and name.lower() not in _COMPANION_FOLDERS:
+        if name not in _SYSTEM_FOLDERS and name.lower() not in _COMPANION_FOLDERS:
             yield from _walk(folder / name, seen)
 
 
-def _without_companions(files: list[Path]) -> list[Path]:
-    """Drop masks, and labels or previews that are named after another file."""
-    stems = {path.stem for path in files}
+def _images(files: list[Path]) -> list[Path]:
+    """The image files, less masks, thumbnails, and the pictures that are named after a slide."""
+    stems = {path.stem for path in files if path.suffix.lower() in _SLIDE_SUFFIXES}
 
-    def is_companion(path: Path) -> bool:
-        match = path.suffix.lower() not in SCANNER_SUFFIXES and _COMPANION.fullmatch(path.stem)
-        return bool(match and (match[2].lower() in ("mask", "thumb", "thumbnail") or match[1] in stems))
+    def is_wanted(path: Path) -> bool:
+        stem, suffix = path.stem, path.suffix.lower()
+        if suffix in PICTURE_SUFFIXES:
+            starts = (stem[: match.start()] for match in re.finditer(r"[_.\- ]|$", stem))
+            return stems.isdisjoint(starts) and not _COMPANION.search(stem)
+        if suffix in TIFF_SUFFIXES and (match := _COMPANION.search(stem)):
+            return stem[: match.start()] not in stems and match[1].lower() not in _NEVER_SLIDES
+        return suffix in _SLIDE_SUFFIXES
 
-    return [path for path in files if not is_companion(path)]
-
-
-def _representative(path: Path) -> Path:
-    series = _series_with(path)
-    if not series:
-        return path
-    others = any(
-        file.suffix.lower() in _SLIDE_SUFFIXES for file in _without_companions(_files_in(path.parent))
-    )
-    return series[0] if others or len(_series_in(path.parent)) > 1 else path.parent
+    return list(filter(is_wanted, files))
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -130,17 +132,13 @@ def is_slide(path: Path) -> bool:
     """Whether this is a whole-slide image, as opposed to a plain picture, a mask or anything else."""
     try:
         if path.is_dir():
-            return len(_series_in(path)) == 1
+            return len(_series_in(path)) == 1 and not _holds_slides(_images(_files_in(path)))
         if path.suffix.lower() in TIFF_SUFFIXES:
             from tifffile import TiffFile
 
             with TiffFile(path) as tiff:
                 first = tiff.pages.first
-                return bool(
-                    first.samplesperpixel >= 3
-                    and first.dtype == "uint8"
-                    and (first.is_tiled or first.subifds)
-                )
+                return bool(first.samplesperpixel >= 3 and first.dtype == "uint8" and (first.is_tiled or first.subifds))
         return (path.suffix.lower() in SCANNER_SUFFIXES and path.is_file()) or bool(_series_with(path))
     except Exception:  # a probe must not raise, whatever the file holds
         return False

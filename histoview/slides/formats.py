@@ -11,11 +11,12 @@ from openslide import OpenSlide, OpenSlideError
 from tifffile import TiffFile, TiffPage
 
 from histoview.errors import SlideError
+from histoview.slides.discovery import CLOSED_SUFFIXES
 from histoview.slides.picture import READERS, picture_source
 from histoview.slides.scanner import scanner_source
-from histoview.slides.source import BadTileError, Plane, Source
+from histoview.slides.source import Plane, Source
 from histoview.slides.tiff import pyramid, tiff_mpp, tiff_source
-from histoview.slides.tiff_tiles import TiledImage, TileFile, can_decode, draft_of, is_jpeg
+from histoview.slides.tiff_tiles import TiledImage, TileFile, UndecodedTileError, can_decode, draft_of, is_jpeg
 
 _TIFF_SIGNATURES = (b"II*", b"II+", b"MM\0")
 
@@ -29,16 +30,23 @@ def open_source(path: Path, resources: ExitStack) -> Source:
         signature = file.read(3)
     if not signature:
         raise SlideError(f"{path} is an empty file. Copy it again.")
+    if path.suffix.lower() in CLOSED_SUFFIXES:
+        raise SlideError(f"{path} is in a format that histoview cannot read. Export it as SVS or OME-TIFF.")
     vendor = OpenSlide.detect_format(path)
     if signature in _TIFF_SIGNATURES and vendor in (None, "generic-tiff", "aperio"):
         with TiffFile(path) as tiff:
             return _open_tiff(path, vendor, tiff, resources)
     if vendor:
-        return scanner_source(path, resources)
+        try:
+            return scanner_source(path, resources)
+        except OpenSlideError as error:
+            raise SlideError(
+                f"{path} cannot be opened ({error}). It may be damaged, incomplete or a fluorescence scan."
+            ) from error
+    if path.suffix.lower() == ".mrxs":  # the file itself is only a JPEG preview
+        raise SlideError(f"{path} needs its data folder, {path.with_suffix('')}, beside it.")
     if signature in READERS:
         return picture_source(path, signature, resources)
-    if path.suffix.lower() == ".mrxs":
-        raise SlideError(f"{path} needs its data folder, {path.with_suffix('')}, beside it.")
     raise SlideError(f"{path} is not a slide in a format that histoview reads, or it is damaged.")
 
 
@@ -82,7 +90,7 @@ def _either(direct: Callable[..., None], general: Callable[..., None]) -> Callab
     def fill(out: np.ndarray, x: int, y: int) -> None:
         try:
             direct(out, x, y)
-        except BadTileError:
+        except UndecodedTileError:
             general(out, x, y)
 
     return fill

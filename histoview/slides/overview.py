@@ -42,9 +42,7 @@ def draw_overview(
 ) -> Overview:
     """Draw from the coarsest plane that is fine enough, and from finer ones where that is damaged."""
     overview = Overview(np.empty((*shape, 3), np.uint8), [])
-    usable = [plane for plane in planes if plane.level.downsample <= min(step) * LEVEL_TOLERANCE] or planes[
-        :1
-    ]
+    usable = [plane for plane in planes if plane.level.downsample <= min(step) * LEVEL_TOLERANCE] or planes[:1]
     failures = 0
 
     def draw(index: int, block: int, rows: range, columns: range) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PIL import JpegImagePlugin, PngImagePlugin
+from PIL import Image, JpegImagePlugin, PngImagePlugin
 
 from histoview.errors import SlideError
 from histoview.slides.source import WHITE, Level, Plane, Source, flatten, not_brightfield, vanished
@@ -31,22 +31,23 @@ def picture_source(path: Path, signature: bytes, resources: ExitStack) -> Source
     lock = threading.Lock()
 
     @cache
-    def pixels() -> np.ndarray:
+    def decoded() -> Image.Image:
         try:
-            with reader(path) as image:
-                colour = image.convert("RGBA" if image.has_transparency_data else "RGB")
-                return np.asarray(colour)
+            with path.open("rb") as file:
+                image = reader(file)
+                image.load()
         except (OSError, SyntaxError) as error:
             if not path.exists():
                 raise vanished(path) from error
             raise SlideError(f"{path} is damaged ({error}). Copy it again.") from error
+        return image
 
     def fill(out: np.ndarray, x: int, y: int) -> None:
         with lock:
-            whole = pixels()
-        out[:] = flatten(whole[y : y + out.shape[0], x : x + out.shape[1]], WHITE)
+            region = decoded().crop((x, y, x + out.shape[1], y + out.shape[0]))
+        out[:] = flatten(np.asarray(region.convert("RGBA" if region.has_transparency_data else "RGB")), WHITE)
 
-    resources.callback(pixels.cache_clear)
+    resources.callback(decoded.cache_clear)
     x, y = map(float, info.get("dpi", (0, 0)))
     return Source(
         vendor=str(reader.format).lower(),

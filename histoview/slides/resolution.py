@@ -18,8 +18,7 @@ def stated(path: Path, mpp: float) -> tuple[float, float]:
     """The resolution that a user gave for a slide."""
     if not ALLOWED[0] <= mpp <= ALLOWED[1]:
         raise NoResolutionError(
-            f"The resolution of {path} must be from {ALLOWED[0]:g} to {ALLOWED[1]:g} microns per pixel, "
-            f"not {mpp:g}."
+            f"The resolution of {path} must be from {ALLOWED[0]:g} to {ALLOWED[1]:g} microns per pixel, not {mpp:g}."
         )
     return (float(mpp), float(mpp))
 

@@ -59,10 +59,7 @@ def scanner_source(path: Path, resources: ExitStack) -> Source:
         raise not_brightfield(path)
     red, green, blue = bytes.fromhex(properties.get("openslide.background-color", "FFFFFF"))
     background = (red, green, blue)
-    levels = [
-        Level(*size, scale)
-        for size, scale in zip(slide.level_dimensions, slide.level_downsamples, strict=True)
-    ]
+    levels = [Level(*size, scale) for size, scale in zip(slide.level_dimensions, slide.level_downsamples, strict=True)]
 
     def fill(index: int, out: np.ndarray, x: int, y: int) -> None:
         scale = levels[index].downsample

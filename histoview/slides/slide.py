@@ -24,9 +24,7 @@ class Slide:
     `mpp` is None unless the resolution is plausible or was given; `recorded_mpp` is what the file says.
     """
 
-    def __init__(
-        self, path: Path, source: Source, resources: ExitStack, mpp: tuple[float, float] | None
-    ) -> None:
+    def __init__(self, path: Path, source: Source, resources: ExitStack, mpp: tuple[float, float] | None) -> None:
         self.path, self.name = path, slide_name(path)
         self.levels: tuple[Level, ...] = tuple(plane.level for plane in source.planes)
         self.size = (self.levels[0].width, self.levels[0].height)
@@ -79,9 +77,7 @@ class Slide:
         """The whole slide, at most `longest` pixels wide and high."""
         scale = max(max(self.size) / longest, 1)
         width, height = (max(round(side / scale), 1) for side in self.size)
-        return self.overview(
-            Grid((0, 0), (self.size[0] / width, self.size[1] / height), (height, width))
-        ).pixels
+        return self.overview(Grid((0, 0), (self.size[0] / width, self.size[1] / height), (height, width))).pixels
 
     def associated(self, name: str) -> np.ndarray:
         """A picture stored beside the scan. The label and macro may show who the patient is."""
@@ -130,9 +126,7 @@ def open_slide(path: Path, mpp: float | None = None) -> Slide:
         except PermissionError as error:
             raise SlideError(f"{path} cannot be opened: you do not have permission to read it.") from error
         except Exception as error:  # the parsers fail on a damaged header in too many ways to list
-            raise SlideError(
-                f"{path} is damaged or of a kind that histoview cannot read ({error})."
-            ) from error
+            raise SlideError(f"{path} is damaged or of a kind that histoview cannot read ({error}).") from error
         level = source.planes[0].level
         if not 0 < min(level.width, level.height) <= max(level.width, level.height) <= LONGEST_SIDE:
             raise SlideError(

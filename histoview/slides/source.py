@@ -51,7 +51,7 @@ def flatten(pixels: np.ndarray, background: Colour) -> np.ndarray:
     if pixels.shape[2] == 3 or pixels[..., 3].min() == 255:
         return pixels[..., :3]
     alpha = pixels[..., 3:4].astype(np.uint16)
-    return ((pixels[..., :3] * alpha + np.uint16(background) * (255 - alpha) + 127) // 255).astype(np.uint8)
+    return ((pixels[..., :3] * alpha + np.array(background, np.uint16) * (255 - alpha) + 127) // 255).astype(np.uint8)
 
 
 def vanished(path: Path) -> MissingSlideError:

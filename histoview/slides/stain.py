@@ -10,21 +10,21 @@ _GAP_MICRONS = 80  # about a fat cell
 _HOLE_MICRONS = 250
 _STROKE_MICRONS = 2000  # a broad marker pen
 _BAND_ROWS = 128
+_BLACK = 28
+_LUMA = (0.299, 0.587, 0.114)
 
 
 def tissue_mask(pixels: np.ndarray, mpp: float, sensitivity: float) -> np.ndarray:
     """Which pixels of an RGB overview are tissue."""
     glass = glass_colour(pixels)
-    least_colour = 5 * 4 ** (1 - 2 * sensitivity) if sensitivity < 0.5 else 8 - 6 * sensitivity
+    least_colour = float(np.interp(sensitivity, (0, 0.5, 1), (20, 5, 2)))
     stained, ink, grey = (np.empty(pixels.shape[:2], np.uint8) for _ in range(3))
     for top in range(0, len(pixels), _BAND_ROWS):  # bands stay in the processor's cache
         band = slice(top, top + _BAND_ROWS)
-        stained[band], ink[band] = _classify(pixels[band], glass, least_colour)
         grey[band] = cv2.cvtColor(pixels[band], cv2.COLOR_RGB2GRAY)
-    ink = _strokes(ink, grey)
+        stained[band], ink[band] = _classify(pixels[band], grey[band], glass, least_colour)
     if ink.any():
-        stained &= ~ink
-        stained |= _tissue_under(ink, stained, grey, mpp)
+        stained = _without_ink(stained, ink, grey, mpp)
     return _fill_gaps(stained, mpp) > 0
 
 
@@ -35,37 +35,53 @@ def glass_colour(pixels: np.ndarray) -> np.ndarray:
     beside = pixels[::stride, 1::stride].reshape(-1, 3)
     red, green, blue = sample.T
     pinkness = (red + blue) / 2 - green
-    clear = (
-        (sample.min(axis=1) > 150) & (np.ptp(sample, axis=1) < 36) & (np.abs(sample - beside).max(axis=1) < 4)
-    )
-    not_padding = sample.min(axis=1) < 254
-    for candidates in (clear & not_padding & (pinkness <= 5), clear & (pinkness <= 12)):
-        if candidates.sum() > 0.05 * len(sample):
+    clear = (sample.min(axis=1) > 150) & (np.ptp(sample, axis=1) < 36) & (np.abs(sample - beside).max(axis=1) < 4)
+    not_white = sample.min(axis=1) < 254  # pure white may be padding around a tinted scan
+    enough = max(0.05 * (not_white & (sample.max(axis=1) > 8)).sum(), 20)
+    for candidates in (clear & not_white & (pinkness <= 7), clear & (pinkness <= 12)):
+        if candidates.sum() > enough:
             colours = sample[candidates]
             commonest = np.bincount(colours[:, 1] // 4).argmax()
             return np.median(colours[colours[:, 1] // 4 == commonest], axis=0)
     return np.full(3, 255.0)
 
 
-def _classify(pixels: np.ndarray, glass: np.ndarray, least_colour: float) -> tuple[np.ndarray, np.ndarray]:
-    """(stained, ink-coloured). Stain absorbs some colours more than others; dust and shadows absorb all alike."""
+def _classify(
+    pixels: np.ndarray, grey: np.ndarray, glass: np.ndarray, least_colour: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """(stained, ink-coloured). Stain absorbs some colours more than others; dust and shadows do not."""
     red, green, blue = (
-        cv2.convertScaleAbs(channel, alpha=255 / white)
-        for channel, white in zip(cv2.split(pixels), glass, strict=True)
+        cv2.convertScaleAbs(channel, alpha=255 / white) for channel, white in zip(cv2.split(pixels), glass, strict=True)
     )
     lightest, darkest = cv2.max(cv2.max(red, green), blue), cv2.min(cv2.min(red, green), blue)
     colour = lightest - darkest
-    stained = colour > cv2.convertScaleAbs(~lightest, alpha=0.1, beta=least_colour)
+    shade = cv2.bitwise_not(lightest).clip(max=110)  # a shadow is never quite grey
+    stained = colour > cv2.convertScaleAbs(shade, alpha=0.1, beta=least_colour)
+    # The walls of fat cells are too thin to keep much colour: a dark line needs only a trace of pink.
+    pink = cv2.subtract(cv2.addWeighted(red, 0.5, blue, 0.5, 0), green)
+    line = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, _square(3)) > int(least_colour)
+    clear_of_stain = _shrink(grey, 5) > 170
+    stained |= line & clear_of_stain & (pink > cv2.convertScaleAbs(shade, alpha=0.1, beta=least_colour / 4))
+    # JPEG smears colour well beyond an edge, onto glass and black padding alike, but not brightness.
+    stained &= (grey <= int(glass @ _LUMA - least_colour / 2)) & (lightest > _BLACK)
     green_over_red, red_over_green = cv2.subtract(green, red), cv2.subtract(red, green)
     green_ink = (green_over_red > 12) & (cv2.subtract(blue, green) < 12) | (green_over_red > 30)
     blue_ink = (cv2.subtract(blue, red) > 70) & (red_over_green < 8)
     red_ink = (red_over_green > 80) & (cv2.subtract(blue, green) < 20)
-    black_ink = (lightest < 80) & (colour < 25)
+    black_ink = (lightest < 80) & (colour < 16) | (lightest <= _BLACK)
     return stained * np.uint8(255), (green_ink | blue_ink | red_ink | black_ink) * np.uint8(255)
 
 
 def _square(side: float) -> np.ndarray:
     return np.ones((max(int(side), 1) // 2 * 2 + 1,) * 2, np.uint8)
+
+
+def _grow(mask: np.ndarray, side: int) -> np.ndarray:
+    return cv2.dilate(mask, _square(side))
+
+
+def _shrink(mask: np.ndarray, side: int) -> np.ndarray:
+    return cv2.erode(mask, _square(side))
 
 
 def _close(mask: np.ndarray, side: float) -> np.ndarray:
@@ -76,30 +92,46 @@ def _close(mask: np.ndarray, side: float) -> np.ndarray:
     return cv2.morphologyEx(padded, cv2.MORPH_CLOSE, kernel)[edge:-edge, edge:-edge]
 
 
-def _strokes(ink: np.ndarray, grey: np.ndarray) -> np.ndarray:
-    """Ink-coloured areas with their pale rims, less single dark cells and black padding."""
+def _without_ink(stained: np.ndarray, ink: np.ndarray, grey: np.ndarray, mpp: float) -> np.ndarray:
+    """Ink on glass is smooth. Keep the ink that shows texture, or that crosses tissue."""
+    padding = _black_padding(grey)
+    ink = _grow(_shrink(ink & ~padding, 3), 7)  # less dark cells, plus pale rims
+    clean = stained & ~ink
+    # JPEG scatters coloured specks around a stroke, so only solid stain counts there.
+    clean &= _grow(_shrink(clean, 5), 9) | ~_grow(ink, 21)
+    tissue = _close(clean, _GAP_MICRONS / mpp)
+    textured = ink & _textured(ink | tissue, grey)
+    if cv2.countNonZero(textured) > max(cv2.countNonZero(clean), 0.3 * cv2.countNonZero(ink)):
+        return stained | textured  # the stain itself has an ink's colour, as trichrome does
+    hidden = ink | padding  # a jet-black stroke that runs off the scan looks like padding
+    return clean | textured | (hidden & _crossing(hidden, tissue, mpp))
+
+
+def _black_padding(grey: np.ndarray) -> np.ndarray:
+    """Black that reaches the picture's edge."""
     black = cv2.copyMakeBorder(cv2.inRange(grey, 0, 8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=255)
     cv2.floodFill(black, None, (0, 0), 1)
-    ink[black[1:-1, 1:-1] == 1] = 0
-    return cv2.dilate(cv2.erode(ink, _square(3)), _square(7))
+    return cv2.inRange(black[1:-1, 1:-1], 1, 1)
 
 
-def _tissue_under(ink: np.ndarray, stained: np.ndarray, grey: np.ndarray, mpp: float) -> np.ndarray:
-    """Ink on glass is smooth. Keep ink that shows texture, or that hides all and has tissue on both sides."""
-    core = cv2.erode(ink, _square(9))
+def _textured(covered: np.ndarray, grey: np.ndarray) -> np.ndarray:
+    """Where pixels well away from glass differ from their neighbours by over 1.5% of their brightness."""
+    core = _shrink(covered, 11)
     detail = cv2.absdiff(grey, cv2.medianBlur(grey, 3)) & core
-    contrast = cv2.divide(
-        cv2.blur(cv2.multiply(detail, 8), (7, 7)), cv2.add(cv2.blur(grey, (7, 7)), 30), scale=125
-    )
-    textured = cv2.dilate(cv2.erode(cv2.inRange(contrast, 15, 255), _square(5)) & core, _square(9))
-    bare = cv2.erode(cv2.inRange(contrast, 0, 4) & cv2.inRange(grey, 60, 255), _square(5)) & core
-    shrink = max(1, round(32 / mpp))
-    coarse = _close(
-        cv2.medianBlur(_close(stained, _GAP_MICRONS / mpp), 5)[::shrink, ::shrink],
-        _STROKE_MICRONS / mpp / shrink,
-    )
-    between = cv2.resize(coarse, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_NEAREST)
-    return ink & (textured | between[: ink.shape[0], : ink.shape[1]] & ~cv2.dilate(bare, _square(13)))
+    detail = cv2.blur(cv2.convertScaleAbs(detail, alpha=8), (7, 7))  # in eighths of a grey level
+    floor = cv2.convertScaleAbs(cv2.blur(grey, (7, 7)), alpha=8 * 0.015, beta=6)
+    textured = _shrink(cv2.compare(detail, floor, cv2.CMP_GT), 7) & core
+    return _grow(_close(textured, 15), 3)
+
+
+def _crossing(ink: np.ndarray, tissue: np.ndarray, mpp: float) -> np.ndarray:
+    """Where there is tissue on both sides, and no glass nearer than it."""
+    shrink = max(1, round(24 / mpp))
+    height, width = ink.shape
+    ink, tissue = (np.ascontiguousarray(mask[::shrink, ::shrink]) for mask in (ink, tissue))
+    to_tissue, to_glass = (cv2.distanceTransform(mask, cv2.DIST_L2, 3) for mask in (~tissue, tissue | ink))
+    crossing = _close(tissue, _STROKE_MICRONS / mpp / shrink) & cv2.compare(to_tissue, to_glass + 1, cv2.CMP_LE)
+    return cv2.resize(crossing, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_NEAREST)[:height, :width]
 
 
 def _fill_gaps(stained: np.ndarray, mpp: float) -> np.ndarray:

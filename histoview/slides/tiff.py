@@ -14,7 +14,7 @@ from histoview.slides.tiff_tiles import CACHE_BYTES, TiledImage, TileFile, can_d
 MOST_CACHE_BYTES = 768 << 20
 _MOST_PAGES = 64
 _STRIP_ROWS = 1024  # a strip spans the image, so reading any block needs this many whole rows at hand
-_TIFF_MICRONS = {
+_TIFF_MICRONS: dict[int, float] = {
     RESUNIT.INCH: 25400.0,
     RESUNIT.CENTIMETER: 1e4,
     RESUNIT.MILLIMETER: 1e3,
@@ -57,9 +57,7 @@ def tiff_source(path: Path, tiff: TiffFile, pages: list[TiffPage], resources: Ex
     pages = [page for page in pages if can_decode(page)]
     cache_bytes = max(map(_cache_needed, pages))
     if cache_bytes > MOST_CACHE_BYTES:
-        raise SlideError(
-            f"{path} is too large to read without small tiles. Save it as a tiled, pyramidal TIFF."
-        )
+        raise SlideError(f"{path} is too large to read without small tiles. Save it as a tiled, pyramidal TIFF.")
     file = TileFile(path, cache_bytes)
     resources.callback(file.close)
     planes = [Plane(_level(page, first), TiledImage(file, page).fill) for page in pages]
@@ -97,8 +95,6 @@ def tiff_mpp(tiff: TiffFile) -> tuple[float, float] | None:
                 for key in ("PhysicalSizeX", "PhysicalSizeY" if "PhysicalSizeY" in sizes else "PhysicalSizeX")
             )
             return (x, y) if x and y else None
-    unit = _TIFF_MICRONS.get(first.resolutionunit) or _NAMED_MICRONS.get(
-        (tiff.imagej_metadata or {}).get("unit", "")
-    )
+    unit = _TIFF_MICRONS.get(first.resolutionunit) or _NAMED_MICRONS.get((tiff.imagej_metadata or {}).get("unit", ""))
     x, y = first.resolution
     return (unit / x, unit / y) if unit and x and y and "XResolution" in first.tags else None

@@ -15,9 +15,17 @@ from histoview.slides.source import WHITE, BadTileError, Level, Plane, flatten, 
 
 CACHE_BYTES = 64 << 20  # a row of tiles across a large slide, so that patches in grid order decode each once
 _DRAFT = 8  # JPEG can be decoded at an eighth of its size from the block means alone
-_START_OF_IMAGE = b"\xff\xd8"
+_START_OF_IMAGE, _START_OF_SCAN, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 # Aperio stores RGB in JPEG without saying so in the stream. This Adobe marker says so.
 _RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+# Zeros, as an interrupted copy leaves, decode without complaint. With the usual code table, no picture
+# gives a long run of them.
+_ZEROS = bytes(64)
+_USUAL_CODE_TABLE = bytes.fromhex("10 00 02 01 03 03 02 04 03 05 05 04 04 00 00 01 7d")
+
+
+class UndecodedTileError(BadTileError):
+    """The decoder refused a tile, which may be damaged or only unusual."""
 
 
 class TileFile:
@@ -61,9 +69,7 @@ class TileFile:
 def is_jpeg(page: TiffPage) -> bool:
     """Whether the page is the usual kind: three interleaved channels in JPEG."""
     return (
-        page.compression == COMPRESSION.JPEG
-        and page.planarconfig == PLANARCONFIG.CONTIG
-        and page.samplesperpixel == 3
+        page.compression == COMPRESSION.JPEG and page.planarconfig == PLANARCONFIG.CONTIG and page.samplesperpixel == 3
     )
 
 
@@ -83,10 +89,14 @@ def draft_of(file: TileFile, page: TiffPage, level: Level) -> list[Plane]:
     """The page at an eighth of its size, if it can be decoded that way."""
     if not is_jpeg(page) or not page.is_tiled or any(side % _DRAFT for side in tile_shape(page)):
         return []
-    small = Level(
-        math.ceil(level.width / _DRAFT), math.ceil(level.height / _DRAFT), level.downsample * _DRAFT
-    )
+    small = Level(math.ceil(level.width / _DRAFT), math.ceil(level.height / _DRAFT), level.downsample * _DRAFT)
     return [Plane(small, TiledImage(file, page, _DRAFT).fill)]
+
+
+def _is_incomplete(jpeg: bytes) -> bool:
+    end = jpeg.rfind(_END_OF_IMAGE)
+    zeros = jpeg.rfind(_ZEROS, 0, end)
+    return end < 0 or (zeros >= 0 and zeros > jpeg.rfind(_START_OF_SCAN) and _USUAL_CODE_TABLE in jpeg)
 
 
 class TiledImage:
@@ -119,7 +129,10 @@ class TiledImage:
                 try:
                     self._paint(target, index, x0 - left, y0 - top)
                 except (ValueError, RuntimeError) as error:  # every imagecodecs error is a RuntimeError
-                    raise BadTileError(f"{self._file.path} has a damaged tile ({error}).") from error
+                    raise UndecodedTileError(self._complaint(error)) from error
+
+    def _complaint(self, cause: object) -> str:
+        return f"{self._file.path} has a damaged tile ({cause})."
 
     def _paint(self, target: np.ndarray, index: int, x: int, y: int) -> None:
         if not self._lengths[index]:
@@ -153,17 +166,17 @@ class TiledImage:
         if self._tables or self._is_rgb:
             marker = _RGB_MARKER if self._is_rgb else b""
             data = b"".join([_START_OF_IMAGE, marker, (self._tables or b"")[2:-2], memoryview(data)[2:]])
+        if _is_incomplete(data):
+            raise BadTileError(self._complaint("part of it is missing"))
         if out is None:  # a fixed buffer also refuses a tile that claims to be huge
             out = np.empty((self._height, self._width, 3), np.uint8)
         if self._shrink == 1:
             return simplejpeg.decode_jpeg(data, buffer=out, strict=True)
-        return simplejpeg.decode_jpeg(
-            data, buffer=out, strict=True, min_height=self._height, min_width=self._width
-        )
+        return simplejpeg.decode_jpeg(data, buffer=out, strict=True, min_height=self._height, min_width=self._width)
 
     def _other(self, index: int) -> np.ndarray:
         assert self._decode_segment
-        parts = [
+        parts: list = [
             self._decode_segment(self._bytes(part), part, jpegtables=self._tables)[0]
             for part in range(index, self._count * self._channel_planes, self._count)
         ]

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 _MASK_MPP = 8.0
 _MOST_MASK_PIXELS = 20_000_000
-_UNKNOWN_MPP = (
-    0.5  # only sizes the mask of a slide without a resolution, which can be shown but has no patches
-)
+_UNKNOWN_MPP = 0.5  # only sizes the mask of a slide without a resolution, which can be shown but has no patches
 _LEAST_SHARE = 0.02
 
 
@@ -42,16 +40,12 @@ class Tissue:
             if band.any():
                 running = np.concatenate([[0], band.sum(axis=0, dtype=np.int32).cumsum()])
                 count = running[right] - running[left]
-                cells.append(
-                    row * grid.shape[1] + np.flatnonzero(count > _LEAST_SHARE * len(band) * (right - left))
-                )
+                cells.append(row * grid.shape[1] + np.flatnonzero(count > _LEAST_SHARE * len(band) * (right - left)))
         return np.concatenate(cells)
 
     def _spans(self, grid: Grid, axis: int) -> tuple[np.ndarray, np.ndarray]:
         """The first and past-the-last mask pixel of each column (axis 0) or row (axis 1) of cells."""
-        edges = (
-            grid.origin[axis] - self.grid.origin[axis] + np.arange(grid.shape[1 - axis] + 1) * grid.step[axis]
-        )
+        edges = grid.origin[axis] - self.grid.origin[axis] + np.arange(grid.shape[1 - axis] + 1) * grid.step[axis]
         edges = np.rint(edges / self.grid.step[axis]).astype(np.int64)
         length = self.mask.shape[1 - axis]
         start = edges[:-1].clip(0, length - 1)
@@ -102,7 +96,7 @@ def detect_tissue(slide: Slide, sensitivity: float = 0.5) -> Tissue:
 
 
 def _mask_downsample(slide: Slide, mpp: float) -> float:
-    """A power of two near 8 microns a pixel, or coarser for a huge slide; a level's own if one is that close."""
+    """Near 8 microns a pixel, or coarser for a huge slide, and a whole multiple of a level."""
     least = math.sqrt(slide.bounds[2] * slide.bounds[3] / _MOST_MASK_PIXELS)
     wanted = 2.0 ** max(round(math.log2(_MASK_MPP / mpp)), math.ceil(math.log2(least)), 0)
     level = slide.levels[slide.level_for(wanted)].downsample

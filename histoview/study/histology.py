@@ -62,9 +62,7 @@ def _benign(layout: Layout, grain: np.ndarray, rng: np.random.Generator) -> np.n
     nuclei = np.zeros((side, side), np.uint8)
 
     spindles = _scatter(layout.tissue * (1 - lymphoid), 15, rng, keep=0.45)
-    slope_y, slope_x = (
-        slope[spindles[:, 1].astype(int), spindles[:, 0].astype(int)] for slope in np.gradient(flow)
-    )
+    slope_y, slope_x = (slope[spindles[:, 1].astype(int), spindles[:, 0].astype(int)] for slope in np.gradient(flow))
     _ellipses(nuclei, spindles, (5, 0.8), 125, rng, angles=np.degrees(np.arctan2(slope_y, slope_x)) + 90)
     _ellipses(nuclei, _scatter(layout.tissue * lymphoid, 20, rng, keep=0.5), (3.8, 2.8), 95, rng)
     _ellipses(nuclei, _scatter(layout.tissue * (lymphoid * 0.9 + 0.015), 5.6, rng), (1.9, 1.7), 170, rng)
@@ -115,15 +113,11 @@ def _carcinoma(where: np.ndarray, grain: np.ndarray, rng: np.random.Generator) -
     rims = cv2.morphologyEx(nuclei, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
     nucleoli = np.zeros_like(nuclei)
     _ellipses(nucleoli, centres + rng.normal(0, 1, centres.shape), (0.8, 0.7), 150, rng)
-    chromatin = nuclei * (np.float32(1 / 170) + grain / 800) + cv2.add(
-        rims - rims // 4, nucleoli
-    ) * np.float32(1 / 200)
+    chromatin = nuclei * (np.float32(1 / 170) + grain / 800) + cv2.add(rims - rims // 4, nucleoli) * np.float32(1 / 200)
     cytoplasm = (0.5 + 0.05 * grain + 0.06 * noise(rng, side, 12)) * (
         1 - np.float32(0.35) * _walls(_cells(centres, side))
     )
-    return cv2.merge(
-        [chromatin + 0.17 + 0.04 * noise(rng, side, 50), cytoplasm - nuclei * np.float32(1 / 700)]
-    ).clip(0)
+    return cv2.merge([chromatin + 0.17 + 0.04 * noise(rng, side, 50), cytoplasm - nuclei * np.float32(1 / 700)]).clip(0)
 
 
 def _scatter(density: np.ndarray, spacing: float, rng: np.random.Generator, keep: float = 1.0) -> np.ndarray:

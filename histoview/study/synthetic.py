@@ -65,9 +65,7 @@ def draw_slide(seed: int | tuple[int, ...] = 0, tumour: bool = True, side: int =
         spot = rng.integers(len(rows))
         lesions |= _depth(side, np.array([columns[spot], rows[spot]]), side * share, rng, ragged=0.13) > 0
     lesions, polygons = _pieces(lesions & tissue & (depth > 0.06))
-    outlines = tuple(
-        Outline(polygon, "tumor", f"Lesion {number}") for number, polygon in enumerate(polygons, 1)
-    )
+    outlines = tuple(Outline(polygon, "tumor", f"Lesion {number}") for number, polygon in enumerate(polygons, 1))
     return SyntheticSlide(paint(Layout(tissue, fat, lymphoid, lesions), rng), outlines)
 
 
@@ -85,9 +83,7 @@ def draw_cohort(folder: Path, seed: int = 0, progress: Progress = SILENT) -> Non
     write_csv(folder / "labels.csv", ("slide", "patient", "label", "split"), rows)
 
 
-def _depth(
-    side: int, centre: np.ndarray, radius: float, rng: np.random.Generator, ragged: float = 0.012
-) -> np.ndarray:
+def _depth(side: int, centre: np.ndarray, radius: float, rng: np.random.Generator, ragged: float = 0.012) -> np.ndarray:
     """About 1 at the centre of a lobed shape and 0 on its edge."""
     x, y = ((np.arange(side, dtype=np.float32) - np.float32(at)) / np.float32(radius) for at in centre)
     distance = np.sqrt(x**2 + y[:, None] ** 2)
@@ -104,6 +100,4 @@ def _pieces(mask: np.ndarray) -> tuple[np.ndarray, list[shapely.Geometry]]:
     contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     kept = [contour for contour in contours if cv2.contourArea(contour) > _SMALLEST_PIECE]
     filled = cv2.drawContours(np.zeros(mask.shape, np.uint8), kept, -1, 1, cv2.FILLED).view(bool)
-    return filled, [
-        shapely.Polygon(contour[:, 0] + 0.5).buffer(0.5, quad_segs=1).simplify(1) for contour in kept
-    ]
+    return filled, [shapely.Polygon(contour[:, 0] + 0.5).buffer(0.5, quad_segs=1).simplify(1) for contour in kept]

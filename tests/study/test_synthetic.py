@@ -31,9 +31,7 @@ def cohort(tmp_path_factory):
             reader = PatchReader(slide, PATCH_SPEC)
             grid = reader.grid
             cells = detect_tissue(slide).patches(grid)
-            slides.append(
-                (row, reader.read(cells)[0], cover(region, grid.origin, grid.step, grid.shape).flat[cells])
-            )
+            slides.append((row, reader.read(cells)[0], cover(region, grid.origin, grid.step, grid.shape).flat[cells]))
     return slides
 
 
@@ -46,9 +44,7 @@ def auc_on_unseen_slides(cohort, describe):
         labels += list(shares[clear] > 0)
         groups += [number] * clear.sum()
     model = make_pipeline(StandardScaler(), PolynomialFeatures(2), LogisticRegression(max_iter=500))
-    scores = cross_val_predict(
-        model, features, labels, groups=groups, cv=GroupKFold(4), method="predict_proba"
-    )
+    scores = cross_val_predict(model, features, labels, groups=groups, cv=GroupKFold(4), method="predict_proba")
     return roc_auc_score(labels, scores[:, 1])
 
 

@@ -1,6 +1,9 @@
 """Small slides for tests."""
 
+import math
+
 import cv2
+import imagecodecs
 import numpy as np
 import tifffile
 
@@ -16,9 +19,7 @@ def texture(height, width, seed=0):
     noise = np.random.default_rng(seed).standard_normal((height, width), np.float32)
     dots = cv2.GaussianBlur(noise, (0, 0), 2.5)
     density = (dots / dots.std() * 0.8).clip(0, 1)[..., None]
-    return (np.float32([226, 160, 200]) * (1 - density) + np.float32([90, 50, 140]) * density).astype(
-        np.uint8
-    )
+    return (np.float32([226, 160, 200]) * (1 - density) + np.float32([90, 50, 140]) * density).astype(np.uint8)
 
 
 def tissue_on_glass(size=(1024, 768), box=(256, 256, 512, 256), seed=0):
@@ -57,3 +58,45 @@ def damage_tile(path, index, level=0, part=(0.0, 1.0)):
     with path.open("r+b") as file:
         file.seek(offset + start)
         file.write(bytes(stop - start))
+
+
+def write_huge_slide(path, side, downsamples, mpp=0.25, tile=512):
+    """A slide of any size in a small file: every tile of a level is the same bytes on disk."""
+    encoded = imagecodecs.jpeg8_encode(tissue_on_glass((tile, tile), (0, 0, tile // 2, tile // 2)), level=80)
+    counts = [math.ceil(side // factor / tile) ** 2 for factor in downsamples]
+    with tifffile.TiffWriter(path) as tiff:
+        for factor, count in zip(downsamples, counts, strict=True):
+            tiff.write(
+                iter([encoded] + [b"0"] * (count - 1)),
+                shape=(side // factor, side // factor, 3),
+                dtype="uint8",
+                tile=(tile, tile),
+                photometric="rgb",
+                compression="jpeg",
+                subfiletype=int(factor > 1),
+                resolution=(1e4 / mpp / factor,) * 2,
+                resolutionunit="CENTIMETER",
+                metadata=None,
+            )
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        for page, count in zip(tiff.pages, counts, strict=True):
+            page.tags["TileOffsets"].overwrite([page.dataoffsets[0]] * count)
+            page.tags["TileByteCounts"].overwrite([len(encoded)] * count, dtype="I")
+    return path
+
+
+def write_sparse_slide(path, pixels, bounds, mpp=1.0, tile=256):
+    """A slide scanned only within `bounds` (x, y, width, height), which must fall on tile edges."""
+    x, y, width, height = bounds
+    tiles = (
+        imagecodecs.jpeg8_encode(pixels[top : top + tile, left : left + tile].copy(), level=92)
+        if x <= left < x + width and y <= top < y + height
+        else b""
+        for top in range(0, pixels.shape[0], tile)
+        for left in range(0, pixels.shape[1], tile)
+    )
+    layout = {"shape": pixels.shape, "dtype": "uint8", "tile": (tile, tile), "photometric": "rgb"}
+    tifffile.imwrite(
+        path, tiles, compression="jpeg", resolution=(1e4 / mpp,) * 2, resolutionunit="CENTIMETER", **layout
+    )
+    return path
