@@ -1,0 +1,50 @@
+"""Starting the window."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from histoview.errors import HistoviewError
+
+if TYPE_CHECKING:
+    from histoview.gui.shell.window import MainWindow
+
+
+def start() -> "MainWindow":
+    """Show an empty window. Qt and napari are imported here, after napari has been told to keep no settings."""
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        raise HistoviewError(
+            "There is no screen to open a window on. The commands in `histoview --help` work without one."
+        )
+    os.environ.update(NAPARI_CONFIG="", NAPARI_ASYNC="0")
+    from qtpy.QtWidgets import QApplication
+
+    application = QApplication.instance() or QApplication(["histoview"])
+    application.setApplicationName("histoview")
+    QApplication.setDesktopFileName("histoview")
+    QApplication.setStyle("Fusion")
+
+    from histoview.gui.shell.window import MainWindow
+
+    window = MainWindow()
+    window.show()
+    return window
+
+
+def run(paths: Sequence[Path] = (), results: Path | None = None) -> int:
+    """Open slides, folders, a study or a folder of results, and return when the window is closed."""
+    window = start()
+    from qtpy.QtWidgets import QApplication
+
+    workspace = window.workspace
+    sys.excepthook = lambda _kind, error, _trace: workspace.runner.post(lambda: workspace.messages.error(error))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if paths or results:
+        workspace.session.open(paths, results)
+    try:
+        return QApplication.exec()
+    finally:
+        sys.excepthook = sys.__excepthook__

@@ -1,0 +1,21 @@
+"""Putting histoview's drawing and mouse handling on a napari canvas."""
+
+from napari.qt import QtViewer
+
+from histoview.gui.canvas.glass import Glass
+from histoview.gui.canvas.navigator import Navigator
+from histoview.gui.canvas.pointer import Pointer
+from histoview.gui.canvas.stage import Stage
+from histoview.gui.workspace import Workspace
+
+
+class Canvas:
+    def __init__(self, workspace: Workspace, qt_viewer: QtViewer) -> None:
+        self.widget = qt_viewer.canvas.native
+        self.stage = Stage(workspace, qt_viewer.viewer, self.widget)
+        self.glass = Glass(workspace, self.stage, self.widget)
+        self.navigator = Navigator(workspace, self.stage, self.widget)
+        self.pointer = Pointer(workspace, qt_viewer.viewer, self.widget, self.glass)
+        self.glass.resize(self.widget.size())
+        self.glass.show()
+        workspace.session.view.resize(self.widget.width(), self.widget.height())

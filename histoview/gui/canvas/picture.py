@@ -1,0 +1,93 @@
+"""The view as a picture for print, drawn afresh from the slide and not copied from the screen."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import shapely
+from qtpy.QtGui import QColor, QFont, QImage, QImageWriter, QPainter
+
+from histoview.errors import HistoviewError
+from histoview.files import replacing
+from histoview.gui.canvas.captions import draw_key, draw_ruler
+from histoview.gui.canvas.outline_art import OutlineArt
+from histoview.gui.canvas.qt_shapes import to_image, to_transform
+from histoview.gui.model.tools import Ruler
+from histoview.gui.model.view import Point, Viewport
+from histoview.gui.workspace import Workspace
+
+PRINT_WIDTH_PX = 3600
+PRINT_DPI = 300
+
+
+def draw_raster(
+    painter: QPainter, port: Viewport, pixels: np.ndarray, origin: Point, step: Point, *, smooth: bool
+) -> None:
+    """Draw `pixels`, each `step` level-0 pixels across, from the level-0 corner `origin`."""
+    shrink = step[0] * port.zoom * painter.device().devicePixelRatioF()
+    if smooth and shrink < 0.5:  # Qt's smoothing skips pixels below a half
+        height, width = pixels.shape[:2]
+        size = (max(round(width * shrink), 1), max(round(height * shrink), 1))
+        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+        step = (step[0] * width / size[0], step[1] * height / size[1])
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
+    painter.setTransform(to_transform(port).translate(*origin).scale(*step), combine=True)
+    painter.drawImage(0, 0, to_image(pixels))
+    painter.restore()
+
+
+def photograph(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Callable[[], QImage]:
+    """Note what is in view now, and return the slow part, to be run in the background."""
+    session, tool = workspace.session, workspace.toolbox.current
+    pyramid, port, overlays = session.pyramid, session.view.port, session.overlays
+    assert pyramid is not None
+    overlay, threshold, opacity = overlays.current, overlays.threshold, overlays.opacity
+    outlines = session.editor.outlines if workspace.showing.outlines else ()
+    ruler, painters = tool.sketch if isinstance(tool, Ruler) else None, list(workspace.painters)
+    font, scale = QFont(workspace.window.font()), longest / max(port.size)
+    font.setPixelSize(13)
+
+    def develop() -> QImage:
+        region = pyramid.region(pyramid.level_for(1 / (port.zoom * scale)), port.box)
+        step, art = pyramid.levels[region.level].downsample, OutlineArt()
+        art.set_outlines(outlines)
+        image = QImage(round(port.size[0] * scale), round(port.size[1] * scale), QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(scale)
+        image.fill(QColor("white"))
+        with QPainter(image) as painter:
+            origin = (region.x * step, region.y * step)
+            draw_raster(painter, port, pyramid.read(region), origin, (step, step), smooth=True)
+            if overlay:
+                painter.setOpacity(opacity)
+                grid = overlay.grid
+                draw_raster(painter, port, overlay.picture(threshold), grid.origin, grid.step, smooth=False)
+                painter.setOpacity(1)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setFont(font)
+            for paint in (art.draw, *painters):
+                painter.save()
+                paint(painter, port)
+                painter.restore()
+            if ruler is not None:
+                draw_ruler(painter, port, shapely.get_coordinates(ruler))
+            draw_key(painter, port, overlay, threshold)
+        image.setDevicePixelRatio(1)
+        image.setDotsPerMeterX(round(PRINT_DPI / 0.0254))
+        image.setDotsPerMeterY(round(PRINT_DPI / 0.0254))
+        return image
+
+    return develop
+
+
+def save_picture(image: QImage, path: Path) -> None:
+    """PNG, JPEG or TIFF, by the extension."""
+    with replacing(path) as scratch:
+        writer = QImageWriter(str(scratch), path.suffix[1:].lower().encode())
+        if path.suffix.lower() in (".jpg", ".jpeg"):
+            writer.setQuality(95)
+        written = writer.write(image)
+        writer.device().close()
+        if not written:
+            raise HistoviewError(f"Could not write {path}: {writer.errorString()}.")

@@ -1,0 +1,146 @@
+"""Keeps napari's canvas in step with the session.
+
+napari's own multiscale drawing reads a whole view before it shows any of it, and shows a blank meanwhile.
+So the slide is one plain layer, composed from the tile cache just before each draw that needs it.
+"""
+
+import cv2
+from napari.components import ViewerModel
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QWidget
+
+from histoview.gui.canvas.layers import Raster, aim_camera, camera_aim
+from histoview.gui.model.view import Viewport
+from histoview.gui.workspace import Workspace
+from histoview.slides.pyramid import Pyramid, Region
+from histoview.slides.tile_loader import TileLoader
+
+_WAIT_FOR_TILES_MS = 45
+_FILL_IN_MS = 120
+_PREFETCH_AFTER_MS = 60
+
+
+class Stage:
+    """`port` is the viewport on screen. It trails the session's by a moment if that spares a blurred frame."""
+
+    presented = Signal()
+
+    def __init__(self, workspace: Workspace, viewer: ViewerModel, canvas: QWidget) -> None:
+        self.port = Viewport()
+        self.sharp = False
+        self.slide_raster = Raster(viewer, "Slide", "linear")
+        self.overlay_raster = Raster(viewer, "Overlay", "nearest")
+        self._workspace, self._session, self._viewer, self._canvas = workspace, workspace.session, viewer, canvas
+        self._loader: TileLoader | None = None
+        self._composed: tuple[Region, float, int] | None = None
+        self._painted: object = None
+        self._aiming = self._told_of_damage = False
+        self._next_frame = QTimer(canvas, singleShot=True)
+        self._next_frame.timeout.connect(self._present)
+        self._prefetch_later = QTimer(canvas, singleShot=True, interval=_PREFETCH_AFTER_MS)
+        self._prefetch_later.timeout.connect(self._prefetch)
+        self._session.slide_changed.connect(self._change_slide)
+        self._session.view.changed.connect(self._request)
+        self._session.overlays.changed.connect(self._present_overlay)
+        workspace.showing_changed.connect(self._present_overlay)
+        viewer.scene.camera.events.center.connect(self._follow_camera)
+        viewer.scene.camera.events.zoom.connect(self._follow_camera)
+
+    def _change_slide(self) -> None:
+        if self._loader:
+            self._loader.want([])
+        self._loader = self._composed = None
+        self.sharp = self._told_of_damage = False
+        if pyramid := self._session.pyramid:
+            post, report = self._workspace.runner.post, self._workspace.messages.error
+            self._loader = TileLoader(
+                pyramid, lambda: post(self._tiles_arrived), lambda error: post(lambda: report(error))
+            )
+            self._request()
+        else:
+            self.slide_raster.set_visible(False)
+            self.presented.emit()
+
+    def _region(self, pyramid: Pyramid) -> Region:
+        port = self._session.view.port
+        return pyramid.region(pyramid.level_for(1 / (port.zoom * self._canvas.devicePixelRatioF())), port.box)
+
+    def _request(self) -> None:
+        pyramid = self._session.pyramid
+        if not (pyramid and self._loader):
+            return
+        self.sharp = False
+        missing = pyramid.missing(self._region(pyramid))
+        if missing:
+            self._loader.want(missing)
+        wait = _WAIT_FOR_TILES_MS if missing else 0
+        if not self._next_frame.isActive() or self._next_frame.remainingTime() > wait:
+            self._next_frame.start(wait)
+
+    def _tiles_arrived(self) -> None:
+        if not self.sharp:
+            self._present()
+
+    def _present(self) -> None:
+        self._next_frame.stop()
+        pyramid, port = self._session.pyramid, self._session.view.port
+        if not (pyramid and self._loader):
+            return
+        region = self._region(pyramid)
+        missing = pyramid.missing(region)
+        if self._composed != (region, port.angle, len(missing)):
+            self._composed = (region, port.angle, len(missing))
+            step = pyramid.levels[region.level].downsample
+            pixels = cv2.cvtColor(pyramid.glimpse(region), cv2.COLOR_RGB2RGBA)  # uploads faster than RGB
+            self.slide_raster.put(pixels, (region.x * step, region.y * step), (step, step), port)
+        self.port, self.sharp = port, not missing
+        self._aiming = True
+        aim_camera(self._viewer, port)
+        self._aiming = False
+        self._present_overlay()
+        self.presented.emit()
+        if missing:
+            self._loader.want(missing)
+            self._next_frame.start(_FILL_IN_MS)
+        else:
+            self._prefetch_later.start()
+        if pyramid.damaged and not self._told_of_damage:
+            self._told_of_damage = True
+            text = f"Parts of {pyramid.slide.name} cannot be read. They are shown with grey stripes."
+            self._workspace.messages.tell(text, about_slide=True)
+
+    def _present_overlay(self) -> None:
+        overlays, raster = self._session.overlays, self.overlay_raster
+        overlay = overlays.current
+        if overlay is None or self._composed is None or self._workspace.showing.bare:
+            raster.set_visible(False)
+            return
+        if self._painted != (painted := (overlay, overlays.threshold, self.port.angle, self.port.mpp)):
+            self._painted = painted
+            raster.put(overlay.picture(overlays.threshold), overlay.grid.origin, overlay.grid.step, self.port)
+        if raster.layer.opacity != overlays.opacity:
+            raster.layer.opacity = overlays.opacity
+        raster.set_visible(True)
+
+    def _prefetch(self) -> None:
+        """Read what a pan, a zoom out and a zoom in would need, on one thread so that drawing stays quick."""
+        pyramid = self._session.pyramid
+        if not (pyramid and self._loader and self.sharp):
+            return
+        level, (left, top, right, bottom) = self._region(pyramid).level, self.port.box
+        tiles = []
+        for other, margin in ((level, 0.25), (level + 1, 0.5), (level - 1, -0.2)):
+            if 0 <= other < len(pyramid.levels):
+                x, y = (right - left) * margin, (bottom - top) * margin
+                tiles += pyramid.missing(pyramid.region(other, (left - x, top - y, right + x, bottom + y)))
+        room = pyramid.cache.limit_bytes // 2 // (3 * max(level.tile for level in pyramid.levels) ** 2)
+        self._loader.want(tiles[:room], readers=1)
+
+    def _follow_camera(self) -> None:
+        """napari's own buttons, and the tools of the user's layers, move the camera too."""
+        if self._aiming or self._composed is None:
+            return
+        centre, zoom = camera_aim(self._viewer, self.port)
+        if abs(zoom / self.port.zoom - 1) > 1e-3 or abs(centre - self.port.centre).max() * zoom > 0.5:
+            self._session.view.move(centre, zoom)

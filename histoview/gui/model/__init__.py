@@ -1,0 +1,1 @@
+"""What the window shows, as plain objects that widgets observe. Nothing here draws."""

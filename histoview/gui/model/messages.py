@@ -1,0 +1,38 @@
+"""The one way to tell the user something: a plain sentence, with any details kept aside."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from psygnal import EmitLoopError, Signal
+
+from histoview.errors import Cancelled, HistoviewError
+
+
+@dataclass(frozen=True)
+class Message:
+    """`offer` is a button's text and what it does. A message `about_slide` goes when the slide does."""
+
+    text: str
+    is_error: bool = False
+    details: str = ""
+    offer: tuple[str, Callable[[], object]] | None = None
+    about_slide: bool = False
+
+
+class Messages:
+    posted = Signal(Message)
+
+    def tell(
+        self, text: str, offer: tuple[str, Callable[[], object]] | None = None, *, about_slide: bool = False
+    ) -> None:
+        self.posted.emit(Message(text, offer=offer, about_slide=about_slide))
+
+    def error(self, error: BaseException, *, about_slide: bool = False) -> None:
+        while isinstance(error, EmitLoopError) and error.__cause__:
+            error = error.__cause__
+        if isinstance(error, Cancelled):
+            return
+        text = str(error) if isinstance(error, HistoviewError) else f"Something unexpected went wrong: {error!r}"
+        details = "".join(traceback.format_exception(error))
+        self.posted.emit(Message(text, is_error=True, details=details, about_slide=about_slide))

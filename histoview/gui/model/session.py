@@ -1,0 +1,243 @@
+"""What is open: the list of slides, the one on screen, and its outlines, result and overlays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from psygnal import Signal
+
+from histoview.errors import HistoviewError
+from histoview.gui.model.editor import Editor
+from histoview.gui.model.keeper import Keeper
+from histoview.gui.model.messages import Messages
+from histoview.gui.model.opening import Collection, gather, open_pyramid
+from histoview.gui.model.overlays import Overlays
+from histoview.gui.model.result_maps import overlays_of
+from histoview.gui.model.view import Box, View, Viewport
+from histoview.slides.grid import Grid
+from histoview.slides.pyramid import Pyramid
+from histoview.slides.slide import Slide
+from histoview.study.case import Case
+from histoview.study.results import SlideResult, read_result, read_summaries
+from histoview.study.study import Study
+
+if TYPE_CHECKING:
+    from histoview.gui.background import Runner
+
+T = TypeVar("T")
+
+
+class Session:
+    """Call it on the main thread. Its methods return at once, and its signals say when things have happened.
+
+    Choosing a slide sets `case` and emits `case_changed` and `slide_changed`, with `slide` None. When the
+    slide has been opened `slide_changed` comes again; its outlines and its result follow.
+    """
+
+    opened = Signal(list)
+    collection_changed = Signal()
+    case_changed = Signal()
+    slide_changed = Signal()
+    result_changed = Signal()
+
+    def __init__(self, runner: "Runner", messages: Messages) -> None:
+        self.collection = Collection()
+        self.case: Case | None = None
+        self.pyramid: Pyramid | None = None
+        self.result: SlideResult | None = None
+        self.failure: str | None = None
+        self.view, self.editor, self.overlays = View(), Editor(), Overlays()
+        self.keeper = Keeper(self.editor, runner, messages)
+        self._runner, self._messages = runner, messages
+        self._left_at: dict[Path, Viewport] = {}
+        self._destination: Box | None = None
+        self._to_import: list[Path] = []
+        self._result_maps: list[str] = []
+
+    @property
+    def cases(self) -> tuple[Case, ...]:
+        return self.collection.cases
+
+    @property
+    def study(self) -> Study | None:
+        return self.collection.study
+
+    @property
+    def slide(self) -> Slide | None:
+        return self.pyramid.slide if self.pyramid else None
+
+    @property
+    def is_opening(self) -> bool:
+        return self.case is not None and self.pyramid is None and self.failure is None
+
+    def open(self, paths: Sequence[Path], results: Path | None = None, first: Path | None = None) -> None:
+        """Open slides, folders, a study or results, and show `first` or else the slide at the top of the list.
+
+        Outline files among `paths` are added to the slide that is shown.
+        """
+
+        def done(found: tuple[Collection, list[Path]]) -> None:
+            collection, outline_files = found
+            if collection.cases or collection.study:
+                self.set_collection(collection)
+                if first:
+                    self.show(next((case for case in self.cases if case.record.path == first), self.case))
+                self.opened.emit([path for path in paths if path not in outline_files] or [results])
+            if outline_files and self.case is None:
+                self._messages.tell("Open a slide first, then add its outlines.")
+            elif self.slide:
+                self.keeper.import_files(outline_files)
+            else:
+                self._to_import = outline_files
+
+        self._runner.run("collection", partial(gather, paths, results), done)
+
+    def set_collection(self, collection: Collection) -> None:
+        """Replace the list. The listing then shows its top slide."""
+        self.show(None)
+        self.collection, self._left_at = collection, {}
+        self.collection_changed.emit()
+
+    def clear(self) -> None:
+        self.set_collection(Collection())
+
+    def set_study(self, study: Study) -> None:
+        """Take up a study that was just made, or the open one as it is after a change."""
+        if self.study is None or self.study.folder != study.folder:
+            self.set_collection(Collection(tuple(study.cases), study))
+            self.opened.emit([study.folder])
+            return
+        before = self.case
+        self.collection = replace(self.collection, cases=study.cases, study=study)
+        after = self._named(before.name) if before else None
+        if before and after and _source(before) == _source(after):
+            self.case = after
+        else:
+            self.show(after)
+        self.collection_changed.emit()
+
+    def set_results(self, folder: Path | None) -> None:
+        """Show what `predict` wrote to `folder` on the slides in the list. Call it again when there is more."""
+
+        def done(summaries: dict) -> None:
+            self.collection = replace(self.collection, results=folder, summaries=summaries)
+            self.collection_changed.emit()
+            self._load_result()
+
+        self._runner.run("results", lambda: read_summaries(folder) if folder else {}, done)
+
+    def show(self, slide: Case | str | None, *, again: bool = False) -> None:
+        """Put a slide on screen, by its case or its name. `again` opens it afresh if it is there already."""
+        case = self._named(slide) if isinstance(slide, str) else slide
+        if case is self.case and not (again or self.failure):
+            return
+        left = self._leave()
+        self.case, self.failure = case, None
+        self.case_changed.emit()
+        self.slide_changed.emit()
+        if left:
+            self._release(left)
+        if case:
+            self._runner.run("slide", partial(open_pyramid, case), self._enter, self._fail, discard=self._release)
+
+    def go_to(self, name: str, x: float, y: float, size: float) -> None:
+        """Show and point out the square with top-left corner (x, y), on whichever slide it is."""
+        if self._named(name) is None:
+            self._messages.tell(f"{name} is not among the open slides.")
+            return
+        self.show(name)
+        if self.slide:
+            self.view.point_out((x, y, x + size, y + size))
+        else:
+            self._destination = (x, y, x + size, y + size)
+
+    def for_slide(self, key: str, work: Callable[[], T], done: Callable[[T], object]) -> None:
+        """As `Runner.run`, but the answer, or the error, is dropped if the user has left the slide by then."""
+        pyramid = self.pyramid
+        self._runner.run(
+            key,
+            work,
+            lambda answer: self.pyramid is pyramid and done(answer),
+            lambda error: self.pyramid is pyramid and self._messages.error(error, about_slide=True),
+        )
+
+    def set_resolution(self, mpp: float) -> None:
+        """Remember the microns per pixel of the slide on screen, and show it with them."""
+        if case := self.case:
+            self._runner.run(
+                ("resolution", case.name),
+                partial(case.remember_mpp, mpp),
+                lambda _: self.case is case and self.show(case, again=True),
+                in_order=True,
+            )
+
+    def _named(self, name: str) -> Case | None:
+        return next((case for case in self.cases if case.name == name), None)
+
+    def _leave(self) -> Pyramid | None:
+        self._runner.cancel("slide")
+        pyramid, self.pyramid, self._destination, self._to_import = self.pyramid, None, None, []
+        if pyramid:
+            self._left_at[pyramid.slide.path] = self.view.port
+        self.keeper.leave()
+        self._take_result(None)
+        self.overlays.remove(*self.overlays.names)
+        return pyramid
+
+    def _release(self, pyramid: Pyramid) -> None:
+        """In order, so that whatever was queued for the slide, such as a picture, can still read it."""
+        self._runner.run(("release", id(pyramid)), pyramid.close, in_order=True)
+
+    def _enter(self, pyramid: Pyramid) -> None:
+        assert self.case is not None
+        self.pyramid, slide = pyramid, pyramid.slide
+        self.view.enter(slide.bounds, slide.mpp, self._left_at.get(slide.path))
+        if self._destination:
+            self.view.point_out(self._destination)
+        self.keeper.enter(self.case, slide, self._to_import)
+        self.slide_changed.emit()
+        self._load_result()
+        if pyramid.to_screen.problem:
+            self._messages.tell(f"{slide.name}: {pyramid.to_screen.problem}", about_slide=True)
+
+    def _fail(self, error: Exception) -> None:
+        self.failure = getattr(error, "status", "unreadable")
+        self.slide_changed.emit()
+        self._messages.error(error, about_slide=True)
+
+    def _load_result(self) -> None:
+        folder, case, slide = self.collection.results, self.case, self.slide
+        if not (folder and case and slide):
+            self._take_result(None)
+            return
+        if (summary := self.collection.summaries.get(case.name)) and summary.message:
+            self._messages.tell(summary.message, about_slide=True)
+
+        def read() -> SlideResult | None:
+            result = read_result(folder, case.name)
+            if result and result.maps and not _lies_on(result, slide):
+                raise HistoviewError(f"The result for {case.name} in {folder} is that of a different slide.")
+            return result
+
+        self.for_slide("result", read, self._take_result)
+
+    def _take_result(self, result: SlideResult | None) -> None:
+        self.result = result
+        self.overlays.remove(*self._result_maps)
+        overlays = overlays_of(result) if result else []
+        self._result_maps = [overlay.name for overlay in overlays]
+        for overlay in overlays:
+            self.overlays.put(overlay)
+        self.result_changed.emit()
+
+
+def _source(case: Case) -> tuple:
+    """What a slide and its outlines are loaded from."""
+    record = case.record
+    return record.path, record.mpp, record.outlines, record.offset, record.exhaustive
+
+
+def _lies_on(result: SlideResult, slide: Slide) -> bool:
+    return result.grid == Grid.covering(slide.bounds, result.grid.step)

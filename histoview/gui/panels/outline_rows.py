@@ -1,0 +1,67 @@
+"""The table of a slide's outlines. Only the rows in sight are measured."""
+
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, Qt
+from qtpy.QtGui import QColor
+
+from histoview.gui.model.units import area_text, length_text
+from histoview.gui.model.view import Point
+from histoview.gui.panels.slide_rows import Index
+from histoview.gui.style.theme import class_colour
+from histoview.gui.style.widgets import plain_tip
+from histoview.outlines.outline import Outline, longest_diameter
+
+_Role = Qt.ItemDataRole
+_HEADINGS = ("Outline", "Area", "Diameter")
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+
+
+class OutlineRows(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self._outlines: tuple[Outline, ...] = ()
+        self._mpp: Point | None = None
+        self._texts: dict[int, tuple[str, str, str]] = {}
+
+    def set_outlines(self, outlines: tuple[Outline, ...], mpp: Point | None) -> None:
+        self.beginResetModel()
+        self._outlines, self._mpp, self._texts = outlines, mpp, {}
+        self.endResetModel()
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return 0 if parent and parent.isValid() else len(self._outlines)
+
+    def columnCount(self, parent: Index | None = None) -> int:
+        return len(_HEADINGS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if orientation == Qt.Orientation.Vertical:
+            return None
+        if role == _Role.TextAlignmentRole:
+            return _RIGHT if section else _LEFT
+        if role == _Role.ToolTipRole and section == 2:
+            return "The longest diameter"
+        return _HEADINGS[section] if role == _Role.DisplayRole else None
+
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
+        if role == _Role.DisplayRole:
+            return self._row(index.row())[index.column()]
+        if role == _Role.ToolTipRole:
+            return plain_tip(f"{self._row(index.row())[0]}\nDouble-click to go there")
+        if role == _Role.DecorationRole and index.column() == 0:
+            return QColor(class_colour(self._outlines[index.row()].kind))
+        return _RIGHT if role == _Role.TextAlignmentRole and index.column() else None
+
+    def _row(self, number: int) -> tuple[str, str, str]:
+        if number not in self._texts:
+            outline, mpp = self._outlines[number], self._mpp or (1.0, 1.0)
+            title = " · ".join(filter(None, ("Cut-out" * outline.cut_out, outline.kind, outline.name)))
+            area, diameter = outline.geometry.area * mpp[0] * mpp[1], longest_diameter(outline.geometry, mpp)
+            self._texts[number] = (
+                title or "Unclassified",
+                area_text(area, bool(self._mpp)) if area else "",
+                length_text(diameter, bool(self._mpp)) if diameter else "",
+            )
+        return self._texts[number]

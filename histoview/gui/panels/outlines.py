@@ -1,0 +1,128 @@
+"""The outlines of the slide on screen: listed, measured, classified and named."""
+
+from qtpy.QtCore import QItemSelection, QModelIndex, QSize, Qt
+from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QHeaderView, QLineEdit, QTableView, QWidget
+
+from histoview.gui.model.units import counted
+from histoview.gui.panels.outline_rows import OutlineRows
+from histoview.gui.style.widgets import advice, button_for, column, label, row
+from histoview.gui.workspace import Workspace
+
+_USUAL_CLASSES = ("Tumor", "Benign")
+
+
+class OutlinesPanel(QWidget):
+    """The class box classifies the selected outline, and sets the class of those drawn next."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._session, self._editor = workspace.session, workspace.session.editor
+        self._rows = OutlineRows()
+        self._following = False
+        self.table = self._make_table()
+        self.kind = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert, minimumContentsLength=8)
+        self.kind.setToolTip("Choose a class, or type a new one")
+        self.kind.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.name = QLineEdit(placeholderText="Optional")
+        self.complete = QCheckBox("All tumour on this slide is outlined", focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.complete.setToolTip("Only then is the tissue outside the outlines used as benign in training")
+        self._advice, self._subject, self._summary = advice(), label(role="heading"), label(role="muted")
+        self._form = form = QFormLayout()
+        form.setLabelAlignment(Qt.AlignmentFlag.AlignVCenter)
+        form.addRow(label("Class", "muted"), self.kind)
+        form.addRow(label("Name", "muted"), self.name)
+        edit, keep = (
+            [button_for(workspace.actions[command]) for command in commands]
+            for commands in (("undo", "redo", "delete"), ("outlines", "import", "export"))
+        )
+        layout = column(row(*edit, None, *keep, spacing=2), margin=10)
+        layout.addWidget(self.table, 1)
+        layout.addWidget(self._advice, 1)
+        layout.addLayout(column(self._subject, form, self.complete, self._summary, spacing=10))
+        self.setLayout(layout)
+        self.kind.textActivated.connect(self._classify)
+        if typed := self.kind.lineEdit():
+            typed.editingFinished.connect(lambda: typed.isModified() and self._classify(typed.text()))
+            typed.returnPressed.connect(self.table.setFocus)
+        self.name.editingFinished.connect(self._rename)
+        self.name.returnPressed.connect(self.table.setFocus)
+        self.complete.clicked.connect(self._editor.set_complete)
+        self._editor.changed.connect(self._reload)
+        self._editor.selection_changed.connect(self._follow)
+        self._session.keeper.leaving.connect(self._rename)
+        self._session.slide_changed.connect(self._reload)
+        self._session.keeper.saved.connect(self._summarise)
+        self._reload()
+
+    def sizeHint(self) -> QSize:
+        return QSize(320, 400)
+
+    def _make_table(self) -> QTableView:
+        table = QTableView(showGrid=False, wordWrap=False, iconSize=QSize(10, 10), tabKeyNavigation=False)
+        table.setModel(self._rows)
+        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        table.verticalHeader().hide()
+        table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 12)
+        header = table.horizontalHeader()
+        header.setHighlightSections(False)
+        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.resizeSection(1, self.fontMetrics().horizontalAdvance("0.0888 mm²") + 14)
+        header.resizeSection(2, self.fontMetrics().horizontalAdvance("Diameter") + 16)
+        table.selectionModel().selectionChanged.connect(self._chosen)
+        table.activated.connect(self._go_to)
+        return table
+
+    def _reload(self) -> None:
+        editor, slide = self._editor, self._session.slide
+        scrolled = self.table.verticalScrollBar().value()
+        self._rows.set_outlines(editor.outlines, slide.mpp if slide else None)
+        self.table.verticalScrollBar().setValue(scrolled)
+        self.table.setVisible(bool(editor.outlines))
+        self._advice.setVisible(not editor.outlines)
+        if editor.drawing:
+            self._advice.setText(
+                "No outlines yet.\n\nDraw a polygon (P), freehand (F) or a rectangle (R), or drop a file of outlines here."
+            )
+        else:
+            self._advice.setText("" if self._session.case else "Open a slide to see and draw its outlines.")
+        self.kind.clear()
+        self.kind.addItems(sorted({*_USUAL_CLASSES, editor.new_kind, *(each.kind for each in editor.outlines)} - {""}))
+        self.complete.setChecked(bool(editor.drawing and editor.drawing.complete))
+        for widget in (self.kind, self.complete):
+            widget.setEnabled(editor.drawing is not None)
+        self._summarise()
+        self._follow()
+
+    def _summarise(self) -> None:
+        state = "not saved yet" if self._session.keeper.is_unsaved else "edits are saved as you go"
+        self._summary.setText(
+            f"{counted(len(self._editor.outlines), 'outline')} · {state}" if self._editor.drawing else ""
+        )
+
+    def _follow(self) -> None:
+        selected, outline = self._editor.selected, self._editor.selected_outline
+        self._following = True
+        self.table.setCurrentIndex(QModelIndex() if selected is None else self._rows.index(selected, 0))
+        self._following = False
+        self._subject.setText("Selected outline" if outline else "The next outline you draw")
+        kind = outline.kind if outline else self._editor.new_kind
+        self.kind.setCurrentIndex(self.kind.findText(kind))
+        self.kind.setEditText(kind)
+        self.name.setText(outline.name if outline else "")
+        self._form.setRowVisible(self.name, outline is not None)
+
+    def _chosen(self, selected: QItemSelection) -> None:
+        if not self._following:
+            self._editor.select(selected.indexes()[0].row() if selected.indexes() else None)
+
+    def _go_to(self, index: QModelIndex) -> None:
+        self._session.view.frame(self._editor.outlines[index.row()].geometry.bounds)
+
+    def _classify(self, kind: str) -> None:
+        self._editor.new_kind = kind.strip() or self._editor.new_kind
+        self._editor.amend(kind=kind.strip())
+
+    def _rename(self) -> None:
+        if self.name.isModified():
+            self._editor.amend(name=self.name.text().strip())

@@ -1,0 +1,84 @@
+"""The slide list, with search and sort."""
+
+from qtpy.QtCore import QItemSelection, QModelIndex, QSize, Qt
+from qtpy.QtWidgets import QComboBox, QLineEdit, QListView, QWidget
+
+from histoview.gui.model.listing import ORDERS
+from histoview.gui.model.units import counted
+from histoview.gui.panels.slide_rows import RowPainter, SlideRows
+from histoview.gui.panels.thumbnails import Thumbnails
+from histoview.gui.style.icons import icon
+from histoview.gui.style.widgets import advice, column, label, row
+from histoview.gui.workspace import Workspace
+
+
+class SlidesPanel(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._session, self._listing = workspace.session, workspace.listing
+        self._following = False
+        self.thumbnails, self._rows = Thumbnails(workspace), SlideRows()
+        self.search = QLineEdit(objectName="slide-search", placeholderText="Search", clearButtonEnabled=True)
+        self.search.setToolTip("Find slides by name, label, patient or result  (Ctrl+F)")
+        self.search.addAction(icon("search", workspace.theme.muted), QLineEdit.ActionPosition.LeadingPosition)
+        self.order = QComboBox(toolTip="The order of the list", focusPolicy=Qt.FocusPolicy.TabFocus)
+        for order in ORDERS:
+            self.order.addItem(f"By {order.lower()}", order)
+        self.list = QListView(uniformItemSizes=True, mouseTracking=True, accessibleName="Slides")
+        self.list.setModel(self._rows)
+        self.list.setItemDelegate(RowPainter(workspace, self._rows, self.thumbnails))
+        self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._count, self._advice = label(role="heading"), advice()
+        layout = column(row(self._count, None, self.order), self.search, margin=8)
+        layout.addWidget(self.list, 1)
+        layout.addWidget(self._advice, 1)
+        self.setLayout(layout)
+        self.search.textChanged.connect(self._listing.set_search)
+        self.search.returnPressed.connect(self._open_first)
+        self.order.activated.connect(lambda index: self._listing.set_order(self.order.itemData(index)))
+        self.list.selectionModel().selectionChanged.connect(self._chosen)
+        self.list.verticalScrollBar().valueChanged.connect(self._scrolled)
+        self.thumbnails.arrived.connect(self._redraw)
+        self._listing.changed.connect(self._reload)
+        self._session.case_changed.connect(self._follow)
+        self._session.slide_changed.connect(self._redraw)
+        self._reload()
+
+    def sizeHint(self) -> QSize:
+        return QSize(240, 400)
+
+    def _reload(self) -> None:
+        rows, total = self._listing.rows, len(self._session.cases)
+        self.thumbnails.drop_waiting()
+        self._rows.set_rows(rows)
+        self._count.setText(counted(total, "slide") if len(rows) == total else f"{len(rows):,} of {total:,}")
+        self.order.setCurrentIndex(self.order.findData(self._listing.order))
+        if self.search.text() != self._listing.search:
+            self.search.setText(self._listing.search)
+        self._advice.setText("No slide matches this search." if total else "Open a slide or a folder to begin.")
+        self._advice.setVisible(not rows)
+        self.list.setVisible(bool(rows))
+        self._follow()
+
+    def _follow(self) -> None:
+        current = self._listing.current
+        self._following = True
+        self.list.setCurrentIndex(QModelIndex() if current is None else self._rows.index(current))
+        self._following = False
+
+    def _chosen(self, selected: QItemSelection) -> None:
+        if selected.indexes() and not self._following:
+            self._session.show(self._rows.rows[selected.indexes()[0].row()].case)
+
+    def _open_first(self) -> None:
+        if self._listing.rows:
+            self._session.show(self._listing.rows[0].case)
+            self.list.setFocus()
+
+    def _scrolled(self) -> None:
+        self.thumbnails.drop_waiting()
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self.list.viewport().update()

@@ -1,0 +1,1 @@
+"""What histoview contributes to plain napari; see napari.yaml."""

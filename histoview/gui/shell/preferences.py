@@ -1,0 +1,25 @@
+"""What the window remembers. It is histoview's own file: napari's settings are never touched."""
+
+from pathlib import Path
+
+from qtpy.QtCore import QSettings
+
+from histoview.files import user_folder
+
+_MOST_RECENT = 8
+
+
+def preferences() -> QSettings:
+    return QSettings(str(user_folder("config") / "window.ini"), QSettings.Format.IniFormat)
+
+
+def recent() -> list[Path]:
+    stored = preferences()
+    return [Path(str(path)) for place in range(_MOST_RECENT) if (path := stored.value(f"recent/{place}"))]
+
+
+def set_recent(paths: list[Path]) -> None:
+    stored = preferences()
+    stored.remove("recent")
+    for place, path in enumerate(list(dict.fromkeys(path.absolute() for path in paths))[:_MOST_RECENT]):
+        stored.setValue(f"recent/{place}", str(path))

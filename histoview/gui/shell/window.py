@@ -1,0 +1,184 @@
+"""The app's window: the slide in the middle, the list on the left and the panels on the right."""
+
+from pathlib import Path
+
+from napari.components import ViewerModel
+from napari.qt import QtViewer
+from qtpy.QtCore import QByteArray, Qt
+from qtpy.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import (
+    QDockWidget,
+    QMainWindow,
+    QMenu,
+    QMessageBox,
+    QStackedWidget,
+    QToolBar,
+    QWidget,
+)
+
+from histoview.errors import HistoviewError
+from histoview.gui.canvas.canvas import Canvas
+from histoview.gui.panels.controls import OverlayControls, objectives, rotation, tools
+from histoview.gui.panels.registry import PanelTabs
+from histoview.gui.panels.slides import SlidesPanel
+from histoview.gui.shell.actions import Actions
+from histoview.gui.shell.commands import MENUS, all_commands
+from histoview.gui.shell.dialogs import offer_resolution
+from histoview.gui.shell.layers_dock import NapariLayers
+from histoview.gui.shell.notices import Notices
+from histoview.gui.shell.preferences import preferences, recent, set_recent
+from histoview.gui.shell.status import StatusBar
+from histoview.gui.shell.welcome import Welcome
+from histoview.gui.style.dress import dress
+from histoview.gui.style.icons import app_icon
+from histoview.gui.style.theme import DARK, LIGHT
+from histoview.gui.style.widgets import holding
+from histoview.gui.workspace import Workspace
+
+_Area = Qt.DockWidgetArea
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__(windowTitle="histoview", acceptDrops=True)
+        self.setWindowIcon(app_icon())
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.workspace = workspace = Workspace(self, LIGHT if preferences().value("theme") == "light" else DARK)
+        self.viewer = ViewerModel()
+        self._dress()
+        self._actions = Actions(workspace, all_commands())
+        self.qt_viewer = QtViewer(self.viewer)
+        self.qt_viewer.setAcceptDrops(False)
+        self.canvas = Canvas(workspace, self.qt_viewer)
+        self.welcome, self._pages = Welcome(workspace), QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self._pages.addWidget(self.qt_viewer)
+        self.setCentralWidget(self._pages)
+        self.notices, self.status = Notices(workspace, self._pages), StatusBar(workspace)
+        self.setStatusBar(self.status)
+        self._add_menus()
+        self._toolbar = self._add_toolbar()
+        self.slides, self.tabs = SlidesPanel(workspace), PanelTabs(workspace)
+        self._docks = [
+            self._add_dock("slides-dock", self.slides, _Area.LeftDockWidgetArea),
+            self._add_dock("panels-dock", self.tabs, _Area.RightDockWidgetArea),
+            self._add_dock("layers-dock", NapariLayers(workspace, self.qt_viewer), _Area.LeftDockWidgetArea),
+        ]
+        self._restore()
+        workspace.theme_changed.connect(self._dress)
+        workspace.session.collection_changed.connect(self._turn_page)
+        workspace.session.slide_changed.connect(self._introduce_slide)
+        workspace.session.opened.connect(self._remember)
+        self._turn_page()
+
+    def _dress(self) -> None:
+        dress(self, self.workspace.theme)
+        self.viewer.canvas.background_color_override = self.workspace.theme.canvas
+
+    def _add_menus(self) -> None:
+        self._recent_menu = QMenu("Open recent", self)
+        self._recent_menu.aboutToShow.connect(self._list_recent)
+        for title, commands in MENUS.items():
+            menu = self.menuBar().addMenu(title)
+            menu.aboutToShow.connect(self._actions.refresh)
+            for command in commands:
+                if command is None:
+                    menu.addSeparator()
+                    continue
+                menu.addAction(self.workspace.actions[command.name])
+                if command.name == "open-folder":
+                    menu.addMenu(self._recent_menu)
+
+    def _list_recent(self) -> None:
+        self._recent_menu.clear()
+        for path in recent():
+            action = self._recent_menu.addAction(str(path).replace("&", "&&"))
+            action.triggered.connect(lambda _=False, path=path: self.workspace.session.open([path]))
+        self._recent_menu.addSeparator()
+        forget = self._recent_menu.addAction("Forget these")
+        forget.setEnabled(bool(recent()))
+        forget.triggered.connect(lambda: (set_recent([]), self.welcome.list_recent()))
+
+    def _add_toolbar(self) -> QToolBar:
+        toolbar = QToolBar(objectName="toolbar", movable=False)
+        for part in (tools, objectives, rotation):
+            toolbar.addWidget(holding(part(self.workspace)))
+            toolbar.addSeparator()
+        self.overlay_controls = OverlayControls(self.workspace)
+        toolbar.addWidget(self.overlay_controls)
+        self.addToolBar(toolbar)
+        return toolbar
+
+    def _add_dock(self, name: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
+        dock = QDockWidget(objectName=name)
+        dock.setTitleBarWidget(QWidget())
+        widget.setObjectName("side")
+        widget.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        dock.setWidget(widget)
+        self.addDockWidget(area, dock)
+        return dock
+
+    def _restore(self) -> None:
+        stored = preferences()
+        geometry, layout = stored.value("geometry"), stored.value("layout")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize(self.screen().availableSize() * 0.9)
+        self._docks[2].hide()
+        self._layout = layout if isinstance(layout, QByteArray) else self.saveState()
+
+    def _turn_page(self) -> None:
+        """The welcome screen has the window to itself. The docks come back as they were."""
+        is_open = bool(self.workspace.session.cases)
+        was_open = self._pages.currentWidget() is self.qt_viewer
+        if is_open and not was_open:
+            self.restoreState(self._layout)
+            self.canvas.widget.setFocus()
+        elif not is_open:
+            self._layout = self.saveState() if was_open else self._layout
+            for dock in self._docks:
+                dock.hide()
+            self.welcome.list_recent()
+            self.welcome.setFocus()
+        self._toolbar.setVisible(is_open)
+        self._pages.setCurrentWidget(self.qt_viewer if is_open else self.welcome)
+        self.notices.arrange()
+        self._actions.refresh()
+
+    def _introduce_slide(self) -> None:
+        session = self.workspace.session
+        names = (session.case and session.case.name, session.study and session.study.folder.name, "histoview")
+        self.setWindowTitle(" – ".join(name for name in names if name))
+        offer_resolution(self.workspace)
+
+    def _remember(self, paths: list[Path]) -> None:
+        set_recent([*paths, *recent()])
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.workspace.session.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        try:
+            self.workspace.session.keeper.save_now()
+        except HistoviewError as error:
+            if not self._agrees_to_lose_edits(error):
+                event.ignore()
+                return
+        stored = preferences()
+        stored.setValue("geometry", self.saveGeometry())
+        stored.setValue("layout", self.saveState() if self.workspace.session.cases else self._layout)
+        stored.setValue("theme", self.workspace.theme.name)
+        self.workspace.close()
+        event.accept()
+
+    def _agrees_to_lose_edits(self, error: HistoviewError) -> bool:
+        button = QMessageBox.StandardButton
+        text = f"{error}\n\nYour latest edits to the outlines are not saved. Cancel to export them elsewhere."
+        box = QMessageBox(QMessageBox.Icon.Warning, "Quit", text, button.Discard | button.Cancel, self)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setDefaultButton(button.Cancel)
+        return box.exec() == button.Discard

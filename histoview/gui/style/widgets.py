@@ -1,0 +1,65 @@
+"""Small builders, so that panels look alike and users' text is never read as markup."""
+
+import html
+
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QAction
+from qtpy.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QToolButton, QVBoxLayout, QWidget
+
+Part = QWidget | QLayout | None
+"""None is a gap that takes up the spare room."""
+
+
+def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
+    """`role` is "muted", "warning", "heading" or "title"."""
+    made = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
+    made.setProperty("role", role)
+    return made
+
+
+def advice(text: str = "") -> QLabel:
+    """What an empty panel says."""
+    made = label(text, "muted", wrap=True)
+    made.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    made.setMargin(12)
+    return made
+
+
+def plain_tip(text: str) -> str:
+    """Tooltips guess at markup, so users' text has to be escaped."""
+    return f"<p style='white-space: pre'>{html.escape(text)}</p>"
+
+
+def button_for(action: QAction) -> QToolButton:
+    """An icon, or the action's short text if it has none. It leaves the keyboard with the slide."""
+    button = QToolButton(iconSize=QSize(20, 20), focusPolicy=Qt.FocusPolicy.TabFocus)
+    button.setDefaultAction(action)
+    button.setAccessibleName(action.text())
+    return button
+
+
+def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _filled(QHBoxLayout(), parts, margin, spacing)
+
+
+def column(*parts: Part, margin: int = 0, spacing: int = 8) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts, margin, spacing)
+
+
+def holding(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def _filled(layout: QBoxLayout, parts: tuple[Part, ...], margin: int, spacing: int) -> QBoxLayout:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout

@@ -1,0 +1,74 @@
+"""Everything that a panel needs, in one object. There is one for each napari viewer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from psygnal import Signal
+from qtpy.QtGui import QAction, QPainter
+from qtpy.QtWidgets import QWidget
+
+from histoview.gui.background import Runner
+from histoview.gui.model.listing import Listing
+from histoview.gui.model.messages import Messages
+from histoview.gui.model.session import Session
+from histoview.gui.model.tools import Toolbox
+from histoview.gui.model.view import Viewport
+from histoview.gui.style.theme import Theme
+
+Painter = Callable[[QPainter, Viewport], None]
+"""Draws over the slide in screen points. It is also called for exported pictures, off the main thread."""
+
+
+@dataclass
+class Showing:
+    """What is drawn over the tissue. `bare` hides all of it, while a key is held."""
+
+    outlines: bool = True
+    navigator: bool = True
+    bare: bool = False
+
+
+class Workspace:
+    """`clicked` and `hovered` give level-0 (x, y); `hovered` gives None when the mouse leaves the slide.
+
+    Emit `panel_wanted` with a panel's title to bring it to the front. `closing` is the time to stop jobs.
+    """
+
+    clicked = Signal(float, float)
+    hovered = Signal(object)
+    panel_wanted = Signal(str)
+    closing = Signal()
+    theme_changed = Signal()
+    showing_changed = Signal()
+
+    def __init__(self, window: QWidget, theme: Theme) -> None:
+        self.window, self.theme = window, theme
+        self.messages = Messages()
+        self.runner = Runner(self.messages.error)
+        self.session = session = Session(self.runner, self.messages)
+        self.listing = Listing(session)
+        self.toolbox = Toolbox(session.editor, lambda: session.view.port.turn, self.messages.tell)
+        self.showing = Showing()
+        self.painters: list[Painter] = []
+        self.actions: dict[str, QAction] = {}
+        session.case_changed.connect(self._drop_sketch)
+
+    def set_theme(self, theme: Theme) -> None:
+        self.theme = theme
+        self.theme_changed.emit()
+
+    def set_showing(self, what: str, on: bool) -> None:
+        setattr(self.showing, what, on)
+        self.repaint()
+
+    def repaint(self) -> None:
+        """Ask for this when something that one of the `painters` draws has changed."""
+        self.showing_changed.emit()
+
+    def close(self) -> None:
+        self.closing.emit()
+        self.session.show(None)
+        self.runner.close()
+
+    def _drop_sketch(self) -> None:
+        self.toolbox.current.cancel()
