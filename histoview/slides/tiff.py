@@ -12,6 +12,7 @@ from histoview.slides.source import Level, Plane, Source, not_brightfield
 from histoview.slides.tiff_tiles import CACHE_BYTES, TiledImage, TileFile, can_decode, draft_of, tile_shape
 
 MOST_CACHE_BYTES = 768 << 20
+LONGEST_TILE = 8192
 _MOST_PAGES = 64
 _STRIP_ROWS = 1024  # a strip spans the image, so reading any block needs this many whole rows at hand
 _TIFF_MICRONS: dict[int, float] = {
@@ -31,7 +32,9 @@ def pyramid(path: Path, tiff: TiffFile) -> list[TiffPage]:
     if first.samplesperpixel < 3:
         raise not_brightfield(path)
     pages = [first]
-    for page in sorted(_other_pages(tiff), key=lambda page: -page.imagewidth):
+    for page in sorted([first, *_other_pages(tiff)], key=lambda page: -page.imagewidth):
+        if max(page.tilewidth, page.tilelength) > LONGEST_TILE:
+            raise SlideError(f"{path} is damaged, or has tiles over {LONGEST_TILE} pixels wide or high.")
         scale = first.imagewidth / page.imagewidth
         same_picture = abs(first.imagelength / scale - page.imagelength) <= 2 + page.imagelength / 100
         smaller = page.imagewidth < pages[-1].imagewidth

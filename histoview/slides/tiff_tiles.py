@@ -180,4 +180,7 @@ class TiledImage:
             self._decode_segment(self._bytes(part), part, jpegtables=self._tables)[0]
             for part in range(index, self._count * self._channel_planes, self._count)
         ]
-        return flatten(np.concatenate(parts, axis=-1)[0], WHITE)
+        tile = np.concatenate(parts, axis=-1)[0]
+        if tile.shape[2] < 3:
+            raise ValueError("it lacks a colour channel")
+        return flatten(tile, WHITE)

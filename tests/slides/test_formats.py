@@ -117,6 +117,14 @@ def test_an_oversized_picture_is_refused_from_its_header(tmp_path):
         open_slide(path)
 
 
+def test_oversized_tiles_are_refused(tmp_path):
+    path = write_slide(tmp_path / "a.tif", PIXELS)
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages[1].tags["TileWidth"].overwrite(8_000_000)
+    with pytest.raises(SlideError, match="tiles over"):
+        open_slide(path)
+
+
 @pytest.fixture(scope="module", params=["jpeg", "strips"])
 def sound(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("sound") / "a.tif"
