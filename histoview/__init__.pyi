@@ -18,4 +18,6 @@ from .study.relink import relink as relink
 from .study.results import read_result as read_result
 from .study.sample import sample_study as sample_study
 from .study.study import Study as Study
+from .study.train_classifier import train_classifier as train_classifier
 from .study.train_detector import train_detector as train_detector
+from .study.train_encoder import train_encoder as train_encoder

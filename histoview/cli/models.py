@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from histoview.cli import options
+from histoview.cli import classifier, options
 from histoview.cli.console import finish, shown_progress, table
 
 commands = typer.Typer()
@@ -48,6 +48,10 @@ def detector(
     finish(as_json, {"model": out, **result}, lines, done.problems)
 
 
+train.command()(classifier.classifier)
+train.command()(classifier.encoder)
+
+
 @commands.command()
 def predict(
     model: options.ModelPath,
@@ -62,12 +66,13 @@ def predict(
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score slides with a model. `histoview DIR` then shows the heatmaps."""
+    """Score slides, or for a classifier their feature files. `histoview DIR` then shows the heatmaps."""
     from histoview.encoders.compute import Compute
-    from histoview.study.case import loose_cases
+    from histoview.encoders.model_file import ModelFile
+    from histoview.study.diagnose import inputs_for
     from histoview.study.predict import predict
 
-    cases, compute = loose_cases(slides, slide_mpp), Compute(device, precision, scheduler)
+    cases, compute = inputs_for(ModelFile(model), slides, slide_mpp), Compute(device, precision, scheduler)
     with shown_progress() as progress:
         done = predict(model, cases, out, compute=compute, group=group, each_expert=each_expert, progress=progress)
     header = ("slide", "status", "label", "probability")

@@ -24,6 +24,7 @@ def init(
     slides: Annotated[Path | None, Argument(metavar="[SLIDE_DIR]", help="Searched with its subfolders.")] = None,
     labels: Annotated[Path | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table of labels.")] = None,
     annotations: Annotated[Path | None, Option(metavar="DIR", help="Outline files named after the slides.")] = None,
+    features: Annotated[Path | None, Option(metavar="DIR", help="CLAM or TRIDENT .h5 or .pt files.")] = None,
     patch_size: options.PatchSize = 256,
     mpp: options.Mpp = 1.0,
     classes: options.Classes = None,
@@ -31,7 +32,7 @@ def init(
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
-    """Make a study from slides, labels and outlines."""
+    """Make a study from slides or their features, with labels and outlines."""
     from histoview.slides.grid import PatchSpec
     from histoview.study.create import create_study, plan_study
 
@@ -39,7 +40,7 @@ def init(
         patches=PatchSpec(patch_size, mpp), seed=seed, split_seed=seed, classes=class_roles(classes) or None
     )
     with shown_progress() as progress:
-        plan = plan_study(slides, labels, annotations, seed=seed or 0, progress=progress)
+        plan = plan_study(slides, labels, annotations, features=features, seed=seed or 0, progress=progress)
         study = create_study(folder, plan, update=update, **settings)
         for note in plan.notes:
             progress.note(note)

@@ -45,7 +45,7 @@ def densenet121(progress: Progress = SILENT) -> Encoder:
 
 def timm_encoder(name: str, progress: Progress = SILENT, *, whole_patch: bool = False) -> Encoder:
     """A timm model with its own preprocessing or, with `whole_patch`, with no resize or crop."""
-    kept = _kept(name, whole_patch)
+    kept = kept_path(name, whole_patch)
     if not kept.exists():
         with progress.task(f"Preparing {name} for its first use"):
             from histoview.encoders.pretrained import from_timm
@@ -55,7 +55,7 @@ def timm_encoder(name: str, progress: Progress = SILENT, *, whole_patch: bool = 
 
 
 def _kimianet(path: Path) -> Encoder:
-    kept = _kept(file_digest(path))
+    kept = kept_path(file_digest(path))
     if not kept.exists():
         from histoview.encoders.pretrained import from_kimianet
 
@@ -68,6 +68,6 @@ def _read(file: ModelFile) -> Encoder:
     return Encoder.inside(file)
 
 
-def _kept(*source: object) -> Path:
+def kept_path(*source: object) -> Path:
     """Encoders are kept as model files, so that later runs need neither torch nor the network."""
     return user_folder("cache") / "encoders" / f"{fingerprint(*source)}{SUFFIX}"

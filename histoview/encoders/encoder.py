@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from histoview.encoders.model_file import Card, EncoderCard, ModelFile, Seen, prefixed, write_model
+from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 
 
@@ -24,6 +25,8 @@ class Encoder:
     def inside(cls, file: ModelFile, prefix: str | None = None) -> "Encoder":
         """The encoder that a model of any kind holds; of a detector, its most general expert."""
         card = file.card(Card)
+        if not card.encoder.architecture:
+            raise HistoviewError(f"{file.path.name} learnt from imported features, so it holds no encoder.")
         return cls(card.encoder, file.arrays(prefix or card.encoder.prefix), card.seen)
 
     @cached_property

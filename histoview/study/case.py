@@ -160,7 +160,8 @@ def require_distinct(cases: Iterable[Case]) -> list[Case]:
     seen: dict[str, Case] = {}
     for case in cases:
         if (other := seen.setdefault(case.name.casefold(), case)) is not case:
-            raise HistoviewError(f"{other.path} and {case.path} are both named {case.name}. Rename one.")
+            first, second = (each.record.path or each.record.features for each in (other, case))
+            raise HistoviewError(f"{first} and {second} are both named {case.name}. Rename one.")
     if not seen:
         raise HistoviewError("No slides were found there.")
     return list(seen.values())

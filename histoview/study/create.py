@@ -15,6 +15,7 @@ from histoview.outlines.reading import outline_files
 from histoview.slides.discovery import slide_identity
 from histoview.study.camelyon import recognise
 from histoview.study.case import Case, loose_cases, require_distinct
+from histoview.study.feature_files import check_features, find_feature_files
 from histoview.study.labels import LabelRow, LabelTable, match_rows, read_labels
 from histoview.study.names import is_exhaustive, listed, patient_from_name
 from histoview.study.settings import Settings, SlideRecord
@@ -41,25 +42,29 @@ def plan_study(
     labels: Path | str | None = None,
     annotations: Path | str | None = None,
     *,
+    features: Path | str | None = None,
     seed: int = 0,
     progress: Progress = SILENT,
 ) -> Plan:
     """Without `annotations`, outlines are looked for among the slides, and in an `annotations` folder next to them."""
-    if slides is None:
-        raise HistoviewError("A study needs a folder of slides.")
-    slides = _existing(slides, "slides")
-    camelyon = recognise(slides) if slides.is_dir() else None
-    cases = require_distinct(loose_cases(camelyon.slides if camelyon else [slides]))
+    if slides is None and features is None:
+        raise HistoviewError("A study needs a folder of slides, or of features.")
+    slides = _existing(slides, "slides") if slides else None
+    camelyon = recognise(slides) if slides and slides.is_dir() else None
+    cases = require_distinct(loose_cases(camelyon.slides if camelyon else [slides])) if slides else []
     table = read_labels(Path(labels)) if labels else camelyon.table if camelyon else None
     if annotations:
         outline_folders = [_existing(annotations, "outlines")]
     else:
-        outline_folders = [folder for folder in (slides, slides.parent / "annotations") if folder.is_dir()]
+        outline_folders = [each for each in (slides, slides.parent / "annotations") if each.is_dir()] if slides else []
     fields: dict[str, dict[str, Any]] = {case.name: {"name": case.name, "path": case.path} for case in cases}
     notes: list[str] = []
+    if features:
+        _add_features(fields, _existing(features, "features"), notes)
     unmatched_rows = _add_labels(fields, table, notes)
     unmatched_outlines = _add_outlines(fields, outline_folders, notes)
     problems = [problem for its in progress.each("Checking slides", list(fields.values())) if (problem := _check(its))]
+    problems += _check_features(fields, progress) if features else []
     records = with_splits([validated(SlideRecord, its) for its in fields.values()], seed, notes)
     return Plan(records, tuple(notes), tuple(problems), unmatched_rows, unmatched_outlines)
 
@@ -140,7 +145,29 @@ def _add_outlines(fields: dict[str, dict[str, Any]], folders: Sequence[Path], no
     return unmatched
 
 
+def _add_features(fields: dict[str, dict[str, Any]], folder: Path, notes: list[str]) -> None:
+    if not (files := find_feature_files(folder)):
+        raise HistoviewError(f"There are no .h5 or .pt files of features in {folder}.")
+    matches = match_rows(LabelTable(tuple(map(LabelRow, files))), fields)
+    if matches.unlabelled_slides:
+        notes.append(f"These slides have no feature file: {listed(matches.unlabelled_slides, 10)}.")
+    if fields and matches.unmatched_rows:
+        notes.append(f"These have features and no slide: {listed([row.slide for row in matches.unmatched_rows], 10)}.")
+    for name, row in (matches.rows | {row.slide: row for row in matches.unmatched_rows}).items():
+        fields.setdefault(name, {"name": name})["features"] = files[row.slide]
+
+
+def _check_features(fields: dict[str, dict[str, Any]], progress: Progress) -> list[Problem]:
+    records = [validated(SlideRecord, its) for its in fields.values() if "features" in its]
+    checked = check_features(records, progress)
+    for name, (_, identity) in checked.results.items():
+        fields[name].setdefault("identity", identity)
+    return list(checked.problems)
+
+
 def _check(fields: dict[str, Any]) -> Problem | None:
+    if "path" not in fields:
+        return None
     try:
         fields["identity"] = slide_identity(fields["path"])
         with Case(validated(SlideRecord, fields)).open() as slide:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from histoview.classifier.recipe import MosaicRule
 from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
@@ -20,6 +21,7 @@ from histoview.slides.grid import PatchSpec
 from histoview.slides.patches import PatchReader
 from histoview.study.cache import RowWriter, array_digest, read_arrays, write_arrays
 from histoview.study.case import Case
+from histoview.study.mosaics import mosaic_of
 from histoview.study.patches import patches_of, scan
 from histoview.study.study import Study
 
@@ -54,12 +56,17 @@ def runtime_for(encoder: Encoder, spec: PatchSpec, compute: Compute, progress: P
 
 
 def bags_of(
-    study: Study, cases: Sequence[Case], encoder: str, compute: Compute = DEFAULT, progress: Progress = SILENT
+    study: Study,
+    cases: Sequence[Case],
+    encoder: str,
+    compute: Compute = DEFAULT,
+    progress: Progress = SILENT,
+    mosaic: MosaicRule | None = None,
 ) -> Batch[Bag]:
-    """The features of all tissue of `cases`, encoding what the cache lacks."""
+    """The features of all tissue of `cases`, or of their mosaics, encoding what the cache lacks."""
     settings = study.settings
     load_encoder(encoder, progress)  # a wrong name or a failed download stops the step, not each slide
-    work = partial(_bag_by_name, encoder, settings.patches, settings.tissue_sensitivity, compute)
+    work = partial(_bag_by_name, encoder, settings.patches, settings.tissue_sensitivity, mosaic, settings.seed, compute)
     batch = each_slide("Encoding", work, cases, progress, compute.scheduler)
     lost = {name: int(np.sum(~bag.readable)) for name, bag in batch.results.items()}
     damaged = [unreadable(name, count, len(batch.results[name].cells)) for name, count in lost.items() if count]
@@ -112,10 +119,19 @@ def bag_of(
 
 
 def _bag_by_name(
-    encoder: str, spec: PatchSpec, sensitivity: float, compute: Compute, case: Case, progress: Progress
+    encoder: str,
+    spec: PatchSpec,
+    sensitivity: float,
+    mosaic: MosaicRule | None,
+    seed: int,
+    compute: Compute,
+    case: Case,
+    progress: Progress,
 ) -> Bag:
-    patches = patches_of(case, spec, sensitivity)
-    return bag_of(case, spec, patches.cells, load_encoder(encoder), compute, progress)
+    cells = patches_of(case, spec, sensitivity).cells
+    if mosaic:
+        cells = cells[mosaic_of(case, spec, sensitivity, mosaic, seed).chosen]
+    return bag_of(case, spec, cells, load_encoder(encoder), compute, progress)
 
 
 def _path(case: Case, spec: PatchSpec, cells: np.ndarray, encoder: Encoder, precision: str) -> Path:

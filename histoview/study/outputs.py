@@ -5,6 +5,7 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import shapely
 
 from histoview.files import replacing, write_csv
 from histoview.outlines.outline import Outline
@@ -34,25 +35,26 @@ def write_slides_table(path: Path, summaries: Iterable[Summary]) -> None:
     )
 
 
-def write_slide_files(folder: Path, result: SlideResult, slide: Slide) -> None:
+def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None) -> None:
+    """With no slide there is no picture."""
     table, findings, picture = _paths(folder, result.name)
     columns = [name for name in _COLUMNS if name in result.maps]
 
     def rows() -> Iterable[list[object]]:
         for start in range(0, len(result.cells), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
-            values = np.column_stack([result.maps[name][some] for name in columns]).tolist()
-            for corner, its_values in zip(result.grid.corners(result.cells[some]).tolist(), values, strict=True):
-                yield [*corner, result.grid.size, *map(_number, its_values)]
+            for values in np.column_stack([result.squares(some), *(result.maps[c][some] for c in columns)]).tolist():
+                yield list(map(_number, values))
 
     write_csv(table, ["x", "y", "size", *columns], rows())
     write_outlines(findings, _findings(result), slide)
-    with replacing(picture) as scratch:
-        scratch.write_bytes(imagecodecs.png_encode(heatmap_picture(slide, result), level=1))
+    if slide:
+        with replacing(picture) as scratch:
+            scratch.write_bytes(imagecodecs.png_encode(heatmap_picture(slide, result), level=1))
 
 
 def are_there(folder: Path, result: Summary) -> bool:
-    return all(path.exists() for path in _paths(folder, result.name))
+    return all(path.exists() for path in _paths(folder, result.name) if result.path or path.suffix != ".png")
 
 
 def remove_slide_files(folder: Path, name: str) -> None:
@@ -70,6 +72,14 @@ def _findings(result: SlideResult) -> Iterable[Outline]:
         measurements = {"score": lesion.score, "peak_probability": lesion.peak}
         measurements |= {"area_mm2": lesion.area_mm2, "diameter_mm": lesion.diameter_mm}
         yield Outline(lesion.geometry, "Predicted tumor", f"Finding {rank}", measurements=measurements)
+    for rank, row in enumerate(result.weightiest(), 1):
+        x, y, size = result.squares(row[None])[0]
+        if np.isfinite(size):
+            measurements = {name: float(result.maps[name][row]) for name in ("evidence", "attention")}
+            square = shapely.box(x, y, x + size, y + size)
+            yield Outline(
+                square, f"Evidence for {result.label or 'no call'}", f"Patch {rank}", measurements=measurements
+            )
 
 
 def _number(value: float | None) -> float | None:

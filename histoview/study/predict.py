@@ -1,9 +1,11 @@
 """The step `predict`: a model's result for each slide, as files in a folder."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
+from histoview.classifier.model import ClassifierCard
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.model_file import Card, ModelFile
 from histoview.errors import HistoviewError, SlideError
@@ -14,11 +16,13 @@ from histoview.slides.grid import PatchSpec
 from histoview.study import outputs
 from histoview.study.case import Case, as_cases
 from histoview.study.detect import detect
+from histoview.study.diagnose import diagnose, features_read, inputs_for
+from histoview.study.feature_files import file_stamp
 from histoview.study.patches import patches_key
 from histoview.study.request import Request
-from histoview.study.results import KEPT, Summary, forget_result, keep_result, read_result, read_summaries
+from histoview.study.results import KEPT, SlideResult, Summary, forget_result, keep_result, read_result, read_summaries
 
-_RUN = {"detector": detect}
+_RUN: dict[str, Callable[..., SlideResult]] = {"detector": detect, "classifier": diagnose}
 
 
 class _GridCard(Card):
@@ -37,7 +41,7 @@ def predict(
     first: tuple[float, float] | None = None,
     progress: Progress = SILENT,
 ) -> Batch[Summary]:
-    """Score `slides`: files, folders or a study's cases. Results in `out` that are still current are kept.
+    """Score `slides`: files, folders, a study's cases or feature files. Current results in `out` are kept.
 
     Every slide gets a summary, the bad ones too. `read_result(out, name)` gives a slide's maps and lesions.
     """
@@ -46,7 +50,11 @@ def predict(
         raise HistoviewError(f"{file.path.name} is an encoder. It gives features (`embed`), not predictions.")
     if group and file.kind == "detector":
         raise HistoviewError(f"{file.path.name} is a detector. Only a classifier has groups of diagnoses.")
-    cases, out = as_cases(slides), Path(out).absolute()
+    if group:
+        file.card(ClassifierCard).in_group(group)
+    given = list(slides)
+    loose = inputs_for(file, [each for each in given if not isinstance(each, Case)])
+    cases, out = as_cases([*(each for each in given if isinstance(each, Case)), *loose]), Path(out).absolute()
 
     work = partial(_predict_slide, Request(file, compute, group, each_expert, first), file.digest, out)
     sweep(out)
@@ -56,7 +64,9 @@ def predict(
         summaries[summary.name] = summary
         progress.publish(summary)
     with locked(out / KEPT / "lock"):
-        earlier = {name: s for name, s in read_summaries(out).items() if s.model == file.digest}
+        earlier = {
+            name: s for name, s in read_summaries(out).items() if s.model == file.digest and name not in summaries
+        }
         outputs.write_slides_table(out / "slides.csv", (earlier | summaries).values())
     if unfamiliar := sum(summary.unfamiliar for summary in summaries.values()):
         progress.note(f"Unlike the model's training data, so not to be relied on: {unfamiliar} of {len(cases)} slides.")
@@ -67,7 +77,9 @@ def predict(
 def result_key(model: ModelFile, case: Case, precision: str = "auto", group: str | None = None) -> str:
     """A result is current while its `key` equals this."""
     card = model.card(_GridCard)
-    return fingerprint(model.digest, patches_key(case, card.patches, card.tissue_sensitivity), precision, group)
+    imported = features_read(model, case)
+    source = file_stamp(imported) if imported else patches_key(case, card.patches, card.tissue_sensitivity)
+    return fingerprint(model.digest, source, precision, group)
 
 
 def _predict_slide(request: Request, digest: str, out: Path, case: Case, progress: Progress) -> Summary:
@@ -75,10 +87,15 @@ def _predict_slide(request: Request, digest: str, out: Path, case: Case, progres
         key = result_key(request.model, case, request.compute.precision, request.group)
         kept = read_result(out, case.name)
         lacks_experts = kept and request.each_expert and not any(name.startswith("A v") for name in kept.maps)
-        if kept and (kept.key, kept.path) == (key, case.path) and outputs.are_there(out, kept) and not lacks_experts:
+        if (
+            kept
+            and (kept.key, kept.path) == (key, case.record.path)
+            and outputs.are_there(out, kept)
+            and not lacks_experts
+        ):
             return kept.summary()
         forget_result(out, case.name)
-        with case.open() as slide:
+        with case.open() if case.record.path or not features_read(request.model, case) else nullcontext() as slide:
             result = _RUN[request.model.kind](request, case, slide, progress)
             result = result.model_copy(update={"key": key, "model": digest})
             outputs.write_slide_files(out, result, slide)

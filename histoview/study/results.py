@@ -60,6 +60,8 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
     grid: Grid
     cells: np.ndarray
     maps: dict[str, np.ndarray]
+    places: np.ndarray | None = None
+    """For imported features, which need not lie on the grid: each patch's (x, y, size), NaN where unknown."""
 
     @property
     def threshold(self) -> float | None:
@@ -70,6 +72,17 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
         if not (self.rule and self.mpp):
             return []
         return self.rule.lesions(self.grid, self.mpp, self.cells, self.maps["probability"])
+
+    def squares(self, rows: np.ndarray | slice) -> np.ndarray:
+        """The (x, y, size) of the patches at these positions in `cells`."""
+        if self.places is not None:
+            return self.places[rows]
+        return np.insert(self.grid.corners(self.cells[rows]), 2, self.grid.size, axis=1)
+
+    def weightiest(self, count: int = 20) -> np.ndarray:
+        """The positions in `cells` of the patches with most evidence for a classifier's diagnosis, most first."""
+        evidence = self.maps.get("evidence", np.empty(0))
+        return np.argsort(-evidence, kind="stable")[: min(count, np.isfinite(evidence).sum())]
 
     def summary(self) -> Summary:
         return Summary(**{name: getattr(self, name) for name in Summary.model_fields})
@@ -107,7 +120,9 @@ def read_result(folder: Path, name: str) -> SlideResult | None:
     if not (summary and summary.has_result and arrays):
         return None
     maps = {key.removeprefix(_MAP): values for key, values in arrays.items() if key.startswith(_MAP)}
-    return SlideResult(**dict(summary), grid=grid_from(arrays), cells=arrays["cells"], maps=maps)
+    return SlideResult(
+        **dict(summary), grid=grid_from(arrays), cells=arrays["cells"], maps=maps, places=arrays.get("places")
+    )
 
 
 def forget_result(folder: Path, name: str) -> None:
@@ -119,6 +134,7 @@ def keep_result(folder: Path, result: Summary) -> None:
     """The summary is written last: a slide is finished once it is there."""
     if isinstance(result, SlideResult):
         maps = {_MAP + name: values for name, values in result.maps.items()}
+        maps |= {} if result.places is None else {"places": result.places}
         write_arrays(folder / KEPT / f"{result.name}.npz", {"cells": result.cells, **vars(result.grid), **maps})
         result = result.summary()
     write_text(folder / KEPT / f"{result.name}.json", result.model_dump_json())
