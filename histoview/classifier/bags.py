@@ -1,0 +1,85 @@
+"""Bags of features, read a block at a time, and the projection that readies them for the network."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from histoview.encoders.feature_rows import FeatureRows
+
+BLOCK = 4096
+"""Patches read or computed at once."""
+
+_FURTHEST = 20  # standard deviations; what lies beyond is clipped, so that nothing overflows
+
+
+class Features(Protocol):
+    """A slide's feature vectors, wherever they are kept."""
+
+    def __len__(self) -> int: ...
+
+    def blocks(self) -> Iterator[np.ndarray]: ...
+
+
+@dataclass(frozen=True)
+class Cached:
+    rows: FeatureRows
+
+    def __len__(self) -> int:
+        return len(self.rows.rows)
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return (self.rows.where(np.arange(at, min(at + BLOCK, len(self)))).read() for at in range(0, len(self), BLOCK))
+
+
+def some_of(features: Features, count: int) -> np.ndarray:
+    """At most `count` of the vectors, evenly spread."""
+    wanted, start, parts = np.linspace(0, len(features) - 1, min(count, len(features))).round().astype(int), 0, []
+    for block in features.blocks():
+        parts.append(block[wanted[(wanted >= start) & (wanted < start + len(block))] - start])
+        start += len(block)
+    return np.concatenate(parts).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Standardises each feature and, if there are `axes`, keeps the principal components."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    axes: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, sample: np.ndarray, components: int | None) -> "Projection":
+        mean, spread = sample.mean(axis=0, dtype=np.float64), sample.std(axis=0, dtype=np.float64)
+        scale = np.divide(1, spread, np.zeros_like(spread), where=spread > 1e-6 * np.abs(mean) + 1e-30)
+        plain = cls(mean.astype(np.float32), scale.astype(np.float32))
+        if components is None or sample.shape[1] <= components:
+            return plain
+        standard = plain(sample)
+        variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
+        typical = np.sqrt(variances[-components:].mean()) or 1
+        return cls(plain.mean, plain.scale, np.ascontiguousarray(axes[:, -components:] / typical, np.float32))
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.mean) if self.axes is None else self.axes.shape[1]
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        standard = features.astype(np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            standard -= self.mean
+            standard *= self.scale
+        np.fmax(np.fmin(standard, _FURTHEST, out=standard), -_FURTHEST, out=standard)
+        return standard if self.axes is None else standard @ self.axes
+
+    def of(self, features: Features) -> np.ndarray:
+        projected, start = np.empty((len(features), self.dimensions), np.float32), 0
+        for block in features.blocks():
+            projected[start : start + len(block)] = self(block)
+            start += len(block)
+        return projected
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in vars(self).items() if array is not None}

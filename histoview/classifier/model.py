@@ -1,0 +1,97 @@
+"""A trained classifier, its file, and what it makes of a bag."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from histoview.classifier.bags import Features, Projection, some_of
+from histoview.classifier.calibration import Calibration
+from histoview.classifier.focatt import FocAtt, Reading
+from histoview.classifier.recipe import Recipe
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.familiarity import Familiarity
+from histoview.encoders.model_file import Card, Frozen, ModelFile, prefixed, write_model
+from histoview.errors import HistoviewError
+from histoview.jobs.progress import Epoch
+from histoview.outlines.classes import folded
+from histoview.slides.grid import PatchSpec
+
+_PATCHES_FOR_FAMILIARITY = 200
+
+
+class OutOfFold(Frozen):
+    """How the members did on the training slides that each had left out."""
+
+    slides: int
+    accuracy: float
+    auc: float | None
+
+
+class ClassifierCard(Card):
+    classes: tuple[str, ...]
+    slides: tuple[int, ...]
+    """How many training slides each class had."""
+    groups: dict[str, tuple[str, ...]]
+    """The diagnoses in each group, for vertical classification."""
+    patches: PatchSpec
+    tissue_sensitivity: float
+    recipe: Recipe
+    seed: int
+    curves: tuple[Epoch, ...]
+    calibration: Calibration
+    out_of_fold: OutOfFold
+
+    @property
+    def has_encoder(self) -> bool:
+        """False if it learnt from imported features, and so can only diagnose such features."""
+        return bool(self.encoder.architecture)
+
+    def in_group(self, group: str | None) -> np.ndarray:
+        """Which classes a slide of `group` may have."""
+        if group is None:
+            return np.ones(len(self.classes), bool)
+        if its := [name for known, names in self.groups.items() if folded(known) == folded(group) for name in names]:
+            return np.isin(self.classes, its)
+        known = f"Use {', '.join(self.groups)}." if self.groups else "Its labels table had no `group` or `site`."
+        raise HistoviewError(f"The classifier has no group '{group}'. {known}")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    probabilities: np.ndarray
+    reading: Reading
+    unfamiliar: bool
+
+
+@dataclass(frozen=True)
+class Classifier:
+    card: ClassifierCard
+    encoder: Encoder | None
+    projection: Projection
+    network: FocAtt
+    familiarity: Familiarity
+
+    @classmethod
+    def load(cls, file: ModelFile) -> "Classifier":
+        card = file.require("classifier").card(ClassifierCard)
+        return cls(
+            card,
+            Encoder.inside(file) if card.has_encoder else None,
+            Projection(**file.arrays("projection.")),
+            FocAtt(card.recipe, file.arrays("network.")),
+            Familiarity(**file.arrays("familiarity.")),
+        )
+
+    def save(self, path: Path) -> None:
+        arrays = prefixed("projection.", self.projection.arrays()) | prefixed("network.", self.network.weights)
+        arrays |= prefixed("familiarity.", vars(self.familiarity))
+        write_model(path, self.card, arrays | (self.encoder.arrays() if self.encoder else {}))
+
+    def diagnose(
+        self, features: Features, bag: np.ndarray | slice = slice(None), group: str | None = None
+    ) -> Diagnosis:
+        """The rows `bag`, such as a mosaic, decide. The reading covers every patch."""
+        reading = self.network(self.projection.of(features), bag)
+        unfamiliar = self.familiarity.is_unfamiliar(some_of(features, _PATCHES_FOR_FAMILIARITY))
+        return Diagnosis(self.card.calibration(reading.agreed(), self.card.in_group(group)), reading, unfamiliar)

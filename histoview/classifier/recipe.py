@@ -1,0 +1,116 @@
+"""The settings of the classifier and of fine-tuning. A recipe is data: one code path serves them all."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from histoview.encoders.model_file import Frozen
+from histoview.encoders.schedule import Schedule
+from histoview.slides.grid import PatchSpec
+
+FOLDS = 5
+DEFAULT_ENCODER = "densenet121"
+
+Variant = Literal["focatt", "no-context", "no-focal", "mean-pooling", "max-pooling"]
+Pooling = Literal["mean", "sum", "max"]
+
+
+class MosaicRule(Frozen):
+    clusters: int = Field(9, ge=1, le=100)
+    share: float = Field(0.1, gt=0, le=1)
+    least: int = Field(64, ge=1)
+    cellularity: float = Field(1, gt=0, le=1)
+    """The share of the mosaic to keep, richest in haematoxylin first. At 1 nothing is filtered."""
+
+
+class Recipe(Frozen):
+    name: str
+    encoder: str | None = None
+    """None takes the study's imported features if it has them, and DenseNet-121 otherwise."""
+    patches: PatchSpec | None = None
+    """None takes the study's grid."""
+    mosaic: MosaicRule | None = None
+    """None puts all tissue in the bag."""
+    variant: Variant = "focatt"
+    """`no-context` keeps the context out of the attention; `no-focal` drops the focal factor as well."""
+    pooling: Pooling = "mean"
+    """How the context is pooled."""
+    components: int | None = Field(256, ge=1)
+    """Longer features are cut to this many principal components."""
+    width: int = Field(64, ge=1)
+    dropout: float = Field(0.25, ge=0, lt=1)
+    noise: float = Field(0, ge=0)
+    """The standard deviation of the noise added to features in training."""
+    members: int = Field(FOLDS, ge=1, le=FOLDS)
+    """Networks that are averaged. Each leaves out another fifth of the patients, on which it is calibrated."""
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: float = Field(2e-3, gt=0)
+    one_cycle: bool = True
+    weight_decay: float = Field(0.05, ge=0)
+    clip: float | None = Field(None, gt=0)
+    """Gradients are clipped to this value."""
+    epochs: int = Field(30, ge=1)
+    batch: int = Field(8, ge=1)
+    """Bags in a step."""
+    drawn: int = Field(2048, ge=16)
+    """A step sees about this many patches of a larger bag, drawn by their importance."""
+
+
+class EncoderRecipe(Frozen):
+    name: str
+    encoder: str = DEFAULT_ENCODER
+    """The network that fine-tuning starts from."""
+    patches: PatchSpec | None = None
+    mosaic: MosaicRule = MosaicRule()
+    schedule: Schedule
+
+
+_PAPER_GRID = PatchSpec(256, 0.5 * 1000 / 256)  # 1000 pixels at 20x, shrunk to 256
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe(name="default"),
+        Recipe(
+            name="paper",
+            patches=_PAPER_GRID,
+            mosaic=MosaicRule(),
+            components=None,
+            width=128,
+            noise=0,
+            members=1,
+            optimiser="sgd",
+            learning_rate=0.01,
+            one_cycle=False,
+            weight_decay=1e-6,
+            clip=0.01,
+            epochs=45,
+            batch=1,
+        ),
+        Recipe(name="no-context", variant="no-context"),
+        Recipe(name="no-focal", variant="no-focal"),
+        Recipe(name="mean-pooling", variant="mean-pooling"),
+        Recipe(name="max-pooling", variant="max-pooling"),
+    )
+}
+
+_EARLY = (
+    *("features.conv0", "features.norm0"),  # DenseNet, up to its last block
+    *(f"features.{part}{number}" for part in ("denseblock", "transition") for number in (1, 2, 3)),
+    *("conv1", "bn1", "layer1", "layer2", "layer3"),  # ResNet
+    *("patch_embed", *(f"blocks.{number}" for number in range(8))),  # vision transformers
+)
+
+ENCODER_RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        EncoderRecipe(name="default", schedule=Schedule(learning_rate=3e-4, batch=32, epochs=2, frozen=_EARLY)),
+        EncoderRecipe(
+            name="paper",
+            patches=_PAPER_GRID,
+            schedule=Schedule(
+                optimiser="adam", learning_rate=1e-5, one_cycle=False, weight_decay=0, epochs=20, turn=False, stain=0
+            ),
+        ),
+    )
+}

@@ -1,0 +1,62 @@
+"""What learning from slide labels needs of a study, checked before any work."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from histoview.encoders.encoder import Encoder
+from histoview.errors import HistoviewError
+from histoview.study.case import Case
+from histoview.study.names import listed
+from histoview.study.study import Study
+
+_LEAST_PATIENTS = 2
+
+
+def labelled(study: Study) -> list[Case]:
+    """The slides that may shape a model: those with a label, of training and held-out patients."""
+    cases = [case for case in study.cases_in("train", "held-out") if case.record.label]
+    classes = classes_of(cases)
+    tested = {case.record.label for case in study.cases_in("test") if case.record.label}
+    if unlearnt := sorted(tested - set(classes)):
+        raise HistoviewError(
+            f"Only test slides have the class {listed(unlearnt)}. Each class needs {_LEAST_PATIENTS} training "
+            "patients: add some, or take those slides' labels out of the table."
+        )
+    return cases
+
+
+def classes_of(cases: Iterable[Case]) -> tuple[str, ...]:
+    """The diagnoses in order. Each must have a patient to learn from and one to check on."""
+    patients = defaultdict(set)
+    for case in cases:
+        patients[case.record.label or ""].add(case.record.person)
+    if len(patients) < 2:
+        found = f"only the class {next(iter(patients))}" if patients else "no labels"
+        raise HistoviewError(f"The training slides have {found}, and two classes are needed. Check the labels table.")
+    if rare := sorted(label for label, people in patients.items() if len(people) < _LEAST_PATIENTS):
+        raise HistoviewError(
+            f"Too few patients have the class {listed(rare, 10)}: each class needs {_LEAST_PATIENTS} among the "
+            "training slides. Add patients, merge it with another class, or take it out of the table."
+        )
+    return tuple(sorted(patients))
+
+
+def groups_of(cases: Iterable[Case]) -> dict[str, tuple[str, ...]]:
+    """The diagnoses in each group: the table's `group`, else its `site`."""
+    groups = defaultdict(set)
+    for record in (case.record for case in cases):
+        if (group := record.group or record.site) and record.label:
+            groups[group].add(record.label)
+    return {group: tuple(sorted(labels)) for group, labels in sorted(groups.items())}
+
+
+def seen_by(encoder: Encoder, cases: Sequence[Case]) -> list[str]:
+    return [c.name for c in cases if any(seen.holds(each) for seen in encoder.seen for each in c.identities())]
+
+
+def require_test_unseen(study: Study, encoder: Encoder) -> None:
+    if leaked := seen_by(encoder, study.cases_in("test")):
+        raise HistoviewError(
+            f"The encoder {encoder.card.name} was trained on slides or patients that are tested here: "
+            f"{listed(leaked)}. Results on them would flatter the model. Use an encoder that has not seen them."
+        )

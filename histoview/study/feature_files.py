@@ -1,0 +1,181 @@
+"""Features that other programs made: CLAM's and TRIDENT's `.h5` files, and bare tensors in `.pt` files."""
+
+import math
+import pickle
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from histoview.classifier.bags import BLOCK
+from histoview.errors import HistoviewError, MissingSlideError, SlideError
+from histoview.files import fingerprint
+from histoview.jobs.batch import Batch, Problem, each_slide
+from histoview.jobs.progress import Progress
+from histoview.slides.grid import Grid
+from histoview.study.cache import array_digest
+from histoview.study.settings import SlideRecord
+
+SUFFIXES = (".h5", ".hdf5", ".pt")
+_MOST_CELLS_ACROSS = 4096
+
+
+class FeaturesError(SlideError):
+    status = "bad features"
+
+
+def find_feature_files(folder: Path) -> dict[str, Path]:
+    """By slide name. Of a slide's `.h5` and `.pt`, the first is taken: it has coordinates."""
+    found = defaultdict(list)
+    for path in sorted(folder.rglob("*")):
+        if is_feature_file(path) and not path.name.startswith(".") and not _holds_places_alone(path):
+            found[path.stem].append(path)
+    chosen = {}
+    for name, paths in found.items():
+        chosen[name], *others = [path for path in paths if path.suffix.lower() != ".pt"] or paths
+        if others:
+            raise HistoviewError(f"{name} has two feature files, {chosen[name]} and {others[0]}. Give one's folder.")
+    return chosen
+
+
+def is_feature_file(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.is_dir()
+
+
+def file_stamp(path: Path) -> str:
+    """Changes when the file is replaced."""
+    _require_there(path)
+    status = path.stat()
+    return fingerprint(status.st_size, status.st_mtime_ns)
+
+
+@dataclass(frozen=True)
+class FeatureFile:
+    """A slide's imported bag. Only its shape is read until `blocks` are asked for."""
+
+    name: str
+    path: Path
+    shape: tuple[int, int]
+    encoder: str | None
+    """What the file says made it."""
+
+    @classmethod
+    def open(cls, name: str, path: Path) -> "FeatureFile":
+        with _opened(path) as (features, _):
+            shape, encoder = tuple(features.shape), getattr(features, "attrs", {}).get("encoder")
+        if not math.prod(shape):
+            raise FeaturesError(f"The bag of {name} is empty: {path} holds no features.")
+        if len(shape) != 2:
+            raise FeaturesError(f"The features of {name} have the shape {shape}, and not a row for each patch.")
+        return cls(name, path, shape, encoder.decode() if isinstance(encoder, bytes) else encoder and str(encoder))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        with _opened(self.path) as (features, _):
+            for start in range(0, len(self), BLOCK):
+                rows = features[start : start + BLOCK]
+                with np.errstate(over="ignore"):
+                    block = np.asarray(rows if isinstance(rows, np.ndarray) else rows.float(), np.float32)
+                if not np.isfinite(block).all():
+                    raise FeaturesError(f"The features of {self.name} hold NaN or infinite values: {self.path}.")
+                yield block
+
+    def identity(self) -> str:
+        """A digest of the features. Reading them all also shows that they are finite."""
+        return fingerprint([array_digest(block) for block in self.blocks()])
+
+    def places(self) -> tuple[Grid, np.ndarray, np.ndarray]:
+        """A grid to draw on, each patch's nearest cell, and its (x, y, size): NaN where the file does not say."""
+        with _opened(self.path) as (_, coords):
+            corners = np.asarray(np.nan if coords is None else coords, float)
+            size = 0.0 if coords is None else float(coords.attrs.get("patch_size_level0", 0))
+        if coords is None:
+            return Grid((0, 0), (1, 1), (1, len(self))), np.arange(len(self)), np.full((len(self), 3), np.nan)
+        if corners.shape != (len(self), 2) or not np.isfinite(corners).all():
+            raise FeaturesError(f"{self.name} has {len(self):,} feature vectors, but not an (x, y) for each.")
+        size = size or _usual_gap(corners)
+        origin = corners.min(axis=0).astype(int)
+        step = max(size, float(np.ptp(corners, axis=0).max()) / _MOST_CELLS_ACROSS, 1)
+        columns, rows = np.rint((corners - origin) / step).astype(np.int64).T
+        grid = Grid(tuple(origin.tolist()), (step, step), (int(rows.max()) + 1, int(columns.max()) + 1))
+        return grid, rows * grid.shape[1] + columns, np.column_stack([corners, np.full(len(self), size or np.nan)])
+
+
+def check_features(records: Sequence[SlideRecord], progress: Progress) -> Batch[tuple[FeatureFile, str]]:
+    """Read every file through. Gives each with its identity, and a problem for each that could not be learnt from."""
+
+    def read(record: SlideRecord, _: Progress) -> tuple[FeatureFile, str]:
+        if not record.features:
+            raise FeaturesError(f"{record.name} has no feature file, though other slides do.")
+        file = FeatureFile.open(record.name, record.features)
+        return file, file.identity()
+
+    batch = each_slide("Checking features", read, records, progress)
+    return Batch(batch.results, (*batch.problems, *_mismatches([file for file, _ in batch.results.values()])))
+
+
+def _mismatches(files: Sequence[FeatureFile]) -> list[Problem]:
+    """The files whose features are of another length, or from another encoder, than most."""
+    lengths = _unusual({file.name: file.shape[1] for file in files}, "{} has {} features a patch, where most have {}.")
+    encoders = {file.name: file.encoder for file in files if file.encoder}
+    return list((_unusual(encoders, "The features of {} are from {}, and most are from {}.") | lengths).values())
+
+
+def _unusual(values: Mapping[str, object], message: str) -> dict[str, Problem]:
+    return {
+        name: Problem(name, FeaturesError.status, message.format(name, value, usual))
+        for usual, _ in Counter(values.values()).most_common(1)
+        for name, value in values.items()
+        if value != usual
+    }
+
+
+def _usual_gap(corners: np.ndarray) -> float:
+    """CLAM does not record the patch size: it is the commonest distance between neighbours. 0 if there are none."""
+    from scipy.spatial import KDTree
+
+    distinct = np.unique(corners, axis=0)
+    gaps = KDTree(distinct).query(distinct, [2], p=np.inf)[0][:, 0]
+    return Counter(gaps.tolist()).most_common(1)[0][0] if len(distinct) > 1 else 0
+
+
+def _holds_places_alone(path: Path) -> bool:
+    """Both programs keep files of patch coordinates beside the features."""
+    import h5py
+
+    try:
+        with h5py.File(path) as file:
+            return "coords" in file and "features" not in file
+    except OSError:
+        return False
+
+
+def _require_there(path: Path) -> None:
+    if not path.is_file():
+        raise MissingSlideError(f"There is no feature file at {path}.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """The features, and the coordinates or None, both still on disk. A `.pt` file may run no code."""
+    _require_there(path)
+    try:
+        if path.suffix.lower() == ".pt":
+            import torch
+
+            yield torch.load(path, map_location="cpu", weights_only=True, mmap=True).detach(), None
+        else:
+            import h5py
+
+            with h5py.File(path) as file:
+                yield file["features"], file.get("coords")
+    except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError, pickle.UnpicklingError) as error:
+        raise FeaturesError(
+            f"{path} is damaged, or is neither HDF5 with a table of numbers named `features` nor a bare tensor."
+        ) from error
