@@ -1,0 +1,63 @@
+"""What the benchmarks share: their inputs, timing whole processes, and printing a table."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from histoview.encoders.compute import cores, gpus
+
+MAKE_SLIDES = Path(__file__).resolve().parents[3] / "shared" / "tools" / "make_slides.py"
+DATA = Path(os.environ.get("HISTOVIEW_BENCHMARK_DATA", Path(tempfile.gettempdir()) / "histoview-benchmarks"))
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_gib: float
+    output: str
+
+
+def python(*words, executable=sys.executable, env=None):
+    """Run Python as a whole process. Its peak memory is that of its largest process."""
+    started = time.perf_counter()
+    command = [executable, *map(str, words)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | (env or {})) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {' '.join(command)}")
+    return Run(time.perf_counter() - started, usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20), output)
+
+
+def histoview(*words, env=None):
+    return python("-m", "histoview", *words, env=env)
+
+
+def composed(kind, name, *options):
+    """A composed cohort or slide, made on first use and kept in `DATA`."""
+    if not (DATA / name).exists():
+        if not MAKE_SLIDES.exists():
+            raise SystemExit(f"This benchmark composes its slides with {MAKE_SLIDES}, which is not there.")
+        python(MAKE_SLIDES, kind, DATA / name, *options)
+    return DATA / name
+
+
+def machine():
+    names = Path("/proc/cpuinfo").read_text().splitlines() if sys.platform == "linux" else []
+    processor = next((line.partition(": ")[2] for line in names if line.startswith("model name")), platform.processor())
+    return f"{processor}, {cores()} cores, {', '.join(gpus()) or 'no GPU'}"
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*cells):
+    print(f"\n{machine()}\n")
+    print_row(*cells)
+    print("|" + "---|" * len(cells))
