@@ -3,8 +3,9 @@
 import argparse
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 
-from installer import checkout
+from installer import application, bundle, checkout
 from installer.environment import SetupError, say
 
 _PASSING_ON = {"demo": checkout.demo, "test": checkout.test}
@@ -27,7 +28,10 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="installer/run.py", description="Each command does all its own set-up.")
     group = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
-    for command in (checkout.demo, checkout.test, checkout.lint):
+    in_place = (checkout.demo, checkout.test, checkout.lint)
+    for command in (*in_place, application.install, application.update, application.uninstall, bundle.bundle):
         parsers[command.__name__] = group.add_parser(command.__name__, help=command.__doc__)
         parsers[command.__name__].set_defaults(command=command)
+    parsers["install"].add_argument("--from", dest="source", help="A wheel, a folder or a git+ URL to install.")
+    parsers["bundle"].add_argument("folder", type=Path, help="A new or empty folder.")
     return parser

@@ -1,6 +1,7 @@
 """A private Python environment, filled with the tested versions."""
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -21,6 +22,12 @@ class SetupError(Exception):
 def say(text: str) -> None:
     """On standard error, which leaves standard output to the program that is run."""
     print(text, file=sys.stderr, flush=True)
+
+
+def copy_installer(target: Path) -> None:
+    """Make `target` able to install and uninstall without the checkout."""
+    for part in ("installer", "resources/desktop"):
+        shutil.copytree(ROOT / part, target / part, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
 
 
 @dataclass(frozen=True)
@@ -54,8 +61,8 @@ class Environment:
     def ask(self, *words: Word, timeout: float | None = None) -> str | None:
         """What its Python prints, or None if it fails."""
         try:
-            variables = self._variables() | {"PYTHONUTF8": "1"}
-            done = subprocess.run([self.python, *words], env=variables, capture_output=True, timeout=timeout)
+            command: list[Word] = [self.python, "-I", "-X", "utf8", *words]
+            done = subprocess.run(command, env=self._variables(), capture_output=True, timeout=timeout)
         except (OSError, subprocess.TimeoutExpired):
             return None
         return None if done.returncode else done.stdout.decode(errors="replace").strip()
@@ -79,11 +86,16 @@ class Environment:
     def install(self, *words: Word) -> None:
         self.pip_pinned("install", "--no-compile", *words)  # most of torch and SciPy is never imported
 
+    def replace(self, wheel: Word) -> None:
+        """pip leaves a package alone if a wheel has the version that is installed, whatever else changed."""
+        if not self.pip("install", "--quiet", "--no-index", "--no-deps", "--force-reinstall", wheel):
+            raise SetupError(f"pip could not install {wheel}; its message is above.")
+
     def library_advice(self) -> str:
-        return self.ask("-I", "-c", "from histoview.gui import system; print(system.library_advice())") or ""
+        return self.ask("-c", "from histoview.gui import system; print(system.library_advice())") or ""
 
     def has_screen(self) -> bool:
-        return self.ask("-I", "-c", "from histoview.gui import system; print(system.has_screen())") == "True"
+        return self.ask("-c", "from histoview.gui import system; print(system.has_screen())") == "True"
 
     def _variables(self) -> dict[str, str]:
         kept = {name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}

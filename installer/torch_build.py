@@ -20,8 +20,8 @@ def install_torch(environment: Environment) -> None:
     )
     if backend == "default" or not environment.pip("install", "--quiet", "--constraint", PINS, "uv"):
         return
-    command = ("-m", "uv", "pip", "install", "--no-cache", "--python", str(environment.python))
-    command += ("--torch-backend", backend, *_pinned())
+    command = ["-m", "uv", "pip", "install", "--no-cache", "--python", str(environment.python)]
+    command += ["--torch-backend", backend, *_pinned()]
     if environment.ask(*command, "--dry-run", "--no-deps", timeout=_PROBE_SECONDS) is not None:
         say(f"Installing torch's {backend} build.")
         environment.run(*command)
@@ -39,14 +39,14 @@ def _pinned() -> list[str]:
 
 
 def _current(environment: Environment) -> bool:
-    found = environment.ask("-I", "-c", "from importlib.metadata import version; print(version('torch'))") or ""
+    found = environment.ask("-c", "from importlib.metadata import version; print(version('torch'))") or ""
     return f"torch=={found.partition('+')[0]}" in _pinned()
 
 
 def _site_chooses(environment: Environment) -> bool:
-    """Whoever has pointed pip at a mirror, a proxy's certificate or a folder wants packages from there alone."""
+    """Whoever has pointed pip at a mirror or a folder wants packages from there alone."""
     settings = environment.ask("-m", "pip", "config", "list") or ""
-    return bool(re.search(r"\.(index-url|extra-index-url|find-links|no-index|constraint|cert)=", settings))
+    return bool(re.search(r"\.(index-url|extra-index-url|find-links|no-index)=", settings))
 
 
 def _has_nvidia_driver() -> bool:
