@@ -1,0 +1,135 @@
+"""The commands that measure models and write reports."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from histoview.cli import options
+from histoview.cli.console import finish, shown_progress, table
+from histoview.errors import HistoviewError
+
+if TYPE_CHECKING:
+    from histoview.study.compare import Spread
+    from histoview.study.evaluate import Evaluation
+
+commands = Typer()
+
+
+@commands.command()
+def evaluate(
+    model: options.ModelPath,
+    folder: options.StudyFolder,
+    out: options.OutFolder,
+    all_slides: Annotated[bool, Option("--all-slides", help="Every slide, for a cohort new to the model.")] = False,
+    precision: options.Precision = "auto",
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure a model on a study's test patients, and write a report."""
+    from histoview.encoders.compute import Compute
+    from histoview.study.evaluate import evaluate
+    from histoview.study.study import Study
+
+    study, compute = Study.open(folder), Compute(device, precision, scheduler)
+    with shown_progress() as progress:
+        done = evaluate(model, study, out, all_slides=all_slides, seed=seed, compute=compute, progress=progress)
+    _show(done, as_json)
+
+
+@commands.command("cross-validate")
+def cross_validate(
+    kind: Annotated[Literal["detector", "classifier"], Argument(metavar="detector|classifier")],
+    folder: options.StudyFolder,
+    out: options.OutFolder,
+    folds: Annotated[int, Option(help="How many parts the patients are dealt into.")] = 5,
+    recipe: Annotated[str, Option(help="As for `train`.")] = "default",
+    encoder: Annotated[str | None, Option(help="Classifier: as for `train classifier`.")] = None,
+    precision: options.Precision = "auto",
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train and test by turns on every labelled slide, by patient. An interrupted run goes on where it stopped."""
+    from histoview.classifier.recipe import RECIPES
+    from histoview.encoders.compute import Compute
+    from histoview.study.cross_validate import cross_validate
+    from histoview.study.models import recipe_named
+    from histoview.study.study import Study, changed
+
+    if encoder and kind == "detector":
+        raise HistoviewError("--encoder is for classifiers. A detector's recipe names its network.")
+    chosen = changed(recipe_named(recipe, RECIPES), encoder=encoder) if encoder else recipe
+    study, compute = Study.open(folder), Compute(device, precision, scheduler)
+    with shown_progress() as progress:
+        done = cross_validate(
+            kind, study, out, folds=folds, recipe=chosen, seed=seed, compute=compute, progress=progress
+        )
+    _show(done, as_json)
+
+
+@commands.command()
+def compare(
+    folder: options.StudyFolder,
+    out: options.OutFolder,
+    seeds: Annotated[int, Option(help="How often each variant is trained.")] = 3,
+    only: Annotated[
+        list[str] | None, Option(metavar="NAME", help="default, random, all-patches, one-expert or paper; repeatable.")
+    ] = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Compare ways to train a detector on this study. An interrupted run goes on where it stopped."""
+    from histoview.encoders.compute import Compute
+    from histoview.evaluation.sections import HEADLINES
+    from histoview.study.compare import compare
+    from histoview.study.study import Study
+
+    study, compute = Study.open(folder), Compute(device)
+    with shown_progress() as progress:
+        done = compare(study, out, seeds=seeds, only=only or (), seed=seed, compute=compute, progress=progress)
+    header = ("", *HEADLINES.values(), "Calibration error", "Patches", "Training, s")
+    rows = [(name, *(_spread(key, each) for key, each in its.items())) for name, its in done.spreads().items()]
+    lines = [
+        f"On the test split: the mean ± standard deviation over {seeds} seeds." if seeds > 1 else "On the test split:",
+        *table(header, rows),
+        f"Wrote {out / 'comparison.csv'}",
+    ]
+    finish(as_json, {"out": out, **done.as_json()}, lines, done.problems)
+
+
+@commands.command()
+def report(
+    results: Annotated[Path, Argument(metavar="RESULTS_DIR", help="The folder that `predict` wrote.")],
+    slide: Annotated[str, Argument(metavar="SLIDE_NAME")],
+    out: Annotated[Path, Option("--out", metavar="FILE.html", help="The page to write.")],
+    as_json: options.Json = False,
+) -> None:
+    """Write a printable page on one slide's result."""
+    from histoview.study.report_slide import report_slide
+
+    finish(as_json, {"report": report_slide(results, slide, out)}, [f"Wrote {out}"])
+
+
+def _show(done: "Evaluation", as_json: bool) -> None:
+    from histoview.evaluation.page import cell, counted
+    from histoview.evaluation.sections import HEADLINES, cautions
+
+    counts = done.scores.counts
+    cells = {HEADLINES[name]: cell(each) for name, each in done.scores.headline().items()}
+    lines = [
+        f"On {counted(counts['slides'], 'slide')} of {counted(counts['patients'], 'patient')} unseen in training:",
+        *table(("", "value", "95% interval"), [(name, each.text, each.aside) for name, each in cells.items()]),
+        *cautions(done.scores),
+        f"Wrote {done.report}",
+    ]
+    finish(as_json, done.as_json() | {"out": done.out, "report": done.report}, lines, done.problems)
+
+
+def _spread(measure: str, spread: "Spread") -> str:
+    style = ",.0f" if measure in ("patches", "seconds") else ".3f"
+    return " ± ".join(format(value, style) for value in (spread.mean, spread.sd) if value is not None) or "n/a"
