@@ -66,8 +66,9 @@ class Workspace:
         self.showing_changed.emit()
 
     def close(self) -> None:
+        """Finish the writes under way and let go of the slide. The widgets may be gone by now."""
         self.closing.emit()
-        self.session.show(None)
+        self.session.close()
         self.runner.close()
 
     def _drop_sketch(self) -> None:

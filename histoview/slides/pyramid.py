@@ -15,7 +15,7 @@ from histoview.slides.colour import ToScreen
 from histoview.slides.slide import Slide
 from histoview.slides.tile_cache import Tile, TileCache
 
-CACHE_BYTES = 160 * 2**20
+CACHE_BYTES = 40 * 2**20
 READERS = min(os.cpu_count() or 1, 6)
 _OVERVIEW_PX = 1024
 _ENLARGEMENT_TOLERATED = 1.05
@@ -93,13 +93,14 @@ class Pyramid:
         return max(sum(level.downsample <= downsample * _ENLARGEMENT_TOLERATED for level in self.levels) - 1, 0)
 
     def region(self, level: int, box: tuple[float, float, float, float]) -> Region:
-        """The whole tiles under (left, top, right, bottom) in level-0 pixels; at least the nearest one."""
+        """What covers (left, top, right, bottom) in level-0 pixels, rounded out so that small pans stay in it."""
         this = self.levels[level]
-        step = this.tile * this.downsample
+        block = this.tile // max(this.tile // 256, 1)
+        step = block * this.downsample
 
         def span(start: float, stop: float, length: int) -> tuple[int, int]:
-            first = min(max(math.floor(start / step), 0), (length - 1) // this.tile)
-            return first * this.tile, min(max(math.ceil(stop / step), first + 1) * this.tile, length)
+            first = min(max(math.floor(start / step), 0), (length - 1) // block)
+            return first * block, min(max(math.ceil(stop / step), first + 1) * block, length)
 
         (left, right), (top, bottom) = span(box[0], box[2], this.width), span(box[1], box[3], this.height)
         return Region(level, left, top, right - left, bottom - top)
@@ -114,9 +115,10 @@ class Pyramid:
         return sorted(found, key=lambda tile: (tile.column - x) ** 2 + (tile.row - y) ** 2)
 
     def missing(self, region: Region) -> list[Tile]:
+        """The tiles still to be read. The others count as just used, so reading these does not drop them."""
         if region.level == len(self.levels) - 1:
             return []
-        return [tile for tile in self.tiles(region) if tile not in self.cache]
+        return [tile for tile in self.tiles(region) if self.cache.get(tile) is None]
 
     def read(self, region: Region) -> np.ndarray:
         """The pixels of `region`, decoding what the cache lacks on all the readers."""

@@ -22,9 +22,6 @@ class TileCache:
         self._tiles: OrderedDict[Tile, np.ndarray] = OrderedDict()
         self._lock = threading.Lock()
 
-    def __contains__(self, tile: Tile) -> bool:
-        return tile in self._tiles
-
     def get(self, tile: Tile) -> np.ndarray | None:
         with self._lock:
             pixels = self._tiles.get(tile)

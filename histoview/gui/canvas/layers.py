@@ -30,10 +30,13 @@ def camera_aim(viewer: ViewerModel, port: Viewport) -> tuple[np.ndarray, float]:
 
 
 class Raster:
-    """One RGBA layer, reused for every slide: adding and removing napari layers is slow."""
+    """One RGBA layer, reused for every slide: adding and removing napari layers is slow.
 
-    def __init__(self, viewer: ViewerModel, name: str, interpolation: str) -> None:
-        self._viewer = viewer
+    `place` is its position from the bottom, so that the user's own layers lie above it.
+    """
+
+    def __init__(self, viewer: ViewerModel, name: str, interpolation: str, place: int) -> None:
+        self._viewer, self._place = viewer, place
         self._units = "um"
         self.layer = Image(
             _NOTHING,
@@ -44,14 +47,12 @@ class Raster:
             interpolation2d=interpolation,
             blending="translucent_no_depth",
         )
-        viewer.layers.append(self.layer)
+        viewer.layers.insert(place, self.layer)
 
     def put(self, pixels: np.ndarray, origin: Point, step: Point, port: Viewport) -> None:
         """Show `pixels` with their top-left corner at `origin`, each `step` level-0 pixels across."""
         if self.layer not in self._viewer.layers:
-            self._viewer.layers.append(self.layer)
-        if (units := "um" if port.mpp else "pixel") != self._units:
-            self._units, self.layer.units = units, (units, units)
+            self._viewer.layers.insert(self._place, self.layer)
         world = _to_world(port)
         affine = np.eye(3)
         affine[:2, :2] = (world * step)[::-1, ::-1]
@@ -60,6 +61,11 @@ class Raster:
         if not np.array_equal(affine, self.layer.affine.affine_matrix):
             self.layer.affine = affine
         self.set_visible(True)
+
+    def set_units(self, in_microns: bool) -> None:
+        """Hidden layers count too: napari drops the units of all layers if any two differ."""
+        if (units := "um" if in_microns else "pixel") != self._units:
+            self._units, self.layer.units = units, (units, units)
 
     def set_visible(self, visible: bool) -> None:
         if self.layer.visible != visible:

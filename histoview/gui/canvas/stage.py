@@ -18,6 +18,8 @@ from histoview.slides.tile_loader import TileLoader
 
 _WAIT_FOR_TILES_MS = 45
 _FILL_IN_MS = 120
+_HOLD_LAST_SLIDE_MS = 200
+_VIEWS_CACHED = 4
 _PREFETCH_AFTER_MS = 60
 
 
@@ -29,8 +31,8 @@ class Stage:
     def __init__(self, workspace: Workspace, viewer: ViewerModel, canvas: QWidget) -> None:
         self.port = Viewport()
         self.sharp = False
-        self.slide_raster = Raster(viewer, "Slide", "linear")
-        self.overlay_raster = Raster(viewer, "Overlay", "nearest")
+        self.slide_raster = Raster(viewer, "Slide", "linear", place=0)
+        self.overlay_raster = Raster(viewer, "Overlay", "nearest", place=1)
         self._workspace, self._session, self._viewer, self._canvas = workspace, workspace.session, viewer, canvas
         self._loader: TileLoader | None = None
         self._composed: tuple[Region, float, int] | None = None
@@ -40,6 +42,8 @@ class Stage:
         self._next_frame.timeout.connect(self._present)
         self._prefetch_later = QTimer(canvas, singleShot=True, interval=_PREFETCH_AFTER_MS)
         self._prefetch_later.timeout.connect(self._prefetch)
+        self._end_hold = QTimer(canvas, singleShot=True, interval=_HOLD_LAST_SLIDE_MS)
+        self._end_hold.timeout.connect(self._resume_drawing)
         self._session.slide_changed.connect(self._change_slide)
         self._session.view.changed.connect(self._request)
         self._session.overlays.changed.connect(self._present_overlay)
@@ -53,12 +57,24 @@ class Stage:
         self._loader = self._composed = None
         self.sharp = self._told_of_damage = False
         if pyramid := self._session.pyramid:
+            for raster in (self.slide_raster, self.overlay_raster):
+                raster.set_units(pyramid.slide.mpp is not None)
             post, report = self._workspace.runner.post, self._workspace.messages.error
             self._loader = TileLoader(
                 pyramid, lambda: post(self._tiles_arrived), lambda error: post(lambda: report(error))
             )
             self._request()
-        else:
+            return
+        if not self._session.is_opening:
+            self._resume_drawing()
+        elif not self._end_hold.isActive():  # spares a dark flash between two slides
+            self._canvas.setUpdatesEnabled(False)
+            self._end_hold.start()
+
+    def _resume_drawing(self) -> None:
+        self._end_hold.stop()
+        self._canvas.setUpdatesEnabled(True)
+        if self._composed is None:
             self.slide_raster.set_visible(False)
             self.presented.emit()
 
@@ -71,7 +87,9 @@ class Stage:
         if not (pyramid and self._loader):
             return
         self.sharp = False
-        missing = pyramid.missing(self._region(pyramid))
+        region = self._region(pyramid)
+        pyramid.cache.limit_bytes = max(pyramid.cache.limit_bytes, _VIEWS_CACHED * region.width * region.height * 3)
+        missing = pyramid.missing(region)
         if missing:
             self._loader.want(missing)
         wait = _WAIT_FOR_TILES_MS if missing else 0
@@ -99,6 +117,7 @@ class Stage:
         aim_camera(self._viewer, port)
         self._aiming = False
         self._present_overlay()
+        self._resume_drawing()
         self.presented.emit()
         if missing:
             self._loader.want(missing)

@@ -95,6 +95,7 @@ class Keeper:
 
     def save_now(self) -> None:
         """Before quitting: write whatever is not yet on disk, and raise if that cannot be done."""
+        self.leaving.emit()
         self._runner.wait_for_writes()
         for path, (case, drawing) in list(self._unsaved.items()):
             case.save_drawing(drawing)

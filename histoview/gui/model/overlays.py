@@ -21,13 +21,13 @@ def _rgba(*colours: str) -> np.ndarray:
 class Ramp:
     """Colours from `low` to `high`; `mark` is a value to tick in the legend, such as a model's threshold.
 
-    The default grows lighter and more opaque, so it reads without hue, and has none of H&E's pink or purple.
+    The default runs from a faint blue to a solid orange: colour-blind eyes tell those apart, and H&E has neither.
     """
 
     low: float = 0.0
     high: float = 1.0
     mark: float | None = None
-    colours: tuple[str, ...] = ("#1f5fd666", "#0aa6c2b3", "#4fd066e6", "#ffe600ff")
+    colours: tuple[str, ...] = ("#1f5fd655", "#12c4e0a0", "#ffe23de0", "#ff6a00ff")
 
     def __post_init__(self) -> None:
         if not self.high > self.low:

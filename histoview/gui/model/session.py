@@ -173,6 +173,12 @@ class Session:
                 in_order=True,
             )
 
+    def close(self) -> None:
+        """Let go of the slide without a signal, as the window closes."""
+        pyramid, self.pyramid = self.pyramid, None
+        if pyramid:
+            self._release(pyramid)
+
     def _named(self, name: str) -> Case | None:
         return next((case for case in self.cases if case.name == name), None)
 

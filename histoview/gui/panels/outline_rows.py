@@ -10,12 +10,19 @@ from histoview.gui.model.view import Point
 from histoview.gui.panels.slide_rows import Index
 from histoview.gui.style.theme import class_colour
 from histoview.gui.style.widgets import plain_tip
+from histoview.outlines.classes import role_of
 from histoview.outlines.outline import Outline, longest_diameter
 
 _Role = Qt.ItemDataRole
 _HEADINGS = ("Outline", "Area", "Diameter")
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+
+
+def _spelt_out(kind: str) -> str:
+    """CAMELYON's classes are codes, such as `_0`."""
+    role = None if any(map(str.isalpha, kind)) else role_of(kind)
+    return f"{role.capitalize()} ({kind})" if role else kind
 
 
 class OutlineRows(QAbstractTableModel):
@@ -57,7 +64,7 @@ class OutlineRows(QAbstractTableModel):
     def _row(self, number: int) -> tuple[str, str, str]:
         if number not in self._texts:
             outline, mpp = self._outlines[number], self._mpp or (1.0, 1.0)
-            title = " · ".join(filter(None, ("Cut-out" * outline.cut_out, outline.kind, outline.name)))
+            title = " · ".join(filter(None, ("Cut-out" * outline.cut_out, _spelt_out(outline.kind), outline.name)))
             area, diameter = outline.geometry.area * mpp[0] * mpp[1], longest_diameter(outline.geometry, mpp)
             self._texts[number] = (
                 title or "Unclassified",

@@ -1,14 +1,15 @@
 """The outlines of the slide on screen: listed, measured, classified and named."""
 
 from qtpy.QtCore import QItemSelection, QModelIndex, QSize, Qt
-from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QHeaderView, QLineEdit, QTableView, QWidget
+from qtpy.QtWidgets import QCheckBox, QComboBox, QHeaderView, QLineEdit, QTableView, QWidget
 
 from histoview.gui.model.units import counted
 from histoview.gui.panels.outline_rows import OutlineRows
-from histoview.gui.style.widgets import advice, button_for, column, label, row
+from histoview.gui.style.widgets import advice, button_for, column, form, label, row
 from histoview.gui.workspace import Workspace
 
 _USUAL_CLASSES = ("Tumor", "Benign")
+_NONE_YET = "No outlines yet.\n\nDraw a polygon (P), freehand (F) or a rectangle (R), or drop a file of outlines here."
 
 
 class OutlinesPanel(QWidget):
@@ -27,10 +28,7 @@ class OutlinesPanel(QWidget):
         self.complete = QCheckBox("All tumour on this slide is outlined", focusPolicy=Qt.FocusPolicy.TabFocus)
         self.complete.setToolTip("Only then is the tissue outside the outlines used as benign in training")
         self._advice, self._subject, self._summary = advice(), label(role="heading"), label(role="muted")
-        self._form = form = QFormLayout()
-        form.setLabelAlignment(Qt.AlignmentFlag.AlignVCenter)
-        form.addRow(label("Class", "muted"), self.kind)
-        form.addRow(label("Name", "muted"), self.name)
+        self._form = form(("Class", self.kind), ("Name", self.name))
         edit, keep = (
             [button_for(workspace.actions[command]) for command in commands]
             for commands in (("undo", "redo", "delete"), ("outlines", "import", "export"))
@@ -38,7 +36,7 @@ class OutlinesPanel(QWidget):
         layout = column(row(*edit, None, *keep, spacing=2), margin=10)
         layout.addWidget(self.table, 1)
         layout.addWidget(self._advice, 1)
-        layout.addLayout(column(self._subject, form, self.complete, self._summary, spacing=10))
+        layout.addLayout(column(self._subject, self._form, self.complete, self._summary, spacing=10))
         self.setLayout(layout)
         self.kind.textActivated.connect(self._classify)
         if typed := self.kind.lineEdit():
@@ -81,9 +79,7 @@ class OutlinesPanel(QWidget):
         self.table.setVisible(bool(editor.outlines))
         self._advice.setVisible(not editor.outlines)
         if editor.drawing:
-            self._advice.setText(
-                "No outlines yet.\n\nDraw a polygon (P), freehand (F) or a rectangle (R), or drop a file of outlines here."
-            )
+            self._advice.setText(_NONE_YET)
         else:
             self._advice.setText("" if self._session.case else "Open a slide to see and draw its outlines.")
         self.kind.clear()

@@ -24,7 +24,9 @@ class SlidesPanel(QWidget):
         self.order = QComboBox(toolTip="The order of the list", focusPolicy=Qt.FocusPolicy.TabFocus)
         for order in ORDERS:
             self.order.addItem(f"By {order.lower()}", order)
-        self.list = QListView(uniformItemSizes=True, mouseTracking=True, accessibleName="Slides")
+        self.list = QListView(
+            objectName="slide-list", uniformItemSizes=True, mouseTracking=True, accessibleName="Slides"
+        )
         self.list.setModel(self._rows)
         self.list.setItemDelegate(RowPainter(workspace, self._rows, self.thumbnails))
         self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)

@@ -7,31 +7,40 @@ from histoview.gui.panels.controls import CursorReadout, OverlayControls, object
 from histoview.gui.panels.registry import PanelTabs
 from histoview.gui.panels.slides import SlidesPanel
 from histoview.gui.plugin.host import host_of
-from histoview.gui.style.widgets import button_for, column, row
+from histoview.gui.style.widgets import button_for, column, holding, row
+from histoview.gui.workspace import Workspace
+
+_Policy = QSizePolicy.Policy
+
+
+def _slides(workspace: Workspace) -> QWidget:
+    buttons = [button_for(workspace.actions[name]) for name in ("open-slide", "open-folder", "new-study", "demo")]
+    return holding(column(row(*buttons, None), SlidesPanel(workspace), spacing=0))
+
+
+def _view(workspace: Workspace) -> QWidget:
+    more = [button_for(workspace.actions[name]) for name in ("picture", "properties", "keys")]
+    readout = CursorReadout(workspace)
+    readout.setSizePolicy(_Policy.Ignored, _Policy.Preferred)
+    rows = (row(tools(workspace), None), row(objectives(workspace), None), row(rotation(workspace), None, *more))
+    return holding(column(*rows, OverlayControls(workspace, upright=True), readout, margin=6, spacing=4))
 
 
 class SlidesDock(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        workspace = host_of(napari_viewer).workspace
-        commands = ("open-slide", "open-folder", "new-study", "demo")
-        self.panel = SlidesPanel(workspace)
-        self.setLayout(column(row(*(button_for(workspace.actions[name]) for name in commands), None), self.panel))
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        host_of(napari_viewer).fill(self, _slides)
+        self.setSizePolicy(_Policy.Preferred, _Policy.Expanding)
 
 
 class ViewDock(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        workspace = host_of(napari_viewer).workspace
-        more = [button_for(workspace.actions[name]) for name in ("picture", "properties", "keys")]
-        readout = CursorReadout(workspace)
-        readout.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        rows = (row(tools(workspace), None), row(objectives(workspace), None), row(rotation(workspace), None, *more))
-        self.setLayout(column(*rows, OverlayControls(workspace, upright=True), readout, margin=6, spacing=4))
+        host_of(napari_viewer).fill(self, _view)
 
 
-class PanelsDock(PanelTabs):
+class PanelsDock(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__(host_of(napari_viewer).workspace)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        super().__init__()
+        host_of(napari_viewer).fill(self, PanelTabs)
+        self.setSizePolicy(_Policy.Preferred, _Policy.Expanding)

@@ -1,5 +1,6 @@
 """A workspace inside plain napari, shared by that viewer's docks. It changes none of napari's settings."""
 
+from collections.abc import Callable, Hashable
 from pathlib import Path
 
 import napari
@@ -8,7 +9,7 @@ from napari.qt import QtViewer
 from napari.utils.notifications import Notification, notification_manager
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QObject
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QWidget
 
 from histoview.gui.canvas.canvas import Canvas
 from histoview.gui.model.messages import Message
@@ -17,7 +18,15 @@ from histoview.gui.shell.actions import Actions
 from histoview.gui.shell.commands import all_commands
 from histoview.gui.shell.dialogs import offer_resolution, show_details
 from histoview.gui.style.theme import DARK, LIGHT, Theme
+from histoview.gui.style.widgets import column
 from histoview.gui.workspace import Workspace
+
+_DOCK_STYLE = """
+QToolButton { padding: 2px; border: 1px solid transparent; border-radius: 4px; }
+QToolButton:hover { background: rgba(128, 128, 128, 60); }
+QToolButton:checked { background: rgba(124, 108, 242, 80); border-color: #7c6cf2; }
+QLabel[role="heading"], QLabel[role="readout"] { font-weight: 600; }
+"""
 
 
 class Host(QObject):
@@ -26,6 +35,9 @@ class Host(QObject):
     def __init__(self, qt_viewer: QtViewer) -> None:
         super().__init__(qt_viewer)
         self._viewer = qt_viewer.viewer
+        self._contents: dict[Callable[[Workspace], QWidget], QWidget] = {}
+        self._taken_up: set[Hashable] = set()
+        self._docks: list[QWidget] = []
         self.workspace = workspace = Workspace(qt_viewer.window(), self._theme())
         Actions(workspace, [command for command in all_commands() if not command.app_only])
         self.canvas = Canvas(workspace, qt_viewer)
@@ -35,6 +47,14 @@ class Host(QObject):
         self._viewer.layers.events.inserted.connect(self._layer_added)
         qt_viewer.destroyed.connect(lambda: workspace.close())
         self._take_up_slides()
+
+    def fill(self, dock: QWidget, build: Callable[[Workspace], QWidget]) -> None:
+        """Build a dock's content once. It outlives the dock, so that closing a panel loses none of its state."""
+        if build not in self._contents:
+            self._contents[build] = build(self.workspace)
+        self._docks.append(dock)
+        dock.setStyleSheet(_DOCK_STYLE)
+        dock.setLayout(column(self._contents[build]))
 
     def _theme(self) -> Theme:
         red, green, blue = get_theme(self._viewer.theme).background.as_rgb_tuple(alpha=False)
@@ -48,11 +68,12 @@ class Host(QObject):
 
     def _take_up_slides(self) -> None:
         read = [layer for layer in self._viewer.layers if layer.source.reader_plugin or layer.source.sample]
-        ours = [layer for layer in read if SLIDE_PATH in layer.metadata]
-        paths = [Path(layer.metadata[SLIDE_PATH]) for layer in ours if isinstance(layer, Image)]
-        if any(layer.visible for layer in ours if isinstance(layer, Image)):
-            for layer in ours:
+        slides = [layer for layer in read if isinstance(layer, Image) and SLIDE_PATH in layer.metadata]
+        if any(layer.unique_id not in self._taken_up for layer in slides):
+            self._taken_up = {layer.unique_id for layer in slides}
+            for layer in slides:
                 layer.visible = False
+            paths = [Path(layer.metadata[SLIDE_PATH]) for layer in slides]
             self.workspace.session.open(paths, first=paths[-1])
 
     def _introduce_slide(self) -> None:

@@ -52,8 +52,11 @@ def as_layers(outlines: Sequence[Outline], name: str, slide: Slide | None) -> li
         defaults = {"class": "Tumor", "name": "", "cut_out": False}
         settings = {"name": name, "ndim": 2, "features": features, "feature_defaults": defaults, **placement(slide)}
         if layer_type == "shapes":
-            look = {"shape_type": [piece[1] for piece in own], "edge_color": colours} if own else {}
-            layers.append((corners, settings | look | {"face_color": "#ffffff20", "edge_width": width}, "shapes"))
+            tints = [f"{colour}40" for colour in colours]
+            look = (
+                {"shape_type": [piece[1] for piece in own], "edge_color": colours, "face_color": tints} if own else {}
+            )
+            layers.append((corners, settings | look | {"edge_width": width}, "shapes"))
         elif own:
             layers.append((np.concatenate(corners), settings | {"face_color": colours, "size": 4 * width}, "points"))
     return layers

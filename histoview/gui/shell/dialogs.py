@@ -47,6 +47,16 @@ def open_dialog(workspace: Workspace, title: str, *parts: Part, buttons: _Button
     return dialog
 
 
+def _close_with_slide(workspace: Workspace, dialog: QDialog) -> None:
+    changed = workspace.session.case_changed
+
+    def reject() -> None:
+        dialog.reject()
+
+    changed.connect(reject)
+    dialog.finished.connect(lambda: changed.disconnect(reject))
+
+
 def show_details(workspace: Workspace, text: str, details: str) -> None:
     trace = QPlainTextEdit(details, readOnly=True)
     open_dialog(workspace, "Details", label(text, wrap=True), trace).resize(720, 440)
@@ -85,7 +95,7 @@ def ask_resolution(workspace: Workspace) -> None:
     parts = (label(slide.name, "heading"), row(label("Microns per pixel"), value), label(usual, "muted"))
     dialog = open_dialog(workspace, "Set resolution", *parts, buttons=_Buttons.Ok | _Buttons.Cancel)
     dialog.accepted.connect(lambda: session.set_resolution(value.value()))
-    session.case_changed.connect(dialog.reject)
+    _close_with_slide(workspace, dialog)
     value.selectAll()
     value.setFocus()
 
@@ -100,7 +110,7 @@ def show_properties(workspace: Workspace) -> None:
         tabs.addTab(holding(_associated(workspace, slide, name)), name.capitalize().replace("&", "&&"))
     dialog = open_dialog(workspace, f"Properties of {slide.name}", tabs)
     dialog.resize(680, 500)
-    workspace.session.case_changed.connect(dialog.reject)
+    _close_with_slide(workspace, dialog)
 
 
 def _summary(slide: Slide) -> list[tuple[str, str]]:

@@ -16,10 +16,18 @@ class NapariLayers(QWidget):
 
     def showEvent(self, event: QShowEvent) -> None:
         if self.layout() is None:
-            parts = (self._qt_viewer.controls, self._qt_viewer.layerButtons, self._qt_viewer.layers)
-            self.setLayout(column(*parts, margin=6))
+            self._build()
             self._workspace.theme_changed.connect(self._dress)
             self._dress()
+
+    def _build(self) -> None:
+        """napari's controls only know the layers that are added after them, so the layers are added again."""
+        qt_viewer, view = self._qt_viewer, self._workspace.session.view
+        layers, port = list(qt_viewer.viewer.layers), view.port
+        qt_viewer.viewer.layers.clear()
+        self.setLayout(column(qt_viewer.controls, qt_viewer.layerButtons, qt_viewer.layers, margin=6))
+        qt_viewer.viewer.layers.extend(layers)
+        view.move(port.centre, port.zoom)
 
     def _dress(self) -> None:
         self.setStyleSheet(get_stylesheet(self._workspace.theme.name))

@@ -4,7 +4,7 @@ import html
 
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QAction
-from qtpy.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QToolButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QBoxLayout, QFormLayout, QHBoxLayout, QLabel, QLayout, QToolButton, QVBoxLayout, QWidget
 
 Part = QWidget | QLayout | None
 """None is a gap that takes up the spare room."""
@@ -44,6 +44,16 @@ def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
 
 def column(*parts: Part, margin: int = 0, spacing: int = 8) -> QBoxLayout:
     return _filled(QVBoxLayout(), parts, margin, spacing)
+
+
+def form(*rows: tuple[str, QWidget]) -> QFormLayout:
+    """Controls, each with a caption beside it."""
+    layout = QFormLayout()
+    for text, control in rows:
+        caption = label(text, "muted")
+        caption.setMinimumHeight(control.sizeHint().height() + 4)
+        layout.addRow(caption, control)
+    return layout
 
 
 def holding(layout: QLayout) -> QWidget:

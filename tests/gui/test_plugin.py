@@ -1,0 +1,111 @@
+import gc
+from importlib.resources import files
+
+import numpy as np
+import pytest
+import shapely
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from napari.components import ViewerModel
+from npe2 import PluginManager, PluginManifest
+from qtpy.QtWidgets import QListView, QTableView
+
+from histoview.gui.plugin import outline_layers, slide_reader
+from histoview.gui.plugin.host import host_of
+from histoview.outlines.outline import Outline
+from histoview.outlines.reading import read_outlines
+from histoview.outlines.regions import tumour_region
+from histoview.outlines.writing import write_outlines
+from histoview.slides.pyramid import Pyramid
+from histoview.slides.slide import open_slide
+from tests.support.slides import texture, write_slide
+from tests.support.window import INK, MARK, marked_slide
+
+
+@pytest.fixture(autouse=True, scope="module")
+def discovered():
+    PluginManager.instance().discover()
+
+
+def test_the_manifest_is_valid_and_its_commands_import():
+    manifest = PluginManifest.from_file(files("histoview") / "napari.yaml")
+    manifest.validate_imports()
+    assert manifest.name == "histoview"
+
+
+def test_pitfall_30_the_readers_decline_what_is_not_theirs(tmp_path):
+    tifffile.imwrite(tmp_path / "photo.tif", texture(64, 64))
+    (tmp_path / "settings.xml").write_text("<settings><a/></settings>")
+    (tmp_path / "data.json").write_text('{"a": [1, 2]}')
+    for path in (*tmp_path.iterdir(), tmp_path, tmp_path / "absent.svs"):
+        assert slide_reader.get_reader(str(path)) is None
+        assert outline_layers.get_reader(str(path)) is None
+    assert slide_reader.get_reader(str(marked_slide(tmp_path / "a.tif"))) is not None
+
+
+@pytest.fixture(scope="module")
+def level(tmp_path_factory):
+    pixels = texture(300, 400)
+    pyramid = Pyramid(open_slide(write_slide(tmp_path_factory.mktemp("level") / "a.tif", pixels, compression="zlib")))
+    yield slide_reader.LevelArray(pyramid, 0), pixels
+    pyramid.close()
+
+
+@given(st.slices(300) | st.integers(-300, 299), st.slices(400) | st.integers(-400, 399), st.slices(3) | st.just(...))
+def test_a_level_is_indexed_as_an_array_is(level, rows, columns, channels):
+    lazy, pixels = level
+    assert np.array_equal(lazy[rows, columns, channels], pixels[rows, columns, channels])
+
+
+def test_outlines_lie_on_the_slide_in_microns_and_survive_the_writer(tmp_path, home):
+    slide = marked_slide(tmp_path / "a.tif", (0.25, 0.5))
+    ring = shapely.box(*MARK).difference(shapely.box(800, 600, 900, 700))
+    outlines = [Outline(ring, "Tumor", "one"), Outline(shapely.Point(10, 20), "Mitosis")]
+    write_outlines(tmp_path / "a.geojson", outlines)
+    viewer = ViewerModel()
+    image, shapes, points = viewer.open([str(slide)], plugin="histoview") + viewer.open(
+        [str(tmp_path / "a.geojson")], plugin="histoview"
+    )
+    assert image.multiscale
+    assert image.scale == pytest.approx((0.5, 0.25))
+    corner = image.world_to_data(shapes.data_to_world(shapes.data[0].min(axis=0)))
+    assert corner == pytest.approx((MARK[1] - 0.5, MARK[0] - 0.5))
+
+    outline_layers.write_layers(
+        str(tmp_path / "out.geojson"), [each.as_layer_data_tuple() for each in (shapes, points)]
+    )
+    written = read_outlines(tmp_path / "out.geojson").outlines
+    assert tumour_region(written[:-1]).symmetric_difference(ring).area < 1
+    assert (written[0].name, written[-1].kind, written[-1].geometry.coords[0]) == ("one", "Mitosis", (10, 20))
+
+
+def test_the_docks_work_in_plain_napari_on_a_slide_from_the_reader(qtbot, tmp_path, home):
+    import napari
+
+    viewer = napari.Viewer()
+    viewer.open([str(marked_slide(tmp_path / "a.tif"))], plugin="histoview")
+    docks = [viewer.window.add_plugin_dock_widget("histoview", name)[1] for name in ("Slides", "Panels")]
+    viewer.window.add_plugin_dock_widget("histoview", "Tools and overlay")
+    host = host_of(viewer)
+    session, stage = host.workspace.session, host.canvas.stage
+    qtbot.waitUntil(lambda: session.editor.drawing is not None and stage.sharp, timeout=30_000)
+    session.editor.draw(shapely.box(*MARK))
+    assert docks[0].findChild(QListView, "slide-list").model().rowCount() == 1
+    assert docks[1].findChild(QTableView).model().rowCount() == 1
+
+    viewer.scene.camera.center, viewer.scene.camera.zoom = (0, 320, 448), 8
+    qtbot.waitUntil(lambda: stage.sharp and stage.port.zoom == 4, timeout=30_000)
+    assert session.view.port.centre == pytest.approx((896.5, 640.5))
+    picture = viewer.screenshot(flash=False)
+    assert tuple(picture[len(picture) // 2, picture.shape[1] // 2, :3]) == INK
+    viewer.close()
+    qtbot.waitUntil(lambda: session.slide is None)
+    gc.collect()
+
+
+def test_the_sample_is_a_synthetic_slide_with_its_outlines(home):
+    image, shapes = ViewerModel().open_sample("histoview", "synthetic_slide")
+    assert "synthetic" in image.name
+    assert len(shapes.data) > 0
+    assert shapes.scale == pytest.approx(image.scale)
