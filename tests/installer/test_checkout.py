@@ -24,7 +24,7 @@ def test_it_needs_only_the_standard_library(tmp_path):
 
 
 def test_every_requirement_has_a_pin_that_meets_it():
-    lines = (line.split("==") for line in PINS.read_text().splitlines() if not line.startswith("#"))
+    lines = (line.partition(";")[0].split("==") for line in PINS.read_text().splitlines() if not line.startswith("#"))
     pins = {canonicalize_name(name): version for name, version in lines}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
