@@ -31,13 +31,17 @@ class Cell:
     tone: str = ""
 
 
+Value = Cell | str | int | float | Interval | None
+Row = Sequence[Value]
+
+
 @dataclass(frozen=True)
 class Table:
     """The first `labels` columns are text, and the others are figures. An empty `header` is left out."""
 
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell | str | int | float | Interval | None]]
+    rows: Sequence[Row]
     note: str = ""
     labels: int = 1
 
@@ -93,7 +97,7 @@ def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
     return template("page.html").render(title=title, subtitle=subtitle, sections=kept, notice=NOTICE)
 
 
-def cell(value: Cell | str | int | float | Interval | None) -> Cell:
+def cell(value: Value) -> Cell:
     if isinstance(value, Interval):
         return Cell(cell(value.value).text, "" if value.low is None else f"{value.low:.3f}–{value.high:.3f}")
     if isinstance(value, int | float):

@@ -86,7 +86,8 @@ class Scores:
         """The patches of all slides, end to end."""
         parts = [each.patches for each in self.outcomes if each.patches and len(each.patches.truth)]
         fields = ("cells", "truth", "probability", "called")
-        return PatchOutcomes(**{f: np.concatenate([getattr(p, f) for p in parts]) for f in fields}) if parts else None
+        joined: dict[str, Any] = {f: np.concatenate([getattr(p, f) for p in parts]) for f in fields if parts}
+        return PatchOutcomes(**joined) if parts else None
 
     @cached_property
     def patches(self) -> dict[str, Interval]:

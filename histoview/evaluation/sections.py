@@ -3,10 +3,11 @@
 import numpy as np
 
 from histoview.evaluation import metrics
+from histoview.evaluation.bootstrap import Interval
 from histoview.evaluation.charts import Axis, Line, chart
-from histoview.evaluation.froc import ISOLATED_CELLS_MICRONS, MARGIN_MICRONS, RATES
+from histoview.evaluation.froc import ISOLATED_CELLS_MICRONS, MARGIN_MICRONS, RATES, Froc
 from histoview.evaluation.outcomes import Outcome
-from histoview.evaluation.page import Block, Cell, Figure, Gallery, Section, Table, Text, Tiles, cell, counted
+from histoview.evaluation.page import Block, Cell, Figure, Gallery, Row, Section, Table, Text, Tiles, cell, counted
 from histoview.evaluation.scores import NO_CALL, Scores
 
 HEADLINES = {"patch_auc": "Patch AUC", "slide_auc": "Slide AUC", "accuracy": "Slide accuracy", "froc": "FROC"}
@@ -69,7 +70,7 @@ def slide_level(scores: Scores) -> Section:
     hidden = () if scores.counts["failed"] else ("accuracy_with_failures",)
     rows = [(text, scores.slides[key]) for key, text in _SLIDE_MEASURES.items() if key in scores.slides.keys() - hidden]
     note = "The AUC is the mean of each class against the rest." if len(scores.classes) > 2 else ""
-    classes = [
+    classes: list[Row] = [
         (name, sum(each.truth == name for each in judged), *its.values()) for name, its in scores.by_class.items()
     ]
     return Section(
@@ -90,7 +91,7 @@ def slide_level(scores: Scores) -> Section:
     )
 
 
-def patch_level(scores: Scores) -> Section:
+def patches_and_lesions(scores: Scores) -> Section:
     if not (pooled := scores.pooled):
         return Section("", [])
     counts, found = scores.counts, scores.patches
@@ -100,7 +101,7 @@ def patch_level(scores: Scores) -> Section:
     table = Table(
         "",
         ("Measure", "At true prevalence", "Balanced"),
-        [(text, found[key], found[f"balanced_{key}"]) for key, text in _PATCH_MEASURES.items()],
+        [(text, *(_aligned(found[view + key]) for view in ("", "balanced_"))) for key, text in _PATCH_MEASURES.items()],
         "Calls are at the model's threshold for findings, which was set on held-out training patients. Balanced "
         "figures weigh both classes the same; the probabilities are calibrated for true prevalence.",
     )
@@ -111,12 +112,14 @@ def patch_level(scores: Scores) -> Section:
         charts.append(chart("Precision and recall", [Line("", curve.x, curve.y)], Axis("Recall"), Axis("Precision")))
     reliability = metrics.reliability_curve(pooled.truth, pooled.probability)
     charts.append(_reliability("Patch reliability", reliability, "Share that is tumour"))
-    return Section("Patches", [Text(about), table, Gallery("", charts)])
+    blocks: list[Block] = [Text(about), table]
+    if scores.froc:
+        blocks.append(_lesions(scores, scores.froc))
+        charts.append(_froc_chart(scores.froc))
+    return Section("Patches and lesions", [*blocks, Gallery("", charts)])
 
 
-def lesion_level(scores: Scores) -> Section:
-    if not (found := scores.froc):
-        return Section("", [])
+def _lesions(scores: Scores, found: Froc) -> Table:
     searched = [each for each in scores.outcomes if each.hits]
     note = (
         f"By the CAMELYON16 rules, on {counted(scores.counts['lesions'], 'lesion')} in "
@@ -128,11 +131,13 @@ def lesion_level(scores: Scores) -> Section:
     if left_out := len(scores.judged) - len(searched):
         note += f" Left out for want of usable outlines: {counted(left_out, 'slide')}."
     header = ("False positives a slide", *(f"{rate:g}" for rate in RATES), "Mean")
+    return Table("FROC", header, [("Share of lesions found", *found.sensitivities, scores.froc_score)], note)
+
+
+def _froc_chart(found: Froc) -> Figure:
     within = found.curve.x <= RATES[-1]
     line = Line("", np.r_[found.curve.x[within], RATES[-1]], np.r_[found.curve.y[within], found.sensitivities[-1]])
-    figure = chart("FROC", [line], Axis("False positives a slide", range(9)), Axis("Share of lesions found"))
-    table = Table("", header, [("Sensitivity", *found.sensitivities, scores.froc_score)], note)
-    return Section("Lesions", [table, Gallery("", [figure])])
+    return chart("FROC", [line], Axis("False positives a slide", range(9)), Axis("Share of lesions found"))
 
 
 def slide_lists(scores: Scores) -> list[Block]:
@@ -157,6 +162,11 @@ def slide_lists(scores: Scores) -> list[Block]:
     ]
 
 
+def _aligned(measure: Interval) -> Cell:
+    """A figure with no interval keeps its place in the column."""
+    return Cell(cell(measure).text, cell(measure).aside or "(no interval)")
+
+
 def _status(outcome: Outcome) -> str:
     return ", ".join([outcome.status] * (outcome.status != "ok") + ["unfamiliar"] * outcome.unfamiliar)
 
@@ -171,7 +181,7 @@ def _confusion(scores: Scores) -> Table:
     def shaded(count: int, right: bool) -> Cell:
         return Cell(f"{count:,}", tone="" if not count else "good" if right else "bad")
 
-    rows = [(truth, *(shaded(n, call == truth) for call, n in its.items())) for truth, its in matrix.items()]
+    rows: list[Row] = [(truth, *(shaded(n, call == truth) for call, n in its.items())) for truth, its in matrix.items()]
     return Table("Confusion matrix", ("Truth ↓   Call →", *matrix[scores.classes[0]]), rows)
 
 
@@ -184,7 +194,7 @@ def _slide_charts(scores: Scores) -> list[Figure]:
     curves = {name: metrics.roc_curve(*against_the_rest(name)) for name in scores.ranked_classes}
     lines = [Line(name if len(curves) > 1 else "", curve.x, curve.y) for name, curve in curves.items() if curve]
     if len(curves) == 1:
-        (truth, chance), share = against_the_rest(*curves), "Share that has the class"
+        (truth, chance), share = against_the_rest(*curves), "Share that has this class"
     else:
         truth, chance = [each.is_right for each in judged], [max(each.probabilities.values()) for each in judged]
         share = "Share of calls that is right"

@@ -81,7 +81,8 @@ def cross_validate(
 def folds_of(study: Study, cases: Sequence[Case], count: int) -> list[Fold]:
     """Stratified by label and by having outlines, whatever the study's own split is."""
     unit = _units(cases)
-    if not 2 <= count <= (patients := len(set(unit.values()))):
+    patients = len(set(unit.values()))
+    if not 2 <= count <= patients:
         raise HistoviewError(
             f"{count} folds cannot be made of {patients} labelled patients. There must be at least two folds, and "
             "a patient for each."

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 
 from histoview.evaluation import sections
-from histoview.evaluation.page import Section, Table, counted, render_page
+from histoview.evaluation.page import Row, Section, Table, counted, render_page
 from histoview.evaluation.scores import Scores
 from histoview.jobs.progress import Progress
 from histoview.study.case import Case
@@ -40,8 +40,7 @@ def study_report(
             sections.summary(scores),
             Section("Cohort", [_cohort(study, scores), _folds(trials, folds)]),
             sections.slide_level(scores),
-            sections.patch_level(scores),
-            sections.lesion_level(scores),
+            sections.patches_and_lesions(scores),
             Section("Errors and doubts", [*sections.slide_lists(scores), *worst_patches(study, results, scores)]),
             Section("Heatmaps", heatmaps(study, results, scores, progress)),
             training(models),
@@ -74,6 +73,8 @@ def _cohort(study: Study, scores: Scores) -> Table:
 
 def _folds(trials: Sequence[Trial], folds: Sequence[Figures]) -> Table:
     keys = [key for key in sections.HEADLINES if any(fold[key] is not None for fold in folds)]
-    rows = [(f"{n + 1}", len(trials[n].outcomes), *(fold[key] for key in keys)) for n, fold in enumerate(folds)]
+    rows: list[Row] = [
+        (f"{n + 1}", len(trials[n].outcomes), *(fold[key] for key in keys)) for n, fold in enumerate(folds)
+    ]
     note = "No patient is in two folds. All other figures pool the folds, each with its own model and thresholds."
     return Table("Folds", ("Fold", "Slides", *(sections.HEADLINES[key] for key in keys)), rows, note)

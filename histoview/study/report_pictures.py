@@ -27,7 +27,7 @@ ACROSS = 6
 SIDE = WIDTH // ACROSS - 8
 _HEATMAPS, _HEATMAP_BOX = 6, (WIDTH // 3 - 8, 260)
 _ERRORS_A_SLIDE = 2
-_OUTLINE = (0, 150, 60)
+_OUTLINE = (0, 0, 0)
 
 
 def colours_of(result: SlideResult) -> str:
@@ -61,7 +61,7 @@ def heatmaps(study: Study, results: Path, scores: Scores, progress: Progress) ->
                     _draw(pixels, outlined_tumour(case), slide)
                 caption = f"Is {outcome.truth}; called {outcome.call or NO_CALL} ({result.probability:.2f})"
                 figures.append(picture(pixels, _HEATMAP_BOX, outcome.name, caption))
-                note = colours_of(result) + (" Green lines are the outlines." if scores.pooled else "")
+                note = colours_of(result) + (" Black lines are the outlines." if scores.pooled else "")
     return [Gallery("", figures, 3, f"The hardest slides of each class. {note}")]
 
 
@@ -94,7 +94,7 @@ def _mistakes(study: Study, results: Path, scores: Scores, tumour: bool) -> list
 
 def _weightiest(study: Study, results: Path, outcome: Outcome) -> list[Figure]:
     result = read_result(results, outcome.name)
-    return _patch(study, result, result.weightiest(1), f"Called {outcome.call or NO_CALL}") if result else []
+    return _patch(study, result, result.weightiest(1), f"Called {outcome.call or NO_CALL};") if result else []
 
 
 def _patch(study: Study, result: SlideResult, rows: np.ndarray, remark: str) -> list[Figure]:

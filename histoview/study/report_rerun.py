@@ -70,7 +70,7 @@ def rerun(study: Study, models: Sequence[ModelFile], commands: Sequence[str]) ->
     settings += [(f"Recipe: {name}", _listed(its)) for name, its in nested.items()]
     versions = {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}
     settings.append(("Versions", f"{_listed(versions)}; {platform.system()} on {platform.machine()}"))
-    return Section("To run it again", [Text("\n".join(commands), "code"), Table("", (), settings, labels=2)])
+    return Section("To run it again", [*(Text(each, "code") for each in commands), Table("", (), settings, labels=2)])
 
 
 def _listed(fields: Mapping[str, Any]) -> str:

@@ -17,7 +17,7 @@ from histoview.study.names import listed
 from histoview.study.report_pictures import ACROSS, close_up, colours_of
 from histoview.study.results import SlideResult, Summary, is_results, read_result, read_summaries
 
-_MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 330, 180, 50
+_MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 390, 220, 55
 _ROWS = 5
 
 

@@ -37,9 +37,9 @@ def _tables(cards: Sequence[DetectorCard]) -> list[Block]:
     ]
     return [
         _patches(cards),
-        _scored("Experts (the paper's table 3)", "Expert", [s for d in decisions for s in d.experts], basis),
+        _scored("Experts (as Nouyed et al.'s table 3)", "Expert", [s for d in decisions for s in d.experts], basis),
         _scored(
-            "Fusions (the paper's table 4)",
+            "Fusions (as Nouyed et al.'s table 4)",
             "Fusion",
             [score for decision in decisions for score in decision.fusions],
             f"Used: {used}. As above, and out of fold: no forest scores a patient that it was fitted to.",
@@ -59,7 +59,7 @@ def _patches(cards: Sequence[DetectorCard]) -> Table:
     ]
     note = "A is tumour; B is benign tissue on tumour slides; C is tissue on benign slides."
     return Table(
-        "Patches (the paper's table 2)",
+        "Patches (as Nouyed et al.'s table 2)",
         ("", *_SETS, "Total"),
         [("Training", *row("train")), ("Sampled from them", *shares), ("Held out", *row("held-out"))],
         note + (" Means over the folds." if len(cards) > 1 else ""),
