@@ -17,8 +17,10 @@ class Shortcuts(Frozen):
     floor: float | None = None
     """Patches that the screen scores under this skip the ensemble. None: the screen clears nothing."""
     rescored: float = 1.0
-    agreement: float | None = None
-    auc_loss: float | None = None
+    agreement: float = 1.0
+    auc_loss: float = 0.0
+    sensitivity_loss: float = 0.0
+    """The fall in the share of tumour patches that are part of a finding."""
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,11 @@ from histoview.encoders.runtime import chunks, encode, overlapped
 from histoview.evaluation.metrics import auc
 from histoview.jobs.progress import Progress
 
-AGREEMENT = 0.995
-AUC_LOSS = 0.005
-_MISSED = 0.002  # the share of calls that the screen may change; reduced precision needs the rest
+_AGREEMENT = 0.995
+_AUC_LOSS = 0.004
+_LOST = 0.01
+_RESCORED = (0.05, 0.1, 0.15, 0.2, 0.25, 0.35, 0.5)
+_SPREADS_BELOW_A_CALL = 3  # of the screen's error: room for slides that are not like the held-out ones
 _WORTH_IT = 0.7
 _FOLDS = 5
 
@@ -58,21 +60,28 @@ def distil(features: np.ndarray, ensemble: np.ndarray) -> tuple[np.ndarray, np.n
 def check_shortcuts(
     exact: np.ndarray, half: np.ndarray, screened: np.ndarray, truth: np.ndarray, threshold: float
 ) -> Shortcuts:
-    """The fastest way to score these held-out patches that keeps the calls and the AUC of `exact`.
+    """The fastest way to score these held-out patches that keeps the calls, findings and AUC of `exact`.
 
-    The screen must also pass on every patch that is more likely tumour than not, so that no finding is lost.
+    A patch is called tumour from probability 0.5, and is part of a finding from `threshold`.
     """
-    calls = exact >= threshold
-    passed = np.sort(screened[calls])
-    floor = float(passed[min(int(_MISSED * len(exact)), len(passed) - 1)]) if len(passed) else threshold
-    floor = min(floor, threshold, float(screened[exact >= 0.5].min(initial=1)))
-    options = [(True, floor), (False, floor)] if np.mean(screened >= floor) < _WORTH_IT else []
-    for use_half, its_floor in [*options, (True, None)]:
-        cleared = screened < (its_floor or 0)
-        result = np.where(cleared, screened, half if use_half else exact)
-        agreement = float(np.mean((result >= threshold) == calls))
-        loss = (auc(truth, exact) or 0) - (auc(truth, result) or 0)
-        if agreement >= AGREEMENT and loss <= AUC_LOSS:
-            rescored = 1 - float(cleared.mean())
-            return Shortcuts(half=use_half, floor=its_floor, rescored=rescored, agreement=agreement, auc_loss=loss)
-    return Shortcuts(half=False, agreement=1, auc_loss=0)
+    highest = float(sigmoid(-_SPREADS_BELOW_A_CALL * np.std(logit(screened) - logit(exact))))
+    floors = [min(float(np.quantile(screened, 1 - share)), highest) for share in _RESCORED]
+    for floor in [*floors, None]:
+        cleared = screened < (floor or 0)
+        result = np.where(cleared, screened, half)
+        tried = Shortcuts(
+            floor=floor,
+            rescored=1 - float(cleared.mean()),
+            agreement=float(np.mean((result >= 0.5) == (exact >= 0.5))),
+            auc_loss=(auc(truth, exact) or 0) - (auc(truth, result) or 0),
+            sensitivity_loss=float(np.mean(exact[truth] >= threshold) - np.mean(result[truth] >= threshold)),
+        )
+        worth_it = floor is None or tried.rescored <= _WORTH_IT
+        if (
+            worth_it
+            and tried.agreement >= _AGREEMENT
+            and tried.auc_loss <= _AUC_LOSS
+            and tried.sensitivity_loss <= _LOST
+        ):
+            return tried
+    return Shortcuts(half=False)

@@ -108,6 +108,7 @@ def quantised(encoder: Encoder, examples: np.ndarray, progress: Progress) -> Gra
     """The encoder in int8, with its ranges measured on the patches `examples`."""
     model = _read(converted(encoder, examples.shape[1], progress))
     with progress.task(f"Quantising {encoder.card.name}"):
+        logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF makes it warn of no CUDA
         import nncf
 
         nncf.set_log_level(logging.ERROR)
