@@ -1,5 +1,6 @@
 """Starting the window."""
 
+import gc
 import os
 import signal
 import sys
@@ -40,6 +41,7 @@ def run(paths: Sequence[Path] = (), results: Path | None = None) -> int:
     from qtpy.QtWidgets import QApplication
 
     workspace = window.workspace
+    gc.freeze()  # a full collection of napari's objects would stall the window
     sys.excepthook = lambda _kind, error, _trace: workspace.runner.post(lambda: workspace.messages.error(error))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if paths or results:

@@ -31,12 +31,14 @@ class Showing:
 class Workspace:
     """`clicked` and `hovered` give level-0 (x, y); `hovered` gives None when the mouse leaves the slide.
 
-    Emit `panel_wanted` with a panel's title to bring it to the front. `closing` is the time to stop jobs.
+    Emit `panel_wanted` with a panel's title to bring it to the front, and `slide_focus_wanted` when the user has
+    finished typing, so that keys choose tools again. `closing` is the time to stop jobs.
     """
 
     clicked = Signal(float, float)
     hovered = Signal(object)
     panel_wanted = Signal(str)
+    slide_focus_wanted = Signal()
     closing = Signal()
     theme_changed = Signal()
     showing_changed = Signal()

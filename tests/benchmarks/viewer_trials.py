@@ -4,6 +4,7 @@ A step ends when a frame with its sharp pixels has reached the screen. Every vie
 places and the same pause between steps.
 """
 
+import gc
 import json
 import os
 import re
@@ -110,6 +111,7 @@ class App:
         from histoview.gui.app import start
 
         self.window = start()
+        gc.freeze()  # as `run` does
         self.session, self.stage = self.window.workspace.session, self.window.canvas.stage
         self.watch = Stopwatch(self.window.qt_viewer, clock)
         self.stage.presented.connect(self.watch.mark_stale)

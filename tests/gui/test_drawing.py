@@ -84,7 +84,7 @@ def test_the_panel_measures_classifies_and_names(app, slide):
     assert saved.complete
 
 
-def test_a_name_being_typed_goes_to_its_own_outline(app, tmp_path):
+def test_a_name_being_typed_goes_to_its_own_outline_and_can_be_undone_on_return(app, tmp_path):
     first, _ = marked_slide(tmp_path / "a.tif"), marked_slide(tmp_path / "b.tif", 0.25)
     app.open(tmp_path)
     app.editor.draw(shapely.box(*MARK))
@@ -93,6 +93,8 @@ def test_a_name_being_typed_goes_to_its_own_outline(app, tmp_path):
     app.press("PgDown")
     assert (app.session.case.name, app.editor.outlines) == ("b", ())
     assert on_disk(first).outlines[0].name == "lesion"
+    app.press("PgUp", "Ctrl+Z")
+    assert on_disk(first).outlines[0].name == ""
 
 
 def test_the_ruler_and_a_right_drag_leave_no_outline(app, slide):

@@ -18,6 +18,8 @@ from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.grid import Grid
 from histoview.slides.slide import Slide
+from histoview.study.settings import Settings, SlideRecord
+from histoview.study.study import Study
 from tests.support.slides import texture, write_slide
 from tests.support.window import INK, LEFT, MARK, Driver, marked_slide, write_result
 
@@ -106,6 +108,21 @@ def test_the_list_is_searched_sorted_and_stepped_through(app, tmp_path):
     QTest.mouseClick(listed.viewport(), LEFT, pos=listed.visualRect(listed.model().index(1)).center())
     app.settle()
     assert app.session.result.probability == pytest.approx(0.9)
+
+
+def test_a_study_opens_with_its_labels_and_keeps_the_slide_up_when_it_changes(app, tmp_path):
+    small_slides(tmp_path / "slides", "a", "b")
+    records = tuple(SlideRecord(name=name, path=tmp_path / "slides" / f"{name}.tif", label="normal") for name in "ab")
+    study = Study(tmp_path / "study", Settings(folder=tmp_path / "study", slides=records))
+    study.save()
+    app.open(study.folder)
+    app.editor.draw(shapely.box(0, 0, 20, 20))
+    app.settle()
+    shown = app.session.slide
+    app.session.set_study(app.session.study.amend({"a": {"label": "tumor"}}))
+    assert [row.label for row in app.workspace.listing.rows] == ["tumor", "normal"]
+    assert (app.session.slide, app.session.case) == (shown, app.session.study.case("a"))
+    assert len(Study.open(study.folder).case("a").drawing(shown).outlines) == 1
 
 
 def test_go_to_reaches_a_patch_on_another_slide_and_clicks_are_announced(app, tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import shapely
-from qtpy.QtCore import QPointF, QRectF, Qt
+from qtpy.QtCore import QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPolygonF
 from shapely.geometry.base import BaseGeometry
 
@@ -19,6 +19,7 @@ HALO = QColor(0, 0, 0, 170)
 _CORNERS_IN_A_PIECE = 48
 _PIECES_DRAWN_RICHLY = 250
 _MOST_HANDLES = 500
+_LARGEST_SPECK = 10
 
 
 def _in_view(boxes: np.ndarray, view: Box) -> np.ndarray:
@@ -85,34 +86,38 @@ class OutlineArt:
     def __init__(self) -> None:
         self._outlines: tuple[Outline, ...] = ()
         self._boxes = np.empty((0, 4))
+        self._colours = np.empty(0, str)
         self._pieces: dict[int, tuple[float, Pieces]] = {}
 
     def set_outlines(self, outlines: tuple[Outline, ...]) -> None:
         present = {id(outline.geometry) for outline in outlines}
         self._pieces = {key: pieces for key, pieces in self._pieces.items() if key in present}
         self._outlines = outlines
+        self._colours = np.array([class_colour(outline.kind) for outline in outlines], str)
         self._boxes = shapely.bounds([outline.geometry for outline in outlines]).reshape(-1, 4)
 
     def draw(self, painter: QPainter, port: Viewport, selected: int | None = None) -> None:
         zoom = 2.0 ** math.ceil(math.log2(port.zoom))
         seen = _in_view(self._boxes, port.box)
-        specks = (self._boxes[seen, 2:] - self._boxes[seen, :2]).max(axis=1) * port.zoom < 3
-        specks &= len(seen) > _PIECES_DRAWN_RICHLY
+        sizes = (self._boxes[seen, 2:] - self._boxes[seen, :2]).max(axis=1) * port.zoom
+        specks = sizes < min(len(seen) // _PIECES_DRAWN_RICHLY, _LARGEST_SPECK)
+        self._draw_specks(painter, port, seen[specks])
         lines: dict[tuple[str, bool], list[QPolygonF]] = {}
-        dots: dict[str, list[QPointF]] = {}
-        places = port.to_screen(self._boxes[seen, :2]).tolist()
-        for index, speck, place in zip(seen.tolist(), specks.tolist(), places, strict=True):
+        for index in seen[~specks].tolist():
             outline = self._outlines[index]
             colour = SELECTED if index == selected else class_colour(outline.kind)
-            if speck:
-                dots.setdefault(colour, []).append(QPointF(*place))
-            else:
-                lines.setdefault((colour, outline.cut_out), []).extend(self._of(outline, zoom).in_view(port.box))
-        for colour, points in dots.items():
-            painter.setPen(pen(colour, 2))
-            painter.drawPoints(QPolygonF(points))
+            lines.setdefault((colour, outline.cut_out), []).extend(self._of(outline, zoom).in_view(port.box))
         for (colour, dashed), group in sorted(lines.items(), key=lambda item: item[0][0] == SELECTED):
             draw_lines(painter, port, group, colour, dashed=dashed)
+
+    def _draw_specks(self, painter: QPainter, port: Viewport, indices: np.ndarray) -> None:
+        """In a crowd, such as every nucleus of a region, the small outlines are dots until the user zooms in."""
+        places = port.to_screen((self._boxes[indices, :2] + self._boxes[indices, 2:]) / 2)
+        dots = np.unique((places // 3 * 3) @ (1, 1j), return_index=True)[1]
+        places, colours = places[dots], self._colours[indices[dots]]
+        for colour in np.unique(colours):
+            painter.setPen(pen(str(colour), 2))
+            painter.drawPoints(to_polygon(places[colours == colour]))
 
     def _of(self, outline: Outline, zoom: float) -> Pieces:
         known = self._pieces.get(id(outline.geometry))

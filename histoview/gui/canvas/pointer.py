@@ -43,6 +43,7 @@ class Pointer(QObject):
         canvas.installEventFilter(self)
         canvas.setMouseTracking(True)
         workspace.toolbox.changed.connect(self._set_cursor)
+        workspace.slide_focus_wanted.connect(self._take_focus)
         workspace.showing_changed.connect(self._await_release)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -182,9 +183,12 @@ class Pointer(QObject):
             self._workspace.set_showing("bare", False)
         return False
 
+    def _take_focus(self) -> None:
+        self._canvas.setFocus()
+
     def _await_release(self) -> None:
         if self._workspace.showing.bare:
-            self._canvas.setFocus()
+            self._take_focus()
 
     def _set_cursor(self) -> None:
         points = self._workspace.toolbox.name in ("move", "reshape")

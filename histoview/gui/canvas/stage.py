@@ -131,13 +131,13 @@ class Stage:
 
     def _present_overlay(self) -> None:
         overlays, raster = self._session.overlays, self.overlay_raster
-        overlay = overlays.current
-        if overlay is None or self._composed is None or self._workspace.showing.bare:
+        overlay, picture = overlays.current, overlays.picture()
+        if overlay is None or picture is None or self._composed is None or self._workspace.showing.bare:
             raster.set_visible(False)
             return
         if self._painted != (painted := (overlay, overlays.threshold, self.port.angle, self.port.mpp)):
             self._painted = painted
-            raster.put(overlay.picture(overlays.threshold), overlay.grid.origin, overlay.grid.step, self.port)
+            raster.put(picture, overlay.grid.origin, overlay.grid.step, self.port)
         if raster.layer.opacity != overlays.opacity:
             raster.layer.opacity = overlays.opacity
         raster.set_visible(True)

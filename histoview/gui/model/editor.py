@@ -1,6 +1,6 @@
 """A slide's outlines as they are being edited, with undo."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +29,8 @@ class Editor:
         self.new_kind = "Tumor"
         self._past: list[Drawing] = []
         self._future: list[Drawing] = []
+        self._slide: Hashable = None
+        self._histories: dict[Hashable, tuple[tuple[Outline, ...], list[Drawing], list[Drawing]]] = {}
 
     @property
     def outlines(self) -> tuple[Outline, ...]:
@@ -46,8 +48,13 @@ class Editor:
     def can_redo(self) -> bool:
         return bool(self._future)
 
-    def load(self, drawing: Drawing | None) -> None:
-        self.drawing, self.selected, self._past, self._future = drawing, None, [], []
+    def load(self, drawing: Drawing | None, slide: Hashable = None) -> None:
+        """Coming back to a `slide` brings back its undo history, unless something else has changed its outlines."""
+        if self.drawing and (self._past or self._future):
+            self._histories[self._slide] = (self.outlines, self._past, self._future)
+        self.drawing, self._slide, self.selected = drawing, slide, None
+        left_as, past, future = self._histories.pop(slide, ((), [], []))
+        self._past, self._future = (past, future) if drawing and left_as == self.outlines else ([], [])
         self.changed.emit()
         self.selection_changed.emit()
 

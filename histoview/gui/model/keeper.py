@@ -41,7 +41,7 @@ class Keeper:
         held = self._unsaved.get(case.path)
 
         def done(drawing: Drawing) -> None:
-            self._editor.load(drawing)
+            self._editor.load(drawing, case.path)
             if drawing.notes and not held:
                 self._messages.tell(" ".join(drawing.notes), about_slide=True)
             self.import_files(to_import)

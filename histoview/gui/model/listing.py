@@ -38,6 +38,7 @@ class Row:
             return ""
         probability = "" if self.summary.probability is None else f"{self.summary.probability:.2f}"
         call = " ".join(filter(None, (self.summary.label, probability)))
+        call = f"model: {call}" if call and not self.needs_attention else call
         status = "" if self.summary.status == "ok" else self.summary.status
         return " · ".join(filter(None, (status, "unfamiliar" * self.summary.unfamiliar, call)))
 

@@ -25,7 +25,9 @@ class Collection:
 
 def gather(paths: Sequence[Path], results: Path | None = None) -> tuple[Collection, list[Path]]:
     """The collection that `paths` name, and the outline files among them."""
-    studies, slides, outline_files = [], [], []
+    studies: list[Path] = []
+    slides: list[Path] = []
+    outline_files: list[Path] = []
     for path in paths:
         folder = path.parent if path.name in ("study.toml", "slides.csv") else path
         if is_study(folder):

@@ -27,7 +27,7 @@ class Ramp:
     low: float = 0.0
     high: float = 1.0
     mark: float | None = None
-    colours: tuple[str, ...] = ("#1f5fd655", "#12c4e0a0", "#ffe23de0", "#ff6a00ff")
+    colours: tuple[str, ...] = ("#1f5fd644", "#12c4e0a0", "#ffe23de0", "#ff6a00ff")
 
     def __post_init__(self) -> None:
         if not self.high > self.low:
@@ -127,6 +127,8 @@ class Overlays:
         self._thresholds: dict[str, float] = {}
         self._chosen: str | None = None
         self._switched_off = False
+        self._pictured: tuple[Overlay | None, float | None] = (None, None)
+        self._picture: np.ndarray | None = None
 
     @property
     def names(self) -> list[str]:
@@ -146,6 +148,13 @@ class Overlays:
         """The value under which the current map is left clear."""
         current = self.current
         return self._thresholds.get(current.name) if current and isinstance(current.legend, Ramp) else None
+
+    def picture(self) -> np.ndarray | None:
+        """The current map at its threshold. It is the same array until either changes."""
+        wanted = (self.current, self.threshold)
+        if wanted != self._pictured:
+            self._pictured, self._picture = wanted, wanted[0].picture(wanted[1]) if wanted[0] else None
+        return self._picture
 
     def put(self, overlay: Overlay, *, show: bool = False) -> None:
         """Add a map, or replace the one of that name."""

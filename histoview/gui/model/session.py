@@ -36,6 +36,7 @@ class Session:
     slide has been opened `slide_changed` comes again; its outlines and its result follow.
     """
 
+    searching = Signal(bool)
     opened = Signal(list)
     collection_changed = Signal()
     case_changed = Signal()
@@ -79,6 +80,7 @@ class Session:
         """
 
         def done(found: tuple[Collection, list[Path]]) -> None:
+            self.searching.emit(False)
             collection, outline_files = found
             if collection.cases or collection.study:
                 self.set_collection(collection)
@@ -92,7 +94,12 @@ class Session:
             else:
                 self._to_import = outline_files
 
-        self._runner.run("collection", partial(gather, paths, results), done)
+        def failed(error: Exception) -> None:
+            self.searching.emit(False)
+            self._messages.error(error)
+
+        self.searching.emit(True)
+        self._runner.run("collection", partial(gather, paths, results), done, failed)
 
     def set_collection(self, collection: Collection) -> None:
         """Replace the list. The listing then shows its top slide."""
@@ -159,8 +166,8 @@ class Session:
         self._runner.run(
             key,
             work,
-            lambda answer: self.pyramid is pyramid and done(answer),
-            lambda error: self.pyramid is pyramid and self._messages.error(error, about_slide=True),
+            lambda answer: done(answer) if self.pyramid is pyramid else None,
+            lambda error: self._messages.error(error, about_slide=True) if self.pyramid is pyramid else None,
         )
 
     def set_resolution(self, mpp: float) -> None:
@@ -169,7 +176,7 @@ class Session:
             self._runner.run(
                 ("resolution", case.name),
                 partial(case.remember_mpp, mpp),
-                lambda _: self.case is case and self.show(case, again=True),
+                lambda _: self.show(case, again=True) if self.case is case else None,
                 in_order=True,
             )
 

@@ -35,7 +35,8 @@ def rotation(workspace: Workspace) -> QLayout:
 
 class _Magnification(QLabel):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(alignment=Qt.AlignmentFlag.AlignCenter, toolTip="The present magnification")
+        super().__init__(alignment=Qt.AlignmentFlag.AlignCenter)
+        self.setToolTip("The present magnification")
         self.setProperty("role", "readout")
         self.setFixedWidth(self.fontMetrics().horizontalAdvance("00.00×") + 18)
         self._session = workspace.session
@@ -52,7 +53,10 @@ class _Magnification(QLabel):
 class _Angle(QToolButton):
     def __init__(self, workspace: Workspace) -> None:
         upright = workspace.actions["upright"]
-        super().__init__(text="0°", toolTip=upright.toolTip(), focusPolicy=Qt.FocusPolicy.TabFocus)
+        super().__init__()
+        self.setText("0°")
+        self.setToolTip(upright.toolTip())
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setFixedWidth(self.fontMetrics().horizontalAdvance("360°") + 18)
         self.clicked.connect(upright.trigger)
         self._view = workspace.session.view
@@ -66,7 +70,8 @@ class OverlayControls(QWidget):
     def __init__(self, workspace: Workspace, *, upright: bool = False) -> None:
         super().__init__()
         self._overlays = overlays = workspace.session.overlays
-        self.chooser = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus, minimumContentsLength=15)
+        self.chooser = QComboBox(minimumContentsLength=15)
+        self.chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.chooser.setToolTip("The map shown on the slide (H for the next). Hold Space to see bare tissue.")
         self.opacity = self._slider("How strongly the map covers the tissue")
@@ -89,7 +94,10 @@ class OverlayControls(QWidget):
         self._refresh()
 
     def _slider(self, tip: str) -> QSlider:
-        slider = QSlider(Qt.Orientation.Horizontal, maximum=_STEPS, toolTip=tip, focusPolicy=Qt.FocusPolicy.TabFocus)
+        slider = QSlider(Qt.Orientation.Horizontal)
+        slider.setMaximum(_STEPS)
+        slider.setToolTip(tip)
+        slider.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         slider.setMinimumWidth(60)
         slider.setMaximumWidth(140)
         return slider
@@ -116,8 +124,8 @@ class OverlayControls(QWidget):
             self.threshold.setValue(round(ramp.share(threshold) * _STEPS) if ramp and threshold is not None else 0)
         self.chooser.setEnabled(bool(names))
         for (caption, slider), usable in zip(self._rows[1:], (overlays.current, ramp), strict=True):
-            caption.setEnabled(bool(usable))
-            slider.setEnabled(bool(usable))
+            caption.setVisible(bool(usable))
+            slider.setVisible(bool(usable))
 
 
 class CursorReadout(QLabel):

@@ -18,6 +18,7 @@ class OutlinesPanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._session, self._editor = workspace.session, workspace.session.editor
+        self._give_keys_back = workspace.slide_focus_wanted.emit
         self._rows = OutlineRows()
         self._following = False
         self.table = self._make_table()
@@ -25,7 +26,8 @@ class OutlinesPanel(QWidget):
         self.kind.setToolTip("Choose a class, or type a new one")
         self.kind.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.name = QLineEdit(placeholderText="Optional")
-        self.complete = QCheckBox("All tumour on this slide is outlined", focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.complete = QCheckBox("All tumour on this slide is outlined")
+        self.complete.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.complete.setToolTip("Only then is the tissue outside the outlines used as benign in training")
         self._advice, self._subject, self._summary = advice(), label(role="heading"), label(role="muted")
         self._form = form(("Class", self.kind), ("Name", self.name))
@@ -39,11 +41,12 @@ class OutlinesPanel(QWidget):
         layout.addLayout(column(self._subject, self._form, self.complete, self._summary, spacing=10))
         self.setLayout(layout)
         self.kind.textActivated.connect(self._classify)
+        self.kind.activated.connect(lambda: self._give_keys_back())
         if typed := self.kind.lineEdit():
-            typed.editingFinished.connect(lambda: typed.isModified() and self._classify(typed.text()))
-            typed.returnPressed.connect(self.table.setFocus)
+            typed.editingFinished.connect(lambda: self._classify(typed.text()) if typed.isModified() else None)
+            typed.returnPressed.connect(lambda: self._give_keys_back())
         self.name.editingFinished.connect(self._rename)
-        self.name.returnPressed.connect(self.table.setFocus)
+        self.name.returnPressed.connect(lambda: self._give_keys_back())
         self.complete.clicked.connect(self._editor.set_complete)
         self._editor.changed.connect(self._reload)
         self._editor.selection_changed.connect(self._follow)
@@ -56,7 +59,9 @@ class OutlinesPanel(QWidget):
         return QSize(320, 400)
 
     def _make_table(self) -> QTableView:
-        table = QTableView(showGrid=False, wordWrap=False, iconSize=QSize(10, 10), tabKeyNavigation=False)
+        table = QTableView(showGrid=False, wordWrap=False)
+        table.setIconSize(QSize(10, 10))
+        table.setTabKeyNavigation(False)
         table.setModel(self._rows)
         table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
@@ -73,6 +78,8 @@ class OutlinesPanel(QWidget):
 
     def _reload(self) -> None:
         editor, slide = self._editor, self._session.slide
+        if not editor.outlines and (self.table.hasFocus() or self.name.hasFocus()):
+            self._give_keys_back()
         scrolled = self.table.verticalScrollBar().value()
         self._rows.set_outlines(editor.outlines, slide.mpp if slide else None)
         self.table.verticalScrollBar().setValue(scrolled)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRectF, QSize, QSizeF, Qt
-from qtpy.QtGui import QColor, QFont, QPainter, QPixmap
+from qtpy.QtGui import QColor, QFontMetrics, QPainter, QPixmap
 from qtpy.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from histoview.gui.model.listing import Row
@@ -57,24 +57,29 @@ class RowPainter(QStyledItemDelegate):
         frame = QRectF(box.x() + 6, box.center().y() - _THUMBNAIL / 2, _THUMBNAIL, _THUMBNAIL)
         thumbnail = self._thumbnails.get(row.case)
         self._paint_thumbnail(painter, frame, thumbnail)
-        failure = thumbnail if isinstance(thumbnail, str) and row.case.record.path else ""
-        verdict = (
-            (failure, theme.warning) if failure else (row.verdict, theme.warning if row.needs_attention else theme.text)
-        )
-        lines = [line for line in ((row.case.name, theme.text), (row.facts, theme.muted), verdict) if line[0]]
+        width = int(box.width()) - _THUMBNAIL - 20
+        lines = self._lines(row, thumbnail if isinstance(thumbnail, str) else "", option.fontMetrics, width)
         height = option.fontMetrics.height() + 1
-        place = QRectF(
-            frame.right() + 9, box.center().y() - height * len(lines) / 2, box.width() - _THUMBNAIL - 20, height
-        )
-        font = QFont(option.font)
+        place = QRectF(frame.right() + 9, box.center().y() - height * len(lines) / 2, width, height)
         for number, (text, colour) in enumerate(lines):
-            font.setBold(number == 0)
-            painter.setFont(font)
             painter.setPen(QColor(colour))
-            elide = Qt.TextElideMode.ElideRight if number else Qt.TextElideMode.ElideMiddle
-            fitted = painter.fontMetrics().elidedText(text, elide, int(place.width()))
+            fitted = option.fontMetrics.elidedText(text, Qt.TextElideMode.ElideRight, width)
             painter.drawText(place.translated(0, number * height), Qt.AlignmentFlag.AlignVCenter, fitted)
         painter.restore()
+
+    def _lines(self, row: Row, failure: str, metrics: QFontMetrics, width: int) -> list[tuple[str, str]]:
+        """Up to three lines, with their colours. A long name takes a second if there is one to spare."""
+        theme, name = self._workspace.theme, row.case.name
+        if failure and row.case.record.path:
+            verdict = (failure, theme.warning)
+        else:
+            verdict = (row.verdict, theme.warning if row.needs_attention else theme.muted)
+        below = [line for line in ((row.facts, theme.muted), verdict) if line[0]]
+        parts = [name]
+        if len(below) < 2 and metrics.horizontalAdvance(name) > width:
+            split = len(metrics.elidedText(name, Qt.TextElideMode.ElideRight, width)) - 1
+            parts = [name[:split], name[split:]]
+        return [(metrics.elidedText(part, Qt.TextElideMode.ElideMiddle, width), theme.text) for part in parts] + below
 
     def _paint_thumbnail(self, painter: QPainter, frame: QRectF, thumbnail: QPixmap | str | None) -> None:
         painter.setBrush(QColor(self._workspace.theme.canvas))

@@ -18,15 +18,19 @@ class SlidesPanel(QWidget):
         self._session, self._listing = workspace.session, workspace.listing
         self._following = False
         self.thumbnails, self._rows = Thumbnails(workspace), SlideRows()
-        self.search = QLineEdit(objectName="slide-search", placeholderText="Search", clearButtonEnabled=True)
+        self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
+        self.search.setObjectName("slide-search")
         self.search.setToolTip("Find slides by name, label, patient or result  (Ctrl+F)")
         self.search.addAction(icon("search", workspace.theme.muted), QLineEdit.ActionPosition.LeadingPosition)
-        self.order = QComboBox(toolTip="The order of the list", focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.order = QComboBox()
+        self.order.setToolTip("The order of the list")
+        self.order.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for order in ORDERS:
             self.order.addItem(f"By {order.lower()}", order)
-        self.list = QListView(
-            objectName="slide-list", uniformItemSizes=True, mouseTracking=True, accessibleName="Slides"
-        )
+        self.list = QListView(uniformItemSizes=True)
+        self.list.setObjectName("slide-list")
+        self.list.setMouseTracking(True)
+        self.list.setAccessibleName("Slides")
         self.list.setModel(self._rows)
         self.list.setItemDelegate(RowPainter(workspace, self._rows, self.thumbnails))
         self.list.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
@@ -48,7 +52,7 @@ class SlidesPanel(QWidget):
         self._reload()
 
     def sizeHint(self) -> QSize:
-        return QSize(240, 400)
+        return QSize(250, 400)
 
     def _reload(self) -> None:
         rows, total = self._listing.rows, len(self._session.cases)

@@ -73,6 +73,7 @@ def _dock(name: str, text: str, key: str) -> Command:
     def toggle(w: Workspace) -> None:
         if dock := w.window.findChild(QDockWidget, name):
             dock.setVisible(dock.isHidden())
+            dock.raise_()
 
     return Command(name, text, toggle, key, lambda w: w.session.cases, is_shown, app_only=True)
 

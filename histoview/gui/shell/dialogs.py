@@ -11,6 +11,7 @@ from qtpy.QtWidgets import (
     QDialogButtonBox,
     QDoubleSpinBox,
     QGridLayout,
+    QLayout,
     QPlainTextEdit,
     QPushButton,
     QTabWidget,
@@ -37,12 +38,22 @@ _MOUSE = (
 )
 
 
-def open_dialog(workspace: Workspace, title: str, *parts: Part, buttons: _Buttons = _Buttons.Close) -> QDialog:
-    dialog, box = QDialog(workspace.window, windowTitle=title), QDialogButtonBox(buttons)
+def open_dialog(
+    workspace: Workspace,
+    title: str,
+    *parts: Part,
+    buttons: _Buttons = _Buttons.Close,
+    size: tuple[int, int] | None = None,
+) -> QDialog:
+    box = QDialogButtonBox(buttons)
+    dialog = QDialog(workspace.window)
+    dialog.setWindowTitle(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.accepted.connect(dialog.accept)
     box.rejected.connect(dialog.reject)
     dialog.setLayout(column(*parts, box, margin=16, spacing=12))
+    if size:
+        dialog.resize(*size)
     dialog.show()
     return dialog
 
@@ -59,7 +70,7 @@ def _close_with_slide(workspace: Workspace, dialog: QDialog) -> None:
 
 def show_details(workspace: Workspace, text: str, details: str) -> None:
     trace = QPlainTextEdit(details, readOnly=True)
-    open_dialog(workspace, "Details", label(text, wrap=True), trace).resize(720, 440)
+    open_dialog(workspace, "Details", label(text, wrap=True), trace, size=(720, 440))
 
 
 def show_about(workspace: Workspace) -> None:
@@ -89,7 +100,8 @@ def ask_resolution(workspace: Workspace) -> None:
     session, slide = workspace.session, workspace.session.slide
     if slide is None:
         return
-    value = QDoubleSpinBox(decimals=4, minimum=0, maximum=ALLOWED[1], singleStep=0.05, specialValueText=" ")
+    value = QDoubleSpinBox(decimals=4, minimum=0, maximum=ALLOWED[1], singleStep=0.05)
+    value.setSpecialValueText(" ")
     value.setValue(slide.mpp[0] if slide.mpp else 0)
     usual = "Usually 0.25 for a 40× scan and 0.5 for 20×.\nhistoview remembers it. The slide's file is not changed."
     parts = (label(slide.name, "heading"), row(label("Microns per pixel"), value), label(usual, "muted"))
@@ -108,8 +120,7 @@ def show_properties(workspace: Workspace) -> None:
     tabs.addTab(_table(sorted(slide.properties.items())), "All properties")
     for name in slide.associated_names:
         tabs.addTab(holding(_associated(workspace, slide, name)), name.capitalize().replace("&", "&&"))
-    dialog = open_dialog(workspace, f"Properties of {slide.name}", tabs)
-    dialog.resize(680, 500)
+    dialog = open_dialog(workspace, f"Properties of {slide.name}", tabs, size=(680, 500))
     _close_with_slide(workspace, dialog)
 
 
@@ -128,7 +139,10 @@ def _summary(slide: Slide) -> list[tuple[str, str]]:
 
 
 def _table(rows: Sequence[tuple[str, str]]) -> QTreeWidget:
-    table = QTreeWidget(columnCount=2, rootIsDecorated=False, headerHidden=True, uniformRowHeights=True)
+    table = QTreeWidget(columnCount=2)
+    table.setRootIsDecorated(False)
+    table.setHeaderHidden(True)
+    table.setUniformRowHeights(True)
     table.addTopLevelItems([QTreeWidgetItem([name, " ".join(value[:2000].split())]) for name, value in rows])
     table.resizeColumnToContents(0)
     table.setColumnWidth(0, table.columnWidth(0) + 16)
@@ -136,7 +150,7 @@ def _table(rows: Sequence[tuple[str, str]]) -> QTreeWidget:
     return table
 
 
-def _associated(workspace: Workspace, slide: Slide, name: str) -> Part:
+def _associated(workspace: Workspace, slide: Slide, name: str) -> QLayout:
     """Read only when asked for, since a label shows who the patient is."""
     place, button = advice("This picture may identify the patient."), QPushButton("Show it", autoDefault=False)
 

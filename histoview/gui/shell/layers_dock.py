@@ -1,6 +1,6 @@
 """napari's own layer list and controls, for those who want them. Built when first shown."""
 
-from napari.qt import QtViewer, get_stylesheet
+from napari.qt import QtViewer, get_qapp, get_stylesheet
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QWidget
 
@@ -12,7 +12,7 @@ class NapariLayers(QWidget):
     def __init__(self, workspace: Workspace, qt_viewer: QtViewer) -> None:
         super().__init__()
         self._workspace, self._qt_viewer = workspace, qt_viewer
-        self.setMinimumWidth(290)
+        self.setMinimumWidth(310)
 
     def showEvent(self, event: QShowEvent) -> None:
         if self.layout() is None:
@@ -22,6 +22,7 @@ class NapariLayers(QWidget):
 
     def _build(self) -> None:
         """napari's controls only know the layers that are added after them, so the layers are added again."""
+        get_qapp()  # tells Qt where napari's icons are
         qt_viewer, view = self._qt_viewer, self._workspace.session.view
         layers, port = list(qt_viewer.viewer.layers), view.port
         qt_viewer.viewer.layers.clear()

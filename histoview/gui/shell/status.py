@@ -21,6 +21,12 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.readout)
         workspace.toolbox.changed.connect(self._set_hint)
         workspace.session.slide_changed.connect(self._set_hint)
+        workspace.session.searching.connect(self._show_search)
+
+    def _show_search(self, searching: bool) -> None:
+        self._set_hint()
+        if searching:
+            self.hint.setText("Looking for slides…")
 
     def _set_hint(self) -> None:
         self.hint.setText(self._workspace.toolbox.current.hint if self._workspace.session.slide else "")

@@ -16,7 +16,8 @@ _WIDTH = len(_COMMANDS) * (_CARD.width() + _GAP) - _GAP
 
 class Welcome(QWidget):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(objectName="welcome")
+        super().__init__()
+        self.setObjectName("welcome")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._workspace = workspace
@@ -43,7 +44,9 @@ class Welcome(QWidget):
         paths = recent()[:6]
         self._recent_heading.setVisible(bool(paths))
         for path in paths:
-            button = QPushButton(toolTip=plain_tip(str(path)), cursor=Qt.CursorShape.PointingHandCursor)
+            button = QPushButton()
+            button.setToolTip(plain_tip(str(path)))
+            button.setCursor(Qt.CursorShape.PointingHandCursor)
             button.setProperty("role", "link")
             button.setAccessibleName(path.name)
             name, place = (
@@ -55,7 +58,8 @@ class Welcome(QWidget):
             self._recent.addWidget(button)
 
     def _card(self, command: str) -> QToolButton:
-        card = QToolButton(iconSize=QSize(32, 32), toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        card = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
+        card.setIconSize(QSize(32, 32))
         card.setDefaultAction(self._workspace.actions[command])
         card.setProperty("role", "card")
         card.setFixedSize(_CARD)

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import (
     QMenu,
     QMessageBox,
     QStackedWidget,
+    QTabWidget,
     QToolBar,
     QWidget,
 )
@@ -40,7 +41,9 @@ _Area = Qt.DockWidgetArea
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
-        super().__init__(windowTitle="histoview", acceptDrops=True)
+        super().__init__()
+        self.setWindowTitle("histoview")
+        self.setAcceptDrops(True)
         self.setWindowIcon(app_icon())
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.workspace = workspace = Workspace(self, LIGHT if preferences().value("theme") == "light" else DARK)
@@ -53,6 +56,7 @@ class MainWindow(QMainWindow):
         self.welcome, self._pages = Welcome(workspace), QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.qt_viewer)
+        self._pages.setMinimumSize(360, 300)
         self.setCentralWidget(self._pages)
         self.notices, self.status = Notices(workspace, self._pages), StatusBar(workspace)
         self.setStatusBar(self.status)
@@ -60,10 +64,12 @@ class MainWindow(QMainWindow):
         self._toolbar = self._add_toolbar()
         self.slides, self.tabs = SlidesPanel(workspace), PanelTabs(workspace)
         self._docks = [
-            self._add_dock("slides-dock", self.slides, _Area.LeftDockWidgetArea),
-            self._add_dock("panels-dock", self.tabs, _Area.RightDockWidgetArea),
-            self._add_dock("layers-dock", NapariLayers(workspace, self.qt_viewer), _Area.LeftDockWidgetArea),
+            self._add_dock("Slides", self.slides, _Area.LeftDockWidgetArea),
+            self._add_dock("Panels", self.tabs, _Area.RightDockWidgetArea),
+            self._add_dock("Layers", NapariLayers(workspace, self.qt_viewer), _Area.LeftDockWidgetArea),
         ]
+        self.tabifyDockWidget(self._docks[0], self._docks[2])
+        self.setTabPosition(_Area.LeftDockWidgetArea, QTabWidget.TabPosition.North)
         self._restore()
         workspace.theme_changed.connect(self._dress)
         workspace.session.collection_changed.connect(self._turn_page)
@@ -97,10 +103,15 @@ class MainWindow(QMainWindow):
         self._recent_menu.addSeparator()
         forget = self._recent_menu.addAction("Forget these")
         forget.setEnabled(bool(recent()))
-        forget.triggered.connect(lambda: (set_recent([]), self.welcome.list_recent()))
+        forget.triggered.connect(self._forget_recent)
+
+    def _forget_recent(self) -> None:
+        set_recent([])
+        self.welcome.list_recent()
 
     def _add_toolbar(self) -> QToolBar:
-        toolbar = QToolBar(objectName="toolbar", movable=False)
+        toolbar = QToolBar(movable=False)
+        toolbar.setObjectName("toolbar")
         for part in (tools, objectives, rotation):
             toolbar.addWidget(holding(part(self.workspace)))
             toolbar.addSeparator()
@@ -109,8 +120,9 @@ class MainWindow(QMainWindow):
         self.addToolBar(toolbar)
         return toolbar
 
-    def _add_dock(self, name: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
-        dock = QDockWidget(objectName=name)
+    def _add_dock(self, title: str, widget: QWidget, area: Qt.DockWidgetArea) -> QDockWidget:
+        dock = QDockWidget(title)
+        dock.setObjectName(f"{title.lower()}-dock")
         dock.setTitleBarWidget(QWidget())
         widget.setObjectName("side")
         widget.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)

@@ -32,7 +32,9 @@ def plain_tip(text: str) -> str:
 
 def button_for(action: QAction) -> QToolButton:
     """An icon, or the action's short text if it has none. It leaves the keyboard with the slide."""
-    button = QToolButton(iconSize=QSize(20, 20), focusPolicy=Qt.FocusPolicy.TabFocus)
+    button = QToolButton()
+    button.setIconSize(QSize(20, 20))
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.setDefaultAction(action)
     button.setAccessibleName(action.text())
     return button
