@@ -5,11 +5,12 @@ import torch
 
 from histoview.detector.experts import NEGATIVES, Material
 from histoview.detector.partition import A
+from histoview.detector.recipe import Recipe
 from histoview.encoders.training import Lesson
 from histoview.evaluation.metrics import auc
 
 
-def lesson_for(name: str, material: Material, epochs: int) -> Lesson:
+def lesson_for(name: str, material: Material, recipe: Recipe) -> Lesson:
     """A against the expert's negatives, by cross-entropy in which both classes weigh the same."""
     draws = [rows[np.isin(material.sets[rows], (A, *NEGATIVES[name]))] for rows in material.draws]
     targets = (material.sets == A).astype(np.int64)
@@ -17,13 +18,16 @@ def lesson_for(name: str, material: Material, epochs: int) -> Lesson:
     weights = torch.tensor(counts.sum() / 2 / counts, dtype=torch.float32)
 
     def loss(logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(logits, truth, weights.to(logits.device), reduction="none").mean()
+        each = torch.nn.functional.cross_entropy(
+            logits, truth, reduction="none", label_smoothing=recipe.label_smoothing
+        )
+        return (each * weights.to(logits.device)[truth]).mean()
 
     return Lesson(
         title=f"Training {name}",
         pixels=material.pixels,
         targets=targets,
-        epochs=[draws[number % len(draws)] for number in range(epochs)],
+        epochs=[draws[number % len(draws)] for number in range(recipe.schedule.epochs)],
         outputs=2,
         loss=loss,
         held_out=material.held_out,

@@ -108,7 +108,7 @@ class _Run:
         for number, name in enumerate(self._experts()):
             result = train(
                 self.start,
-                lesson_for(name, material, recipe.schedule.epochs),
+                lesson_for(name, material, recipe),
                 recipe.schedule,
                 seed=3 * settings.seed + number,
                 device=self.compute.resolved_device(),

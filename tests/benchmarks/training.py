@@ -17,6 +17,7 @@ from histoview.study.case import loose_cases
 from histoview.study.embed import embed
 from histoview.study.patches import patches_of
 from histoview.study.pixels import extract
+from histoview.study.study import changed
 from tests.benchmarks.harness import composed, print_header, print_row, python
 from tests.benchmarks.inference import PLAIN
 
@@ -30,11 +31,13 @@ def images_a_second(slide, scratch):
 
     (case,), start = loose_cases([slide]), load_encoder("resnet18")
     cells, none = patches_of(case, PatchSpec(), 0.5).cells[:PATCHES], np.empty(0, int)
+    recipe = RECIPES["default"]
+    recipe = changed(recipe, schedule=changed(recipe.schedule, epochs=EPOCHS))
     started = time.perf_counter()
     pixels, _ = extract(scratch / "patches.npy", [(case, cells)], PatchSpec(), SILENT)
     material = Material(pixels, np.resize([A, B], len(cells)), [np.arange(len(cells))], none, none)
-    lesson, device = lesson_for("A v B", material, EPOCHS), DEFAULT.resolved_device()
-    train(start, lesson, RECIPES["default"].schedule, seed=0, device=device, checkpoint=scratch / "checkpoint")
+    lesson, device = lesson_for("A v B", material, recipe), DEFAULT.resolved_device()
+    train(start, lesson, recipe.schedule, seed=0, device=device, checkpoint=scratch / "checkpoint")
     return EPOCHS * len(cells) / (time.perf_counter() - started)
 
 
