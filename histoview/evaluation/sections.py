@@ -149,7 +149,7 @@ def slide_lists(scores: Scores) -> list[Block]:
         Table(
             "Slides called wrongly",
             ("Slide", "Truth", "Call", "Probability of the truth"),
-            [(each.name, each.truth, each.call or NO_CALL, each.support) for each in errors[:_ERRORS_LISTED]],
+            [(o.name, o.truth, Cell(o.call or NO_CALL, o.message), o.support) for o in errors[:_ERRORS_LISTED]],
             more,
             labels=3,
         ),

@@ -63,7 +63,7 @@ def _cohort(study: Study, scores: Scores) -> Table:
     patients = Counter(its for its, _ in {(part(case), case.record.person) for case in study.cases})
     parts = [name for name in (*names.values(), _TESTED, "Unused") if patients[name]]
     labels = sorted({label for label, _ in slides})
-    rows = [(label, *(slides[label, name] for name in parts)) for label in labels]
+    rows: list[Row] = [(label, *(slides[label, name] for name in parts)) for label in labels]
     rows.append(("All slides", *(sum(slides[label, name] for label in labels) for name in parts)))
     rows.append(("Patients", *(patients[name] for name in parts)))
     unnamed = sum(not case.record.patient for case in study.cases)
@@ -74,7 +74,7 @@ def _cohort(study: Study, scores: Scores) -> Table:
 def _folds(trials: Sequence[Trial], folds: Sequence[Figures]) -> Table:
     keys = [key for key in sections.HEADLINES if any(fold[key] is not None for fold in folds)]
     rows: list[Row] = [
-        (f"{n + 1}", len(trials[n].outcomes), *(fold[key] for key in keys)) for n, fold in enumerate(folds)
+        [f"{n + 1}", len(trials[n].outcomes), *(fold[key] for key in keys)] for n, fold in enumerate(folds)
     ]
     note = "No patient is in two folds. All other figures pool the folds, each with its own model and thresholds."
     return Table("Folds", ("Fold", "Slides", *(sections.HEADLINES[key] for key in keys)), rows, note)

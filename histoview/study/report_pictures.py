@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
 import cv2
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 
 from histoview.errors import SlideError
 from histoview.evaluation.outcomes import Outcome, PatchOutcomes
@@ -26,8 +28,32 @@ from histoview.study.study import Study
 ACROSS = 6
 SIDE = WIDTH // ACROSS - 8
 _HEATMAPS, _HEATMAP_BOX = 6, (WIDTH // 3 - 8, 260)
+_LARGEST_THUMBNAIL, _RIM = 2048, 0.05
 _ERRORS_A_SLIDE = 2
 _OUTLINE = (0, 0, 0)
+
+
+@dataclass(frozen=True)
+class TissueMap:
+    """A heatmap cut to the tissue, since most of a slide is glass. `scale` is its pixels to a level-0 pixel."""
+
+    pixels: np.ndarray
+    corner: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, slide: Slide, result: SlideResult, longest: int) -> "TissueMap":
+        corners = result.grid.corners(result.cells)
+        low, high = corners.min(axis=0), corners.max(axis=0) + result.grid.step
+        span = (high - low).max()
+        whole = heatmap_picture(slide, result, min(round(longest * max(slide.size) / span), _LARGEST_THUMBNAIL))
+        scale = np.divide(whole.shape[1::-1], slide.size)
+        start, end = (np.ceil(each * scale).clip(0).astype(int) for each in (low - _RIM * span, high + _RIM * span))
+        return cls(whole[start[1] : end[1] + 1, start[0] : end[0] + 1].copy(), start, scale)
+
+    def place(self, points: ArrayLike) -> np.ndarray:
+        """Level-0 points (x, y), in its pixels."""
+        return np.rint(np.multiply(points, self.scale) - self.corner).astype(np.int32)
 
 
 def colours_of(result: SlideResult) -> str:
@@ -45,9 +71,9 @@ def close_up(slide: Slide, square: Sequence[float], title: str = "", caption: st
 
 
 def heatmaps(study: Study, results: Path, scores: Scores, progress: Progress) -> list[Block]:
-    """The slides of each class whose truth was given least probability."""
+    """Of each class the errors, and then the slides whose truth was given least probability."""
     by_truth = defaultdict(list)
-    for outcome in sorted(scores.judged, key=lambda each: each.support):
+    for outcome in sorted(scores.judged, key=lambda each: (each.is_right, each.support)):
         if study.case(outcome.name).record.path:
             by_truth[outcome.truth].append(outcome)
     chosen = [each for turn in zip_longest(*by_truth.values()) for each in turn if each][:_HEATMAPS]
@@ -56,11 +82,11 @@ def heatmaps(study: Study, results: Path, scores: Scores, progress: Progress) ->
         case, result = study.case(outcome.name), read_result(results, outcome.name)
         with suppress(SlideError), case.open() as slide:
             if result and result.places is None:
-                pixels = heatmap_picture(slide, result, 3 * _HEATMAP_BOX[0])
+                tissue = TissueMap.of(slide, result, 2 * _HEATMAP_BOX[0])
                 if outcome.patches and case.has_outlines:
-                    _draw(pixels, outlined_tumour(case), slide)
+                    _draw(tissue, outlined_tumour(case))
                 caption = f"Is {outcome.truth}; called {outcome.call or NO_CALL} ({result.probability:.2f})"
-                figures.append(picture(pixels, _HEATMAP_BOX, outcome.name, caption))
+                figures.append(picture(tissue.pixels, _HEATMAP_BOX, outcome.name, caption))
                 note = colours_of(result) + (" Black lines are the outlines." if scores.pooled else "")
     return [Gallery("", figures, 3, f"The hardest slides of each class. {note}")]
 
@@ -105,7 +131,6 @@ def _patch(study: Study, result: SlideResult, rows: np.ndarray, remark: str) -> 
     return []
 
 
-def _draw(pixels: np.ndarray, region: shapely.Geometry, slide: Slide) -> None:
-    scale = np.divide(pixels.shape[1::-1], slide.size)
-    rings = [shapely.get_coordinates(ring) * scale for ring in shapely.get_rings(polygons_of(region))]
-    cv2.polylines(pixels, [np.rint(ring).astype(np.int32) for ring in rings], True, _OUTLINE, 2, cv2.LINE_AA)
+def _draw(tissue: TissueMap, region: shapely.Geometry) -> None:
+    rings = [tissue.place(shapely.get_coordinates(ring)) for ring in shapely.get_rings(polygons_of(region))]
+    cv2.polylines(tissue.pixels, rings, True, _OUTLINE, 2, cv2.LINE_AA)

@@ -12,12 +12,11 @@ from histoview.evaluation.page import WIDTH, Block, Cell, Gallery, Section, Tabl
 from histoview.files import write_text
 from histoview.slides.slide import open_slide
 from histoview.study.diagnose import PROBABILITY
-from histoview.study.heatmap import heatmap_picture
 from histoview.study.names import listed
-from histoview.study.report_pictures import ACROSS, close_up, colours_of
+from histoview.study.report_pictures import ACROSS, TissueMap, close_up, colours_of
 from histoview.study.results import SlideResult, Summary, is_results, read_result, read_summaries
 
-_MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 390, 220, 55
+_MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 345, 220, 42
 _ROWS = 5
 
 
@@ -77,16 +76,16 @@ def _pictures(result: SlideResult, height: int) -> list[Block]:
         return [Text("The result comes from imported features, so there is no slide to show.")]
     try:
         with open_slide(result.path) as slide:
-            pixels = heatmap_picture(slide, result, 2 * WIDTH)
-            views = _views(result)
+            tissue, views = TissueMap.of(slide, result, 2 * WIDTH), _views(result)
             for number, (x, y, size) in enumerate(views, 1):
-                _mark(pixels, np.array([x + size / 2, y + size / 2]) * pixels.shape[1] / slide.size[0], number, height)
+                _mark(tissue.pixels, tissue.place((x + size / 2, y + size / 2)), number, height)
             captions = [f"{n}: at {x + size / 2:.0f}, {y + size / 2:.0f}" for n, (x, y, size) in enumerate(views, 1)]
             close = [close_up(slide, view, caption=text) for view, text in zip(views, captions, strict=True)]
-            across = f"The picture is {slide.size[0] * result.mpp[0] / 1000:.1f} mm across. " if result.mpp else ""
     except SlideError as error:
         return [Text(f"There are no pictures. {error}", "warning")]
-    whole = picture(pixels, (WIDTH, height), caption=across + colours_of(result))
+    width = tissue.pixels.shape[1] / tissue.scale[0]
+    across = f"The picture is {width * result.mpp[0] / 1000:.1f} mm across. " if result.mpp else ""
+    whole = picture(tissue.pixels, (WIDTH, height), caption=across + colours_of(result))
     title = "The strongest findings" if result.rule else "The patches that weighed most"
     return [Gallery("", [whole], 1), Gallery(title, close, ACROSS)]
 
@@ -103,7 +102,7 @@ def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> N
     """A numbered disc, of the same size on paper whatever the slide's shape."""
     unit = max(pixels.shape[1] / WIDTH, pixels.shape[0] / height)
     x, y = np.rint(centre + 11 * unit * np.array([1, -1])).astype(int).tolist()
-    cv2.line(pixels, (x, y), np.rint(centre).astype(int).tolist(), (29, 32, 39), round(unit) or 1, cv2.LINE_AA)
+    cv2.line(pixels, (x, y), centre.tolist(), (29, 32, 39), round(unit) or 1, cv2.LINE_AA)
     cv2.circle(pixels, (x, y), round(7 * unit), (29, 32, 39), -1, cv2.LINE_AA)
     font, scale, stroke = cv2.FONT_HERSHEY_SIMPLEX, 0.38 * unit, round(unit) or 1
     (width, tall), _ = cv2.getTextSize(str(number), font, scale, stroke)
