@@ -22,7 +22,7 @@ def logit(p: np.ndarray) -> np.ndarray:
 class Calibration(Frozen):
     """Platt scaling: a rising logistic curve."""
 
-    slope: float = Field(1.0, gt=0)
+    slope: float = Field(default=1.0, gt=0)
     intercept: float = 0.0
 
     @classmethod

@@ -9,7 +9,7 @@ from histoview.encoders.schedule import Schedule
 
 
 class PartitionRule(Frozen):
-    overlap: float = Field(0.1, ge=0, le=1)
+    overlap: float = Field(default=0.1, ge=0, le=1)
     """The share of a patch that tumour must cover to put it in A. At 0, any overlap does."""
     shape: Literal["polygon", "box"] = "polygon"
 
@@ -17,7 +17,7 @@ class PartitionRule(Frozen):
 class SamplingRule(Frozen):
     method: str = "cluster"
     """cluster, random, all, or a plugin's sampler."""
-    clusters: int = Field(10, ge=1, le=100)
+    clusters: int = Field(default=10, ge=1, le=100)
     distance: Literal["jensen-shannon", "euclidean"] = "jensen-shannon"
     quota: Literal["dispersion", "equal"] = "dispersion"
     leave_out: tuple[str, ...] = ()
@@ -36,14 +36,14 @@ class Recipe(Frozen):
     schedule: Schedule
     fresh_negatives: bool = True
     """Draw B' and C' anew for later epochs, as far as the disk budget for patches allows."""
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     single_expert: bool = False
-    views: int = Field(1, ge=1, le=8)
+    views: int = Field(default=1, ge=1, le=8)
     """How many flips and turns of a patch are averaged when it is scored."""
     fusion: str | None = None
     """None keeps the mean unless another fusion is clearly better on the held-out patients."""
     slide_call: Literal["lesion", "share"] = "lesion"
-    sensitivity: float = Field(0.95, gt=0, le=1)
+    sensitivity: float = Field(default=0.95, gt=0, le=1)
     screen: bool = True
     """Also make the int8 screen that speeds up prediction on a CPU."""
 

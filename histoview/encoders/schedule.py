@@ -10,16 +10,16 @@ from histoview.encoders.model_file import Frozen
 
 class Schedule(Frozen):
     optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
-    learning_rate: float = Field(5e-4, gt=0)
+    learning_rate: float = Field(default=5e-4, gt=0)
     one_cycle: bool = True
-    weight_decay: float = Field(0.05, ge=0)
-    batch: int = Field(64, ge=2)
-    epochs: int = Field(10, ge=1)
+    weight_decay: float = Field(default=0.05, ge=0)
+    batch: int = Field(default=64, ge=2)
+    epochs: int = Field(default=10, ge=1)
     frozen: tuple[str, ...] = ()
     """Early parts of the network that stay as they are, which saves their backward pass."""
     turn: bool = True
     """Random flips and quarter turns."""
-    stain: float = Field(0.25, ge=0)
+    stain: float = Field(default=0.25, ge=0)
 
 
 def one_cycle(done: float) -> float:

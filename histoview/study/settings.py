@@ -26,7 +26,7 @@ class SlideRecord(Frozen):
     site: str | None = None
     group: str | None = None
     split: Literal["train", "test"] | None = None
-    mpp: float | None = Field(None, gt=0)
+    mpp: float | None = Field(default=None, gt=0)
     outlines: Path | None = None
     exhaustive: bool | None = None
     offset: tuple[float, float] | None = None
@@ -52,9 +52,9 @@ class Settings(Frozen):
     format: int = FORMAT
     folder: Path | None = None
     """Where the study was when it was saved, so that files which moved with it are found."""
-    split_seed: int = Field(0, ge=0)
-    seed: int = Field(0, ge=0)
-    tissue_sensitivity: float = Field(0.5, ge=0, le=1)
+    split_seed: int = Field(default=0, ge=0)
+    seed: int = Field(default=0, ge=0)
+    tissue_sensitivity: float = Field(default=0.5, ge=0, le=1)
     patches: PatchSpec = PatchSpec()
     partition: PartitionRule = PartitionRule()
     sampling: SamplingRule = SamplingRule()
