@@ -7,12 +7,15 @@ from psygnal import Signal
 from qtpy.QtGui import QAction, QPainter
 from qtpy.QtWidgets import QWidget
 
+from histoview.encoders.compute import Compute
 from histoview.gui.background import Runner
+from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.listing import Listing
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.session import Session
 from histoview.gui.model.tools import Toolbox
 from histoview.gui.model.view import Viewport
+from histoview.gui.shell.preferences import store_compute, stored_compute
 from histoview.gui.style.theme import Theme
 
 Painter = Callable[[QPainter, Viewport], None]
@@ -41,12 +44,15 @@ class Workspace:
     slide_focus_wanted = Signal()
     closing = Signal()
     theme_changed = Signal()
+    compute_changed = Signal()
     showing_changed = Signal()
 
     def __init__(self, window: QWidget, theme: Theme) -> None:
         self.window, self.theme = window, theme
         self.messages = Messages()
         self.runner = Runner(self.messages.error)
+        self.jobs = Jobs(self.runner, self.messages)
+        self.compute = stored_compute()
         self.session = session = Session(self.runner, self.messages)
         self.listing = Listing(session)
         self.toolbox = Toolbox(session.editor, lambda: session.view.port.turn, self.messages.tell)
@@ -59,6 +65,11 @@ class Workspace:
         self.theme = theme
         self.theme_changed.emit()
 
+    def set_compute(self, compute: Compute) -> None:
+        self.compute = compute
+        store_compute(compute)
+        self.compute_changed.emit()
+
     def set_showing(self, what: str, on: bool) -> None:
         setattr(self.showing, what, on)
         self.repaint()
@@ -70,6 +81,7 @@ class Workspace:
     def close(self) -> None:
         """Finish the writes under way and let go of the slide. The widgets may be gone by now."""
         self.closing.emit()
+        self.jobs.close()
         self.session.close()
         self.runner.close()
 

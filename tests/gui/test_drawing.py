@@ -67,7 +67,7 @@ def test_corners_are_moved_added_and_removed(app, slide):
 
 
 def test_the_panel_measures_classifies_and_names(app, slide):
-    panel = app.window.tabs.panels["Outlines"]
+    panel = app.window.tabs.panel("Outlines")
     app.editor.add([Outline(shapely.box(400, 400, 1000, 1200), "Tumor"), Outline(shapely.box(0, 0, 9, 9), "Tumor")])
     app.click((500, 500))
     rows = panel.table.model()
@@ -88,7 +88,7 @@ def test_a_name_being_typed_goes_to_its_own_outline_and_can_be_undone_on_return(
     first, _ = marked_slide(tmp_path / "a.tif"), marked_slide(tmp_path / "b.tif", 0.25)
     app.open(tmp_path)
     app.editor.draw(shapely.box(*MARK))
-    app.window.tabs.panels["Outlines"].name.setFocus()
+    app.window.tabs.panel("Outlines").name.setFocus()
     app.type("lesion")
     app.press("PgDown")
     assert (app.session.case.name, app.editor.outlines) == ("b", ())

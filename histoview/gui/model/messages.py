@@ -34,5 +34,5 @@ class Messages:
         if isinstance(error, Cancelled):
             return
         text = str(error) if isinstance(error, HistoviewError) else f"Something unexpected went wrong: {error!r}"
-        details = "".join(traceback.format_exception(error))
+        details = getattr(error, "details", "") or "".join(traceback.format_exception(error))
         self.posted.emit(Message(text, is_error=True, details=details, about_slide=about_slide))

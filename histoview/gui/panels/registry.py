@@ -1,26 +1,72 @@
 """The tabs on the right, in the app and in plain napari alike."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
 
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QTabWidget, QWidget
 
-from histoview.gui.panels.outlines import OutlinesPanel
+from histoview.gui.style.widgets import column
 from histoview.gui.workspace import Workspace
 
-PANELS: dict[str, Callable[[Workspace], QWidget]] = {
-    "Outlines": OutlinesPanel,
+
+@dataclass(frozen=True)
+class Panel:
+    """`widget` names a class under `histoview.gui.panels` that takes the workspace. It is imported when first shown."""
+
+    widget: str
+    needs_study: bool = False
+
+    def build(self, workspace: Workspace) -> QWidget:
+        return resolve_name(f"histoview.gui.panels.{self.widget}")(workspace)
+
+
+PANELS = {
+    "Outlines": Panel("outlines:OutlinesPanel"),
 }
 
 
+class _Page(QWidget):
+    def __init__(self, workspace: Workspace, panel: Panel) -> None:
+        super().__init__()
+        self._workspace, self._panel, self._layout = workspace, panel, column()
+        self._built: QWidget | None = None
+        self.setLayout(self._layout)
+
+    def built(self) -> QWidget:
+        if self._built is None:
+            self._built = self._panel.build(self._workspace)
+            self._layout.addWidget(self._built)
+        return self._built
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.built().show()
+
+
 class PanelTabs(QTabWidget):
+    """The tabs that need a study are hidden while there is none."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.panels = {title: panel(workspace) for title, panel in PANELS.items()}
-        for title, panel in self.panels.items():
-            self.addTab(panel, title)
+        self._session = workspace.session
+        self._pages = {title: _Page(workspace, panel) for title, panel in PANELS.items()}
+        for title, page in self._pages.items():
+            self.addTab(page, title)
+        self.panel("Outlines")
         workspace.panel_wanted.connect(self._bring_forward)
+        workspace.session.collection_changed.connect(self._offer_tabs)
+        self._offer_tabs()
+
+    def panel(self, title: str) -> QWidget:
+        """Built now, if it has not been shown yet."""
+        return self._pages[title].built()
+
+    def _offer_tabs(self) -> None:
+        for index, panel in enumerate(PANELS.values()):
+            self.setTabVisible(index, self._session.study is not None or not panel.needs_study)
 
     def _bring_forward(self, title: str) -> None:
         if dock := self.parentWidget():
             dock.show()
-        self.setCurrentWidget(self.panels[title])
+        self.setTabVisible(self.indexOf(self._pages[title]), True)
+        self.setCurrentWidget(self._pages[title])

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from qtpy.QtCore import QSettings
 
+from histoview.encoders.compute import DEFAULT, Compute
+from histoview.errors import HistoviewError
 from histoview.files import user_folder
 
 _MOST_RECENT = 8
@@ -23,3 +25,17 @@ def set_recent(paths: list[Path]) -> None:
     stored.remove("recent")
     for place, path in enumerate(list(dict.fromkeys(path.absolute() for path in paths))[:_MOST_RECENT]):
         stored.setValue(f"recent/{place}", str(path))
+
+
+def stored_compute() -> Compute:
+    stored = preferences()
+    try:
+        return Compute(str(stored.value("device", "auto")), scheduler=str(stored.value("scheduler", "")) or None)
+    except HistoviewError:
+        return DEFAULT
+
+
+def store_compute(compute: Compute) -> None:
+    stored = preferences()
+    stored.setValue("device", compute.device)
+    stored.setValue("scheduler", compute.scheduler or "")

@@ -1,0 +1,37 @@
+"""A pyqtgraph plot in the window's colours. pyqtgraph is slow to import: use this only from a panel's own module."""
+
+import pyqtgraph as pg
+from qtpy.QtWidgets import QFrame
+
+from histoview.gui.workspace import Workspace
+
+
+class Plot(pg.PlotWidget):
+    """It follows the theme. Unless it is `movable`, the mouse wheel is left to the panel around it."""
+
+    def __init__(self, workspace: Workspace, x: str = "", y: str = "", *, movable: bool = False) -> None:
+        super().__init__(enableMenu=False)
+        self._workspace, self._captions, self._movable = workspace, {"bottom": x, "left": y}, movable
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setMinimumSize(120, 110)
+        self.plotItem.setMouseEnabled(movable, movable)
+        self.plotItem.hideButtons()
+        workspace.theme_changed.connect(self._dress)
+        self._dress()
+
+    def wheelEvent(self, event: pg.QtGui.QWheelEvent) -> None:
+        if self._movable:
+            super().wheelEvent(event)
+        else:
+            event.ignore()
+
+    def _dress(self) -> None:
+        theme = self._workspace.theme
+        self.setBackground(theme.panel)
+        for side, caption in self._captions.items():
+            axis = self.plotItem.getAxis(side)
+            axis.enableAutoSIPrefix(False)
+            axis.setPen(theme.border)
+            axis.setTextPen(theme.muted)
+            if caption:
+                axis.setLabel(caption, color=theme.muted)
