@@ -11,6 +11,7 @@ from histoview.encoders.feature_rows import FeatureRows
 BLOCK = 4096
 """Patches read or computed at once."""
 
+_TOTAL_VARIANCE = 128  # of the components together, so that one recipe suits features of any length
 _FURTHEST = 20  # standard deviations; what lies beyond is clipped, so that nothing overflows
 
 
@@ -55,11 +56,11 @@ class Projection:
         mean, spread = sample.mean(axis=0, dtype=np.float64), sample.std(axis=0, dtype=np.float64)
         scale = np.divide(1, spread, np.zeros_like(spread), where=spread > 1e-6 * np.abs(mean) + 1e-30)
         plain = cls(mean.astype(np.float32), scale.astype(np.float32))
-        if components is None or sample.shape[1] <= components:
+        if components is None:
             return plain
         standard = plain(sample)
         variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
-        typical = np.sqrt(variances[-components:].mean()) or 1
+        typical = np.sqrt(variances[-components:].sum() / _TOTAL_VARIANCE) or 1
         return cls(plain.mean, plain.scale, np.ascontiguousarray(axes[:, -components:] / typical, np.float32))
 
     @property

@@ -32,7 +32,7 @@ class FocAttNetwork(nn.Module):
         self.hidden, self.theta, self.transform = (_Layer(members, dimensions, width) for _ in range(3))
         self.context, self.focal_hidden = (_Layer(members, width, width) for _ in range(2))
         self.predict = _Layer(members, width, classes)
-        self.attend = _Layer(members, width, 1)
+        self.attend = _Layer(members, width, 1, bias=-3)  # low, so that a few patches can rise far above the rest
         self.focal = _Layer(members, width, classes, gain=0.01, bias=math.log(math.e - 1))  # gamma starts near 1
         self.register_buffer("usual_size", torch.tensor(float(usual_size)))
 

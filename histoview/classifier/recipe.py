@@ -35,18 +35,18 @@ class Recipe(Frozen):
     """`no-context` keeps the context out of the attention; `no-focal` drops the focal factor as well."""
     pooling: Pooling = "mean"
     """How the context is pooled."""
-    components: int | None = Field(256, ge=1)
-    """Longer features are cut to this many principal components."""
+    components: int | None = Field(128, ge=1)
+    """Features are cut to at most this many principal components. None only standardises them."""
     width: int = Field(64, ge=1)
-    dropout: float = Field(0.25, ge=0, lt=1)
-    noise: float = Field(0, ge=0)
-    """The standard deviation of the noise added to features in training."""
+    dropout: float = Field(0, ge=0, lt=1)
+    noise: float = Field(1.2, ge=0)
+    """The standard deviation of the noise added in training to features 1,024 long. Shorter ones get less."""
     members: int = Field(FOLDS, ge=1, le=FOLDS)
     """Networks that are averaged. Each leaves out another fifth of the patients, on which it is calibrated."""
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: float = Field(2e-3, gt=0)
+    learning_rate: float = Field(5e-3, gt=0)
     one_cycle: bool = True
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: float = Field(0.5, ge=0)
     clip: float | None = Field(None, gt=0)
     """Gradients are clipped to this value."""
     epochs: int = Field(30, ge=1)
@@ -77,6 +77,7 @@ RECIPES = {
             mosaic=MosaicRule(),
             components=None,
             width=128,
+            dropout=0.25,
             noise=0,
             members=1,
             optimiser="sgd",

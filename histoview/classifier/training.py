@@ -18,6 +18,8 @@ from histoview.evaluation.metrics import balancing_weights, macro_auc
 from histoview.jobs.progress import SILENT, Epoch, Progress
 
 TITLE = "Training FocAtt-MIL"
+_NOISE_ROWS = 4096
+_LONG_FEATURES = 1024
 _EPOCHS_A_ROUND = 5
 """After each round, large bags are weighed again and a checkpoint is kept."""
 
@@ -30,6 +32,8 @@ class Cohort:
     targets: np.ndarray
     folds: np.ndarray
     """Member m does not learn from the bags of fold m."""
+    length: int
+    """Of the features before they were projected."""
 
     def whole(self, bag: int) -> np.ndarray:
         return np.asarray(self.read(bag, slice(None)), np.float32)
@@ -78,6 +82,9 @@ class _Trainer:
         settings = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay, "fused": True}
         kind, extra = (torch.optim.SGD, {"momentum": 0.9}) if recipe.optimiser == "sgd" else (torch.optim.AdamW, {})
         self.optimiser = kind(self.network.parameters(), **settings, **extra)
+        spread = recipe.noise * math.sqrt(min(cohort.length / _LONG_FEATURES, 1))
+        self.noise = (torch.randn(_NOISE_ROWS, dimensions) * spread).to(device)
+        """Drawn once: fresh noise would cost as much as the network does."""
         self.chances: dict[int, np.ndarray] = {}
         weights = np.zeros((recipe.members, len(cohort.sizes)), np.float32)
         for member, its in enumerate(weights):
@@ -125,7 +132,7 @@ class _Trainer:
         parts, counts = zip(*(self._drawn(bag, rng) for bag in bags), strict=True)
         x = torch.from_numpy(np.concatenate(parts)).to(self.device).float()
         if self.recipe.noise:
-            x.add_(torch.randn_like(x), alpha=self.recipe.noise)
+            x += self.noise.index_select(0, torch.randint(_NOISE_ROWS, (len(x),), device=self.device))
         return x, list(map(len, parts)), torch.from_numpy(np.concatenate(counts, dtype=np.float32)).to(self.device)
 
     def _drawn(self, bag: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,9 @@ def load_encoder(name: str | Path, progress: Progress = SILENT) -> Encoder:
     path = Path(name)
     if make := extensions.load(GROUP).get(str(name)):
         return make(progress)
-    if path.suffix.lower() in (".pth", ".pt") and path.is_file():
+    if path.suffix.lower() in (".pth", ".pt"):
+        if not path.is_file():
+            raise HistoviewError(f"There is no file of weights at {path}.")
         return _kimianet(path)
     if path.is_file() or path.suffix == SUFFIX:
         return _read(ModelFile(path))

@@ -85,7 +85,7 @@ class _Run:
         samples = [some_of(bag, each) for bag in progress.each("Measuring features", bags)]
         projection = Projection.fit(np.concatenate(samples), recipe.components)
         read = _projected(bags, projection, work / "bags.npy", progress)
-        cohort = Cohort(read, np.array(list(map(len, bags))), targets, fold_of)
+        cohort = Cohort(read, np.array(list(map(len, bags))), targets, fold_of, self.bags.card.dimensions)
         network, curve = train(
             cohort,
             recipe,
