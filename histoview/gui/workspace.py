@@ -14,6 +14,7 @@ from histoview.gui.model.listing import Listing
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.session import Session
 from histoview.gui.model.tools import Toolbox
+from histoview.gui.model.training import Trainer
 from histoview.gui.model.view import Viewport
 from histoview.gui.shell.preferences import store_compute, stored_compute
 from histoview.gui.style.theme import Theme
@@ -54,6 +55,7 @@ class Workspace:
         self.jobs = Jobs(self.runner, self.messages)
         self.compute = stored_compute()
         self.session = session = Session(self.runner, self.messages)
+        self.trainer = Trainer(session, self.jobs, self.runner, self.messages, lambda: self.compute)
         self.listing = Listing(session)
         self.toolbox = Toolbox(session.editor, lambda: session.view.port.turn, self.messages.tell)
         self.showing = Showing()

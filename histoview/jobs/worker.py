@@ -38,16 +38,17 @@ class _Ended:
 class Worker:
     def __init__(self, step: Step) -> None:
         context = multiprocessing.get_context("spawn")
-        self._events, sender = context.Pipe(duplex=False)
-        self._process = context.Process(target=_work, args=(step, sender), daemon=True)
-        self._cancelled = False
+        self._events, far_end = context.Pipe()
+        self._process = context.Process(target=_work, args=(far_end,), daemon=True)
+        self._step, self._cancelled = step, False
         self._process.start()
-        sender.close()
+        far_end.close()
         self.pid = self._process.pid
 
     def wait(self, listen: Callable[[object], None]) -> Any:
         """Pass on the step's events until it ends; then return its result, or raise its error or `Cancelled`."""
         try:
+            self._events.send(self._step)  # here, since a large one blocks until the process has started
             while not isinstance(event := self._events.recv(), _Ended):
                 listen(event)
         except (EOFError, OSError):
@@ -67,9 +68,10 @@ class Worker:
         self._process.kill()
 
 
-def _work(step: Step, events: Connection) -> None:
+def _work(events: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C in the window's terminal ends the window, and so this
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    _give_way()
+    _give_way()  # before the step arrives, so that its imports give way too
     sending = threading.Lock()
 
     def send(event: object) -> None:
@@ -77,7 +79,7 @@ def _work(step: Step, events: Connection) -> None:
             events.send(event)
 
     try:
-        send(_Ended(step(progress=Progress(send))))
+        send(_Ended(events.recv()(progress=Progress(send))))
     except HistoviewError as error:
         send(_Ended(error=error))
     except Exception as error:

@@ -12,6 +12,7 @@ from histoview.errors import HistoviewError
 from histoview.files import copy_file, file_digest, locked, sweep, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
+from histoview.study.basis import basis_of, keep_basis
 from histoview.study.case import Case
 from histoview.study.study import Study
 
@@ -104,6 +105,9 @@ def trained(
             progress.note("Nothing that this model depends on has changed, so it is not trained again.")
         if register and path.parent != study.folder / "models":
             path = _registered(study, path, out.stem if out else name)
+        if register:
+            kept = ModelFile(path)
+            keep_basis(study, kept, basis_of(Study.open(study.folder), kept.kind))
         if out and out.absolute() != path.absolute():
             sweep(out.parent)
             copy_file(path, out)

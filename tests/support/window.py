@@ -63,6 +63,7 @@ class Driver:
 
     def close(self):
         if self.window is not None:
+            self.workspace.jobs.close()
             self.window.close()
             self.window.deleteLater()
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
@@ -89,7 +90,7 @@ class Driver:
     def press(self, *keys):
         for key in keys:
             QTest.keySequence(self.window.windowHandle(), QKeySequence(key))
-        self.settle()
+            self.settle()
 
     def type(self, text):
         QTest.keyClicks(QApplication.focusWidget(), text)

@@ -3,7 +3,7 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDockWidget, QLineEdit
 
-from histoview.gui.shell import choosers, dialogs, starting
+from histoview.gui.shell import choosers, dialogs, missing, settings, starting
 from histoview.gui.shell.actions import Command
 from histoview.gui.style.theme import DARK, LIGHT
 from histoview.gui.workspace import Workspace
@@ -96,6 +96,8 @@ MENUS: dict[str, list[Command | None]] = {
         Command("open-folder", "Open folder…", choosers.open_folder, "Ctrl+Shift+O", icon="folder"),
         None,
         Command("new-study", "New study…", starting.new_study, "Ctrl+N", icon="study"),
+        Command("edit-study", "Labels, patients and splits…", starting.edit_study, "", lambda w: w.session.study),
+        Command("relink", "Find moved files…", missing.ask_where, "", lambda w: w.session.study),
         Command("demo", "Run the demo", starting.run_demo, icon="play"),
         None,
         Command("import", "Import outlines…", choosers.import_outlines, "Ctrl+Shift+I", _can_edit, icon="import"),
@@ -103,6 +105,7 @@ MENUS: dict[str, list[Command | None]] = {
                 lambda w: w.session.editor.outlines, icon="export"),
         Command("picture", "Export view as picture…", choosers.export_picture, "Ctrl+P", _has_slide, icon="camera"),
         None,
+        Command("settings", "Settings…", settings.show_settings, "Ctrl+,"),
         Command("close", "Close all slides", lambda w: w.session.clear(), "Ctrl+W", lambda w: w.session.cases),
         Command("quit", "Quit", lambda w: w.window.close(), "Ctrl+Q", app_only=True),
     ],

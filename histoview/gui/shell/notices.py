@@ -31,6 +31,8 @@ class Notice(QFrame):
             button = QPushButton(title)
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             button.clicked.connect(lambda _=False, act=act: act())
+            if message.offer and title == message.offer[0] and not message.about_slide:
+                button.clicked.connect(lambda: self.dismiss.click())
             layout.addWidget(button)
         self.dismiss = QToolButton()
         self.dismiss.setToolTip("Dismiss")

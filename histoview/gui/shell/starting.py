@@ -9,3 +9,7 @@ def new_study(workspace: Workspace) -> None:
 
 def run_demo(workspace: Workspace) -> None:
     workspace.messages.tell("Run “histoview demo” in a terminal. It opens its result in this viewer.")
+
+
+def edit_study(workspace: Workspace) -> None:
+    workspace.messages.tell("Use “histoview amend” in a terminal.")

@@ -3,20 +3,19 @@
 from qtpy.QtWidgets import QSizePolicy, QStatusBar
 
 from histoview.gui.panels.controls import CursorReadout
+from histoview.gui.shell.job_status import JobStatus
 from histoview.gui.style.widgets import holding, label, row
 from histoview.gui.workspace import Workspace
 
 
 class StatusBar(QStatusBar):
-    """Add a job's progress with `jobs.addWidget`."""
-
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(sizeGripEnabled=False)
         self._workspace = workspace
-        self.jobs = row()
+        self.jobs = JobStatus(workspace)
         self.hint, self.readout = label(role="muted"), CursorReadout(workspace)
         self.hint.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self.addPermanentWidget(holding(self.jobs))
+        self.addPermanentWidget(holding(row(self.jobs)))
         self.addPermanentWidget(self.hint, 1)
         self.addPermanentWidget(self.readout)
         workspace.toolbox.changed.connect(self._set_hint)

@@ -26,6 +26,7 @@ from histoview.gui.shell.actions import Actions
 from histoview.gui.shell.commands import MENUS, all_commands
 from histoview.gui.shell.dialogs import offer_resolution
 from histoview.gui.shell.layers_dock import NapariLayers
+from histoview.gui.shell.missing import offer_relinking
 from histoview.gui.shell.notices import Notices
 from histoview.gui.shell.preferences import preferences, recent, set_recent
 from histoview.gui.shell.status import StatusBar
@@ -164,6 +165,7 @@ class MainWindow(QMainWindow):
 
     def _remember(self, paths: list[Path]) -> None:
         set_recent([*paths, *recent()])
+        offer_relinking(self.workspace)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
@@ -174,6 +176,9 @@ class MainWindow(QMainWindow):
         event.accept()
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if (jobs := self.workspace.jobs.unfinished) and not self._agrees_to_stop(jobs[0].title):
+            event.ignore()
+            return
         try:
             self.workspace.session.keeper.save_now()
         except HistoviewError as error:
@@ -187,10 +192,18 @@ class MainWindow(QMainWindow):
         self.workspace.close()
         event.accept()
 
+    def _agrees_to_stop(self, job: str) -> bool:
+        text = f"A job is running: {job}.\n\nWhat it has finished is kept, and training can go on from its last epoch."
+        return self._agrees(text, "Stop it and quit")
+
     def _agrees_to_lose_edits(self, error: HistoviewError) -> bool:
-        button = QMessageBox.StandardButton
         text = f"{error}\n\nYour latest edits to the outlines are not saved. Cancel to export them elsewhere."
+        return self._agrees(text, "Discard")
+
+    def _agrees(self, text: str, answer: str) -> bool:
+        button = QMessageBox.StandardButton
         box = QMessageBox(QMessageBox.Icon.Warning, "Quit", text, button.Discard | button.Cancel, self)
+        box.button(button.Discard).setText(answer)
         box.setTextFormat(Qt.TextFormat.PlainText)
         box.setDefaultButton(button.Cancel)
         return box.exec() == button.Discard

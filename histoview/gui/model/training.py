@@ -1,0 +1,159 @@
+"""Training in the window: the orders under way, the curves as they grow, and the study's models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from psygnal import Signal
+
+from histoview.encoders.compute import Compute
+from histoview.encoders.model_file import ModelFile
+from histoview.gui.model.jobs import Jobs
+from histoview.gui.model.messages import Message, Messages
+from histoview.gui.model.session import Session
+from histoview.jobs.progress import Epoch
+from histoview.jobs.queue import Job
+from histoview.jobs.worker import WorkerError
+from histoview.study.basis import basis_of, changes_since
+from histoview.study.models import Training, models_of
+from histoview.study.orders import Order, forget_order, run_order, unfinished_orders
+from histoview.study.study import Study
+
+if TYPE_CHECKING:
+    from histoview.gui.background import Runner
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A model of the study, and what has changed there since it was trained (None if that is not known)."""
+
+    file: ModelFile
+    changes: list[str] | None
+
+    @property
+    def name(self) -> str:
+        return self.file.path.stem
+
+
+class Trainer:
+    """It follows the open study. A job for a study that has since been closed goes on unseen."""
+
+    changed = Signal()
+    curves_changed = Signal()
+    finished = Signal(ModelFile)
+
+    def __init__(
+        self, session: Session, jobs: Jobs, runner: "Runner", messages: Messages, compute: Callable[[], Compute]
+    ) -> None:
+        self.models: list[Kept] = []
+        self.curves: list[Epoch] = []
+        self._session, self._jobs, self._runner = session, jobs, runner
+        self._messages, self._compute = messages, compute
+        self._under_way: dict[Job, tuple[Path, Order]] = {}
+        self._unfinished: list[Order] = []
+        self._study: Study | None = None
+        self._digests: dict[ModelFile, ModelFile] = {}
+        session.collection_changed.connect(self._follow_study)
+
+    @property
+    def under_way(self) -> dict[Order, Job]:
+        """The open study's orders, the one that runs first."""
+        return {order: job for job, (folder, order) in self._under_way.items() if folder == self._folder}
+
+    @property
+    def interrupted(self) -> list[Order]:
+        return [order for order in self._unfinished if order not in self.under_way]
+
+    def train(self, order: Order, done: Callable[[ModelFile], object] | None = None) -> Job:
+        """Start it, or go on from its last epoch."""
+        folder = self._folder
+        assert folder is not None
+        if order in self.under_way:
+            return self.under_way[order]
+        self._session.keeper.save_now()
+
+        def hear(event: object) -> None:
+            if isinstance(event, Epoch) and folder == self._folder:
+                self.curves.append(event)
+                self.curves_changed.emit()
+            elif isinstance(event, str) and event != "waiting":
+                if event != "running":
+                    del self._under_way[job]
+                    self.refresh()
+                elif folder == self._folder:
+                    self.curves = []
+                self.changed.emit()
+
+        def succeeded(training: Training) -> None:
+            self.finished.emit(training.model)
+            if done:
+                done(training.model)
+            else:
+                self._messages.tell(f"{training.model.path.stem} is trained.")
+
+        step = partial(run_order, folder, order, self._compute())
+        failed = partial(self._fail, folder, order)
+        job = self._jobs.submit(f"Training the {order.kind}", step, succeeded, on_event=hear, failed=failed)
+        self._under_way[job] = folder, order
+        self.changed.emit()
+        return job
+
+    def forget(self, order: Order) -> None:
+        if self._folder:
+            forget_order(self._folder, order)
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Look at the study's folder again."""
+
+        def take(found: tuple[list[Kept], list[Order]]) -> None:
+            self.models, self._unfinished = found
+            self.changed.emit()
+
+        if study := self._study:
+            self._runner.run("models", lambda: (self._read_models(study), unfinished_orders(study.folder)), take)
+
+    @property
+    def _folder(self) -> Path | None:
+        return self._study.folder if self._study else None
+
+    def _read_models(self, study: Study) -> list[Kept]:
+        """A file that has not changed is the object read before, which knows its digest."""
+        files = [self._digests.setdefault(file, file) for file in models_of(study)]
+        bases = {kind: basis_of(study, kind) for kind in {file.kind for file in files}}
+        return [Kept(file, changes_since(study, file, bases[file.kind])) for file in files]
+
+    def _follow_study(self) -> None:
+        before, study = self._folder, self._session.study
+        if study is self._study:
+            return
+        self._study = study
+        if self._folder != before:
+            self._runner.cancel("models")
+            self.models, self.curves, self._unfinished = [], [], []
+            self.changed.emit()
+            if study:
+                self._runner.run("interrupted", partial(unfinished_orders, study.folder), self._offer_first)
+        self.refresh()
+
+    def _offer_first(self, orders: list[Order]) -> None:
+        if self._folder and (order := next((each for each in orders if each not in self.under_way), None)):
+            text = f"Training of the {order.title} was interrupted. It can go on from its last epoch."
+            self._messages.tell(text, self._offer(self._folder, order))
+
+    def _fail(self, folder: Path, order: Order, error: Exception) -> None:
+        if isinstance(error, WorkerError):
+            self._messages.posted.emit(Message(str(error), True, error.details, self._offer(folder, order)))
+        else:
+            self._messages.error(error)
+
+    def _offer(self, folder: Path, order: Order) -> tuple[str, Callable[[], object]]:
+        def resume() -> None:
+            if folder == self._folder:
+                self.train(order)
+            else:
+                self._messages.tell(f"Open the study {folder.name} to go on with its training.")
+
+        return "Resume", resume
