@@ -21,6 +21,7 @@ from .study.relink import relink as relink
 from .study.report_slide import report_slide as report_slide
 from .study.results import read_result as read_result
 from .study.sample import sample_study as sample_study
+from .study.similar import find_similar as find_similar
 from .study.study import Study as Study
 from .study.train_classifier import train_classifier as train_classifier
 from .study.train_detector import train_detector as train_detector

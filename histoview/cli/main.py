@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from histoview.cli import doctor, evaluation, models, slides, studies, window
+from histoview.cli import doctor, evaluation, models, similar, slides, studies, window
 from histoview.errors import HistoviewError
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (window, slides, studies, models, evaluation, doctor):
+for module in (window, slides, studies, models, evaluation, similar, doctor):
     app.add_typer(module.commands)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import shapely
 
+from histoview.detector.corrections import TUMOUR, UNSAID, corrected_sets
 from histoview.detector.partition import count_sets, partition
 from histoview.detector.recipe import PartitionRule
 from histoview.errors import HistoviewError, SlideError
@@ -23,6 +24,7 @@ from histoview.study.cache import Arrays, cached
 from histoview.study.case import Case
 from histoview.study.names import is_tumour_label, listed
 from histoview.study.patches import Patches, patches_of
+from histoview.study.reviews import corrections
 from histoview.study.study import Study
 
 _FAULTS_SHOWN = 5
@@ -40,14 +42,28 @@ class SlidePartition:
     """What the label says or, failing that, the outlines."""
     exhaustive: bool
     overlap: float
+    corrections: np.ndarray | None = None
+    """What its review says of each patch. A test slide's is never read."""
 
     @property
     def name(self) -> str:
         return self.case.name
 
     @cached_property
-    def sets(self) -> np.ndarray:
+    def outlined_sets(self) -> np.ndarray:
+        """By its outlines and label alone."""
         return partition(self.cover, tumour=self.tumour, exhaustive=self.exhaustive, overlap=self.overlap)
+
+    @cached_property
+    def sets(self) -> np.ndarray:
+        if self.corrections is None:
+            return self.outlined_sets
+        return corrected_sets(self.outlined_sets, self.corrections, benign_slide=self.tumour is False)
+
+    @property
+    def corrected(self) -> np.ndarray:
+        """A mask of the patches that a correction speaks for."""
+        return np.zeros(len(self.cover), bool) if self.corrections is None else self.corrections != UNSAID
 
     def counts(self) -> dict[str, int]:
         return count_sets(self.sets)
@@ -80,8 +96,9 @@ def partition_study(study: Study, cases: Sequence[Case] | None = None, *, progre
         more = f"\n{len(faults) - _FAULTS_SHOWN} more slides have such faults." if faults[_FAULTS_SHOWN:] else ""
         raise HistoviewError("\n".join(map(str, faults[:_FAULTS_SHOWN])) + more)
     slides = tuple(each for each in batch.results.values() if isinstance(each, SlidePartition))
-    if bare := [slide.name for slide in slides if slide.tumour and not slide.cover.any()]:
+    if bare := [slide.name for slide in slides if slide.tumour and not slide.sets.any()]:
         progress.note(f"Tumour slides with no tumour outline give no patches: {listed(bare)}.")
+    _note_corrections(slides, progress)
     return Partition(slides, batch.problems)
 
 
@@ -90,7 +107,8 @@ def partition_slide(study: Study, case: Case) -> SlidePartition:
     patches = patches_of(case, settings.patches, settings.tissue_sensitivity)
     covered = _saved_cover(case, patches, settings.partition) if case.has_outlines else np.zeros(len(patches.cells))
     tumour = is_tumour(case, outlined=bool(covered.any()))
-    return SlidePartition(case, patches, covered, tumour, case.is_complete, settings.partition.overlap)
+    said = corrections(case, patches.grid, patches.cells) if case.record.split == "train" else None
+    return SlidePartition(case, patches, covered, tumour, case.is_complete, settings.partition.overlap, said)
 
 
 def cover_of(
@@ -111,6 +129,14 @@ def is_tumour(case: Case, outlined: bool) -> bool | None:
     if said is False and outlined:
         raise HistoviewError(f"{case.name} is labelled '{label}', but has tumour outlines. Correct one or the other.")
     return said is not False
+
+
+def _note_corrections(slides: Sequence[SlidePartition], progress: Progress) -> None:
+    if corrected := [slide for slide in slides if slide.corrected.any()]:
+        names = listed([slide.name for slide in corrected])
+        progress.note(f"Corrections take the place of outlines and labels for some patches of {names}.")
+    if doubted := [s.name for s in corrected if s.tumour is False and np.any(s.corrections == TUMOUR)]:
+        progress.note(f"Labelled benign, but corrected to have tumour: {listed(doubted)}. Check their labels.")
 
 
 def _partition_or_fault(study: Study, case: Case, progress: Progress) -> SlidePartition | HistoviewError:

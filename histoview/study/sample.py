@@ -9,6 +9,7 @@ import numpy as np
 
 from histoview.detector import sampling
 from histoview.detector.clustering import Clustering, cluster
+from histoview.detector.corrections import including
 from histoview.detector.partition import NONE, SET_NAMES, A, B, C, count_sets
 from histoview.detector.recipe import SamplingRule
 from histoview.encoders.compute import DEFAULT, Compute
@@ -61,6 +62,11 @@ class Sample:
         """A mask of A, B' and C'."""
         return self.draw(0)
 
+    @cached_property
+    def corrected(self) -> np.ndarray:
+        """A mask of the patches that a pathologist corrected. Every draw holds those that are readable."""
+        return np.concatenate([np.empty(0, bool), *(slide.corrected for slide in self.slides)])
+
     def draw(self, number: int) -> np.ndarray:
         """The sample is draw 0. Later epochs may take further draws."""
         tumour = self.sets == A
@@ -70,6 +76,9 @@ class Sample:
             )
             for s, c in self.clusterings.items()
         }
+        if self.corrected.any():
+            rng = np.random.default_rng([self.seed, number])
+            drawn = {s: including(mask, self.corrected[self.sets == s], rng) for s, mask in drawn.items()}
         return tumour | self._spread(drawn, np.False_)
 
     def counts(self) -> dict[str, dict[str, int]]:

@@ -95,7 +95,8 @@ class _Run:
 
     def key(self) -> str:
         slides = [*self.sample.slides, *self.held_out]
-        inputs = [(s.patches.key, s.case.record.person, s.tumour, array_digest(s.sets)) for s in slides]
+        inputs: list[object] = [(s.patches.key, s.case.record.person, s.tumour, array_digest(s.sets)) for s in slides]
+        inputs += [array_digest(self.sample.corrected)] if self.sample.corrected.any() else []
         return fingerprint(inputs, array_digest(self.sample.sampled), self.recipe, self.start.key, self.sample.seed)
 
     def make(self, work: Path, path: Path) -> None:

@@ -1,0 +1,20 @@
+"""How a pathologist's corrections override the partition, and enter every draw of the sample."""
+
+import numpy as np
+
+from histoview.detector.partition import A, B, C
+
+UNSAID, BENIGN, TUMOUR = -1, 0, 1
+"""What has been said of a patch."""
+
+
+def corrected_sets(sets: np.ndarray, said: np.ndarray, *, benign_slide: bool) -> np.ndarray:
+    return np.select([said == TUMOUR, said == BENIGN], [A, C if benign_slide else B], sets).astype(np.uint8)
+
+
+def including(drawn: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The mask `drawn` with every `wanted` patch in it. Others make room, so it grows only when they run out."""
+    mask = drawn | wanted
+    if surplus := int(mask.sum() - drawn.sum()):
+        mask[rng.permutation(np.flatnonzero(drawn & ~wanted))[:surplus]] = False
+    return mask

@@ -1,0 +1,41 @@
+"""Features cut down to short unit vectors, so that one product compares a patch with a million others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+DIMENSIONS = 64
+
+
+@dataclass(frozen=True)
+class Space:
+    """The main axes along which a cohort's features differ. Likeness is the cosine between two vectors in it."""
+
+    centre: np.ndarray
+    axes: np.ndarray
+
+    @classmethod
+    def fit(cls, features: np.ndarray) -> "Space":
+        """Axes are scaled halfway to equal variance, or the first few, such as depth of stain, would decide alone."""
+        points = unit(features)
+        centre = points.mean(axis=0)
+        points -= centre
+        variances, axes = np.linalg.eigh((points.T @ points).astype(np.float64) / len(points))
+        variances, axes = variances[::-1][:DIMENSIONS], axes[:, ::-1][:, :DIMENSIONS]
+        scales = (variances.clip(0) + variances[0] / 100 + 1e-12) ** -0.25
+        return cls(centre, (axes * scales).astype(np.float32))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return unit((unit(features) - self.centre) @ self.axes)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = np.asarray(vectors, np.float32)
+    return vectors / np.sqrt(np.einsum("...i,...i", vectors, vectors)).clip(1e-12)[..., None]
+
+
+def highest(scores: np.ndarray, count: int) -> np.ndarray:
+    """The positions of up to `count` of the highest scores, best first. A score of -inf rules a position out."""
+    best = np.argpartition(scores, -count)[-count:] if 0 < count < len(scores) else np.arange(len(scores))[:count]
+    best = best[scores[best] > -np.inf]
+    return best[np.lexsort((best, -scores[best]))]
