@@ -12,6 +12,8 @@ from histoview.gui.background import Runner
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.listing import Listing
 from histoview.gui.model.messages import Messages
+from histoview.gui.model.reviewing import Reviewing
+from histoview.gui.model.scoring import Scoring
 from histoview.gui.model.session import Session
 from histoview.gui.model.tools import Toolbox
 from histoview.gui.model.training import Trainer
@@ -57,6 +59,8 @@ class Workspace:
         self.session = session = Session(self.runner, self.messages)
         self.trainer = Trainer(session, self.jobs, self.runner, self.messages, lambda: self.compute)
         self.listing = Listing(session)
+        self.scoring = Scoring(session, self.runner, self.jobs, lambda: self.compute)
+        self.review = Reviewing(session, self.runner, self.messages)
         self.toolbox = Toolbox(session.editor, lambda: session.view.port.turn, self.messages.tell)
         self.showing = Showing()
         self.painters: list[Painter] = []

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 from psygnal import Signal
 
 from histoview.errors import HistoviewError
@@ -16,11 +17,10 @@ from histoview.gui.model.opening import Collection, gather, open_pyramid
 from histoview.gui.model.overlays import Overlays
 from histoview.gui.model.result_maps import overlays_of
 from histoview.gui.model.view import Box, View, Viewport
-from histoview.slides.grid import Grid
 from histoview.slides.pyramid import Pyramid
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
-from histoview.study.results import SlideResult, read_result, read_summaries
+from histoview.study.results import SlideResult, Summary, read_result, read_summaries
 from histoview.study.study import Study
 
 if TYPE_CHECKING:
@@ -135,6 +135,13 @@ class Session:
 
         self._runner.run("results", lambda: read_summaries(folder) if folder else {}, done)
 
+    def add_summary(self, summary: Summary) -> None:
+        """Take up one more slide's result from the folder that is shown."""
+        self.collection = replace(self.collection, summaries={**self.collection.summaries, summary.name: summary})
+        self.collection_changed.emit()
+        if self.case and self.case.name == summary.name:
+            self._load_result()
+
     def show(self, slide: Case | str | None, *, again: bool = False) -> None:
         """Put a slide on screen, by its case or its name. `again` opens it afresh if it is there already."""
         case = self._named(slide) if isinstance(slide, str) else slide
@@ -225,8 +232,9 @@ class Session:
         if not (folder and case and slide):
             self._take_result(None)
             return
-        if (summary := self.collection.summaries.get(case.name)) and summary.message:
-            self._messages.tell(summary.message, about_slide=True)
+        if (summary := self.collection.summaries.get(case.name)) and (summary.message or summary.unfamiliar):
+            unfamiliar = f"{case.name} is unlike the slides that the model learnt from. Do not rely on its result."
+            self._messages.tell(summary.message or unfamiliar, about_slide=True)
 
         def read() -> SlideResult | None:
             result = read_result(folder, case.name)
@@ -253,4 +261,6 @@ def _source(case: Case) -> tuple:
 
 
 def _lies_on(result: SlideResult, slide: Slide) -> bool:
-    return result.grid == Grid.covering(slide.bounds, result.grid.step)
+    """Imported features bring their own grid, so all that can be asked is that it fits."""
+    last = result.grid.shape[0] * result.grid.shape[1] - 1
+    return bool((result.grid.corners(np.array([last])) <= slide.size).all())

@@ -181,6 +181,7 @@ class MainWindow(QMainWindow):
             return
         try:
             self.workspace.session.keeper.save_now()
+            self.workspace.review.save_now()
         except HistoviewError as error:
             if not self._agrees_to_lose_edits(error):
                 event.ignore()
@@ -197,7 +198,7 @@ class MainWindow(QMainWindow):
         return self._agrees(text, "Stop it and quit")
 
     def _agrees_to_lose_edits(self, error: HistoviewError) -> bool:
-        text = f"{error}\n\nYour latest edits to the outlines are not saved. Cancel to export them elsewhere."
+        text = f"{error}\n\nYour latest edits are not saved. Cancel to export them elsewhere."
         return self._agrees(text, "Discard")
 
     def _agrees(self, text: str, answer: str) -> bool:

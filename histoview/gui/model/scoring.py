@@ -1,0 +1,193 @@
+"""The chosen model, and running it over the slides in the list."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from psygnal import Signal
+
+from histoview.encoders.compute import Compute
+from histoview.encoders.model_file import ModelFile
+from histoview.errors import HistoviewError
+from histoview.files import fingerprint, user_folder
+from histoview.gui.model.jobs import Jobs
+from histoview.gui.model.opening import Collection
+from histoview.gui.model.overlays import Overlay
+from histoview.gui.model.result_maps import PROBABILITY
+from histoview.gui.model.session import Session
+from histoview.gui.model.units import counted
+from histoview.jobs.queue import Job
+from histoview.study.case import Case, require_distinct
+from histoview.study.currency import Asked, currency
+from histoview.study.models import models_of, results_folder
+from histoview.study.predict import predict
+from histoview.study.results import PartialMap, Summary
+
+if TYPE_CHECKING:
+    from histoview.gui.background import Runner
+
+
+class Scoring:
+    """A study starts with its newest model. The chosen model's results are the session's.
+
+    `asked` has an entry for each slide whose result has been checked: None if it is out of date.
+    """
+
+    changed = Signal()
+
+    def __init__(self, session: Session, runner: "Runner", jobs: Jobs, compute: Callable[[], Compute]) -> None:
+        self.model: ModelFile | None = None
+        self.asked: dict[str, Asked | None] = {}
+        self._session, self._runner, self._jobs, self._compute = session, runner, jobs, compute
+        self._waiting: dict[Job, tuple[ModelFile, set[str]]] = {}
+        self._growing: PartialMap | None = None
+        self._before: Collection = Collection()
+        session.collection_changed.connect(self._follow_collection)
+        session.slide_changed.connect(self._show_growth)
+        session.result_changed.connect(self._show_growth)
+        session.case_changed.connect(self.check)
+
+    def is_stale(self, name: str) -> bool:
+        return name in self.asked and self.asked[name] is None
+
+    def is_waiting(self, name: str) -> bool:
+        """Whether a job has yet to score the slide with the chosen model."""
+        return any(model == self.model and name in names for model, names in self._waiting.values())
+
+    @property
+    def is_busy(self) -> bool:
+        return any(model == self.model for model, _ in self._waiting.values())
+
+    def unscored(self) -> list[Case]:
+        """The slides with no current result, and none on its way."""
+        cases = self._session.cases
+        return [case for case in cases if not (self.asked.get(case.name) or self.is_waiting(case.name))]
+
+    def use(self, model: ModelFile) -> None:
+        """Choose a detector or a classifier, and show the results that it has given so far."""
+        if model.kind == "encoder":
+            raise HistoviewError(f"{model.path.name} is an encoder. Choose a detector or a classifier.")
+        self.model, self.asked = model, {}
+        self._stop_growth()
+        self._runner.run("model", partial(_folder, model, self._session.collection), self._session.set_results)
+        self.changed.emit()
+
+    def score(self, cases: Iterable[Case], *, group: str | None = None, each_expert: bool = False) -> None:
+        """Run the chosen model as a job: the slide on screen first, and outwards from the middle of the view."""
+        if (model := self.model) is None:
+            raise HistoviewError("Choose a model first.")
+        session, collection, compute = self._session, self._session.collection, self._compute()
+        require_distinct(session.cases)
+        ordered = sorted(cases, key=lambda case: case is not session.case)
+        if each_expert and (earlier := self.asked.get(ordered[0].name)):
+            compute = replace(compute, precision=earlier.precision)
+        run = partial(predict, compute=compute, group=group, each_expert=each_expert, first=session.view.port.centre)
+        title = f"Scoring {ordered[0].name if len(ordered) == 1 else counted(len(ordered), 'slide')}"
+
+        def submit(folder: Path) -> None:
+            step = partial(run, model, ordered, folder)
+            asked = Asked(compute.precision, group)
+            job = self._jobs.submit(title, step, on_event=lambda event: self._hear(job, folder, asked, event))
+            self._waiting[job] = (model, {case.name for case in ordered})
+            self.changed.emit()
+
+        self._runner.run(("score", title), partial(_folder, model, collection), submit)
+
+    def stop(self) -> None:
+        for job in reversed(self._waiting):
+            self._jobs.cancel(job)
+
+    def check(self, *, everything: bool = False) -> None:
+        """Find out afresh whether the result on screen, or every result, is out of date."""
+        model, collection, case = self.model, self._session.collection, self._session.case
+        cases = collection.cases if everything else [case] if case else []
+
+        def done(found: dict[str, Asked | None]) -> None:
+            now = self._session.collection
+            if (self.model, now.results) == (model, collection.results):
+                same = {n: a for n, a in found.items() if now.summaries.get(n) is collection.summaries[n]}
+                self.asked = same if everything and len(same) == len(found) else self.asked | same
+                self.changed.emit()
+
+        if model:
+            self._runner.run(("currency", everything), partial(currency, model, cases, collection.summaries), done)
+
+    def _hear(self, job: Job, folder: Path, asked: Asked, event: object) -> None:
+        shown = folder == self._session.collection.results
+        if isinstance(event, PartialMap) and shown:
+            self._grow(event)
+        elif isinstance(event, Summary):
+            self._waiting[job][1].discard(event.name)
+            if shown:
+                self._growing = None
+                self.asked[event.name] = asked
+                if not event.has_result:
+                    del self.asked[event.name]
+                self._session.add_summary(event)
+            self.changed.emit()
+        elif event in ("done", "failed", "cancelled"):
+            del self._waiting[job]
+            if shown and event != "done" and job.worker:
+                self._stop_growth()
+                self._session.set_results(folder)
+            self.changed.emit()
+
+    def _grow(self, part: PartialMap) -> None:
+        if (so_far := self._growing) and so_far.name == part.name:
+            part = replace(part, cells=np.r_[so_far.cells, part.cells], values=np.r_[so_far.values, part.values])
+        self._growing = part
+        self._show_growth()
+
+    def _show_growth(self) -> None:
+        part, session = self._growing, self._session
+        if part and session.slide and session.case and session.case.name == part.name:
+            session.overlays.put(Overlay(PROBABILITY, part.grid, part.cells, part.values))
+
+    def _stop_growth(self) -> None:
+        part, self._growing = self._growing, None
+        if part and self._session.case and self._session.case.name == part.name:
+            self._session.overlays.remove(PROBABILITY)
+
+    def _follow_collection(self) -> None:
+        before, now = self._before, self._session.collection
+        self._before = now
+        if _source(before) != _source(now):
+            kept = None if now.study or before.study or now.results else self.model
+            self.model, self.asked, self._growing = None, {}, None
+            self._runner.run("model", partial(_own_model, now), lambda own: self._start_with(own or kept))
+            self.changed.emit()
+        elif before.results != now.results or before.study is not now.study or not self.is_busy:
+            self.check(everything=True)
+
+    def _start_with(self, model: ModelFile | None) -> None:
+        if model and self._session.cases:
+            self.use(model)
+        elif model:
+            self.model = model
+
+
+def _source(collection: Collection) -> object:
+    return collection.study.folder if collection.study else id(collection.cases)
+
+
+def _own_model(collection: Collection) -> ModelFile | None:
+    """The study's model that gave the results which were opened with it, or else its newest."""
+    models = [model for model in models_of(collection.study) if model.kind != "encoder"] if collection.study else []
+    return next((model for model in models if not collection.results or _gave(model, collection)), None)
+
+
+def _gave(model: ModelFile, collection: Collection) -> bool:
+    return {summary.model for summary in collection.summaries.values()} == {model.digest}
+
+
+def _folder(model: ModelFile, collection: Collection) -> Path:
+    """Results are named after slides, so those of loose slides are kept apart by the folders that these are in."""
+    if collection.results and _gave(model, collection):
+        return collection.results
+    if collection.study:
+        return results_folder(collection.study, model)
+    places = sorted({case.record.path.parent for case in collection.cases if case.record.path})
+    return user_folder("cache") / "results" / model.digest / fingerprint(places)
