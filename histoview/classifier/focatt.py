@@ -47,7 +47,7 @@ class FocAtt:
         """The rows `bag` of the projected features `x` give the context and y. Every row gets its terms."""
         variant = self.recipe.variant
         members, _, classes = self.weights["predict.weight"].shape
-        focal, shift = np.ones((members, 1, classes), np.float32), np.float32(0)
+        focal, shift = np.ones((members, 1, classes), np.float32), np.zeros(1, np.float32)
         if variant in ("focatt", "no-context"):
             context = self._context(x[bag])
             focal = np.logaddexp(0, self._layer("focal", np.tanh(self._layer("focal_hidden", context))))

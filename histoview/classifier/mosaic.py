@@ -26,7 +26,7 @@ class Mosaic:
 
 def colours_of(overview: np.ndarray, size: tuple[int, int], grid: Grid, cells: np.ndarray) -> np.ndarray:
     """(N, points, 3) colours of each patch, from the `overview` of a slide that is `size` pixels at level 0."""
-    within = (np.stack(np.mgrid[:POINTS, :POINTS], -1).reshape(-1, 2) + 0.5) / POINTS * grid.step
+    within = (np.indices((POINTS, POINTS)).reshape(2, -1).T + 0.5) / POINTS * grid.step
     shape = np.array(overview.shape[1::-1])
     points = ((grid.corners(cells)[:, None] + within) * shape / size).astype(np.int32).clip(0, shape - 1)
     return overview[points[..., 1], points[..., 0]]

@@ -16,10 +16,10 @@ Pooling = Literal["mean", "sum", "max"]
 
 
 class MosaicRule(Frozen):
-    clusters: int = Field(9, ge=1, le=100)
-    share: float = Field(0.1, gt=0, le=1)
-    least: int = Field(64, ge=1)
-    cellularity: float = Field(1, gt=0, le=1)
+    clusters: int = Field(default=9, ge=1, le=100)
+    share: float = Field(default=0.1, gt=0, le=1)
+    least: int = Field(default=64, ge=1)
+    cellularity: float = Field(default=1, gt=0, le=1)
     """The share of the mosaic to keep, richest in haematoxylin first. At 1 nothing is filtered."""
 
 
@@ -35,24 +35,24 @@ class Recipe(Frozen):
     """`no-context` keeps the context out of the attention; `no-focal` drops the focal factor as well."""
     pooling: Pooling = "mean"
     """How the context is pooled."""
-    components: int | None = Field(128, ge=1)
+    components: int | None = Field(default=128, ge=1)
     """Features are cut to at most this many principal components. None only standardises them."""
-    width: int = Field(64, ge=1)
-    dropout: float = Field(0, ge=0, lt=1)
-    noise: float = Field(1.2, ge=0)
+    width: int = Field(default=64, ge=1)
+    dropout: float = Field(default=0, ge=0, lt=1)
+    noise: float = Field(default=1.2, ge=0)
     """The standard deviation of the noise added in training to features 1,024 long. Shorter ones get less."""
-    members: int = Field(FOLDS, ge=1, le=FOLDS)
+    members: int = Field(default=FOLDS, ge=1, le=FOLDS)
     """Networks that are averaged. Each leaves out another fifth of the patients, on which it is calibrated."""
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: float = Field(5e-3, gt=0)
+    learning_rate: float = Field(default=5e-3, gt=0)
     one_cycle: bool = True
-    weight_decay: float = Field(0.5, ge=0)
-    clip: float | None = Field(None, gt=0)
+    weight_decay: float = Field(default=0.5, ge=0)
+    clip: float | None = Field(default=None, gt=0)
     """Gradients are clipped to this value."""
-    epochs: int = Field(30, ge=1)
-    batch: int = Field(8, ge=1)
+    epochs: int = Field(default=30, ge=1)
+    batch: int = Field(default=8, ge=1)
     """Bags in a step."""
-    drawn: int = Field(2048, ge=16)
+    drawn: int = Field(default=2048, ge=16)
     """A step sees about this many patches of a larger bag, drawn by their importance."""
 
 

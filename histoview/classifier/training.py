@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from histoview.evaluation.metrics import balancing_weights, macro_auc
 from histoview.jobs.progress import SILENT, Epoch, Progress
 
 TITLE = "Training FocAtt-MIL"
+_LEAST_STEPS = 8  # in an epoch: a small cohort gets smaller batches
 _NOISE_ROWS = 4096
 _LONG_FEATURES = 1024
 _EPOCHS_A_ROUND = 5
@@ -79,9 +81,10 @@ class _Trainer:
         self.classes = int(cohort.targets.max()) + 1
         dimensions = cohort.read(0, slice(1)).shape[1]
         self.network = FocAttNetwork(recipe, dimensions, self.classes, float(np.median(cohort.sizes))).to(device)
-        settings = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay, "fused": True}
-        kind, extra = (torch.optim.SGD, {"momentum": 0.9}) if recipe.optimiser == "sgd" else (torch.optim.AdamW, {})
-        self.optimiser = kind(self.network.parameters(), **settings, **extra)
+        settings: dict[str, Any] = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay, "fused": True}
+        settings |= {"momentum": 0.9} if recipe.optimiser == "sgd" else {}
+        kind = torch.optim.SGD if recipe.optimiser == "sgd" else torch.optim.AdamW
+        self.optimiser = kind(self.network.parameters(), **settings)
         spread = recipe.noise * math.sqrt(min(cohort.length / _LONG_FEATURES, 1))
         self.noise = (torch.randn(_NOISE_ROWS, dimensions) * spread).to(device)
         """Drawn once: fresh noise would cost as much as the network does."""
@@ -106,7 +109,7 @@ class _Trainer:
         torch.manual_seed(int(rng.integers(2**31)))
         cohort, recipe = self.cohort, self.recipe
         order = rng.permutation(len(cohort.sizes))
-        batches = np.array_split(order, math.ceil(len(order) / recipe.batch))
+        batches = np.array_split(order, max(math.ceil(len(order) / recipe.batch), min(len(order), _LEAST_STEPS)))
         outputs, total = [], torch.zeros((), device=self.device)
         for step, bags in enumerate(batches):
             if recipe.one_cycle:

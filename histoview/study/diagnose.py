@@ -37,7 +37,7 @@ def inputs_for(model: ModelFile, paths: Iterable[Path | str], mpp: float | None 
     """Cases for the slides or, for a classifier, the feature files at or under `paths`."""
     if model.kind != "classifier":
         return loose_cases(paths, mpp)
-    cases, has_encoder = [], model.card(ClassifierCard).has_encoder
+    cases, has_encoder = list[Case](), model.card(ClassifierCard).has_encoder
     for path in map(Path, paths):
         files = {path.stem: path} if is_feature_file(path) else {}
         if path.is_dir() and not (has_encoder and find_slides([path])):
