@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QObject, Qt, Signal
@@ -43,9 +44,9 @@ class Runner(QObject):
         is finished before the window closes: use it for writing, and for reading what may be being written.
         """
         self.cancel(key)
-        future = self._latest[key] = (self._queue if in_order else self._pool).submit(work)
+        self._latest[key] = (self._queue if in_order else self._pool).submit(work)
 
-        def deliver() -> None:
+        def deliver(future: Future) -> None:
             if future.cancelled():
                 return
             error = future.exception()
@@ -59,7 +60,7 @@ class Runner(QObject):
             elif done:
                 done(future.result())
 
-        future.add_done_callback(lambda _: self.post(deliver))
+        self._latest[key].add_done_callback(lambda future: self.post(partial(deliver, future)))
 
     def cancel(self, key: Hashable) -> None:
         if future := self._latest.pop(key, None):

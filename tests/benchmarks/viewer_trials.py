@@ -124,7 +124,7 @@ class App:
         self.session.open([Path(path)])
 
     def close(self):
-        self.session.clear()
+        self.session.show(None)
 
     def look(self, centre, zoom):
         self.session.view.move(centre, zoom)
@@ -158,12 +158,12 @@ def navigate(kind, path, clock):
     for _ in range(4):
         viewer.close()
         opens.append(watch.time(lambda: viewer.open(path), viewer.is_sharp))
+        if kind == "app":
+            watch.heartbeat.start()
 
     def look(centre, zoom):
         return watch.time(lambda: viewer.look(centre, zoom), viewer.is_sharp)
 
-    if kind == "app":
-        watch.heartbeat.start()
     places = np.random.default_rng(0).uniform(0.32, 0.68, (23, 2)) * viewer.size
     jumps = [look(place, (1 / 4, 1 / 2, 1, 1 / 8)[index % 4]) for index, place in enumerate(places[:21])][1:]
     zooms = []

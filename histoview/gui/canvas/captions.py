@@ -71,7 +71,7 @@ def _draw_legend(painter: QPainter, bottom: float, overlay: Overlay, threshold: 
         if len(legend.names) > _MOST_CATEGORIES:
             entries.append((f"and {len(legend.names) - _MOST_CATEGORIES} more", None))
     elif legend.mark is not None:
-        entries.append((f"▲ model's threshold {legend.mark:.2f}", None))
+        entries.append((f"▲ model's threshold {legend.mark:.2g}", None))
     if overlay.has_unscored:
         entries.append(("Unscored", UNSCORED))
     rows = 1 + len(entries) + 2 * isinstance(legend, Ramp)

@@ -57,9 +57,10 @@ class Raster:
         affine = np.eye(3)
         affine[:2, :2] = (world * step)[::-1, ::-1]
         affine[:2, 2] = (world @ (np.add(origin, np.divide(step, 2)) - 0.5))[::-1]
-        self.layer.data = pixels
         if not np.array_equal(affine, self.layer.affine.affine_matrix):
-            self.layer.affine = affine
+            with self.layer.events.blocker_all():  # setting the data tells napari of both changes at once
+                self.layer.affine = affine
+        self.layer.data = pixels
         self.set_visible(True)
 
     def set_units(self, in_microns: bool) -> None:

@@ -67,6 +67,12 @@ class Jobs:
     def cancel(self, job: Job) -> None:
         self._queue.cancel(job)
 
+    def abandon(self, job: Job) -> None:
+        """Cancel it, and call none of its callbacks, even if it has just ended."""
+        if job in self._callbacks:
+            self._callbacks[job] = _Callbacks(None, None, None)
+            self.cancel(job)
+
     def close(self) -> None:
         """Stop every job, and return once no process is left."""
         self._callbacks.clear()

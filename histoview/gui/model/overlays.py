@@ -4,30 +4,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from PIL import ImageColor
 from psygnal import Signal
 
 from histoview.slides.grid import Grid
-
-UNSCORED = "#3d3d3d"
-_STEPS = 256
-
-
-def _rgba(*colours: str) -> np.ndarray:
-    return np.array([ImageColor.getcolor(colour, "RGBA") for colour in colours], np.uint8)
+from histoview.study.heatmap import HEAT, OPACITY, STEPS, UNSCORED, colour_scale, rgba
 
 
 @dataclass(frozen=True)
 class Ramp:
-    """Colours from `low` to `high`; `mark` is a value to tick in the legend, such as a model's threshold.
-
-    The default runs from a faint blue to a solid orange: colour-blind eyes tell those apart, and H&E has neither.
-    """
+    """Colours from `low` to `high`; `mark` is a value to tick in the legend, such as a model's threshold."""
 
     low: float = 0.0
     high: float = 1.0
     mark: float | None = None
-    colours: tuple[str, ...] = ("#1f5fd644", "#12c4e0a0", "#ffe23de0", "#ff6a00ff")
+    colours: tuple[str, ...] = HEAT
 
     def __post_init__(self) -> None:
         if not self.high > self.low:
@@ -37,13 +27,10 @@ class Ramp:
         return (value - self.low) / (self.high - self.low)
 
     def table(self) -> np.ndarray:
-        stops = _rgba(*self.colours)
-        places = np.linspace(0, len(stops) - 1, _STEPS)
-        channels = [np.interp(places, np.arange(len(stops)), channel) for channel in stops.T]
-        return np.column_stack(channels).round().astype(np.uint8)
+        return colour_scale(self.colours)
 
     def rows(self, values: np.ndarray) -> np.ndarray:
-        return np.clip((values - self.low) * ((_STEPS - 1) / (self.high - self.low)) + 0.5, 0, _STEPS - 1)
+        return np.clip((values - self.low) * ((STEPS - 1) / (self.high - self.low)) + 0.5, 0, STEPS - 1)
 
     def describe(self, value: float) -> str:
         return f"{value:.3f}" if self.high - self.low >= 0.1 else f"{value:.2g}"
@@ -57,7 +44,7 @@ class Categories:
     colours: tuple[str, ...]
 
     def table(self) -> np.ndarray:
-        return _rgba(*self.colours, "#00000000")
+        return rgba(*self.colours, "#00000000")
 
     def rows(self, values: np.ndarray) -> np.ndarray:
         return np.where(values < 0, len(self.colours), values)
@@ -93,7 +80,7 @@ class Overlay:
         painted = colours[self.legend.rows(np.where(unscored, 0, self.values)).astype(np.intp)]
         if threshold is not None:
             painted[self.values < threshold] = 0
-        painted[unscored] = _rgba(UNSCORED).view(np.uint32)[0, 0]
+        painted[unscored] = rgba(UNSCORED).view(np.uint32)[0, 0]
         picture = np.zeros(self.grid.shape[0] * self.grid.shape[1], np.uint32)
         picture[self.cells] = painted
         return picture.view(np.uint8).reshape(*self.grid.shape, 4)
@@ -122,7 +109,7 @@ class Overlays:
     changed = Signal()
 
     def __init__(self) -> None:
-        self.opacity = 0.6
+        self.opacity = OPACITY
         self._overlays: dict[str, Overlay] = {}
         self._thresholds: dict[str, float] = {}
         self._chosen: str | None = None

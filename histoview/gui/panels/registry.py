@@ -23,6 +23,7 @@ class Panel:
 
 PANELS = {
     "Outlines": Panel("outlines:OutlinesPanel"),
+    "Train": Panel("train.panel:TrainPanel", needs_study=True),
 }
 
 

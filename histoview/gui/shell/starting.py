@@ -1,15 +1,24 @@
 """What New study and Run the demo do, from the welcome screen and from the File menu."""
 
+from pathlib import Path
+
 from histoview.gui.workspace import Workspace
 
 
 def new_study(workspace: Workspace) -> None:
-    workspace.messages.tell("Make a study in a terminal with “histoview init”, then open its folder here.")
+    from histoview.gui.studies.new_study import NewStudy
 
-
-def run_demo(workspace: Workspace) -> None:
-    workspace.messages.tell("Run “histoview demo” in a terminal. It opens its result in this viewer.")
+    NewStudy(workspace).open()
 
 
 def edit_study(workspace: Workspace) -> None:
-    workspace.messages.tell("Use “histoview amend” in a terminal.")
+    from histoview.gui.studies.editing import EditStudy
+
+    if study := workspace.session.study:
+        EditStudy(workspace, study).open()
+
+
+def run_demo(workspace: Workspace, folder: Path | None = None, seed: int = 0) -> None:
+    from histoview.gui.shell.tour import Tour
+
+    (workspace.window.findChild(Tour) or Tour(workspace)).start(folder, seed)

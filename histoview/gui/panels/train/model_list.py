@@ -1,0 +1,152 @@
+"""The study's models, and what can be done with the chosen one."""
+
+from functools import partial
+from pathlib import Path
+
+from qtpy.QtCore import Signal
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QFileDialog, QHeaderView, QInputDialog, QMenu, QPushButton, QTreeWidget, QTreeWidgetItem
+from qtpy.QtWidgets import QWidget
+
+from histoview.encoders.model_file import SUFFIX, ModelFile
+from histoview.errors import HistoviewError
+from histoview.files import copy_file
+from histoview.gui.model.opening import gather
+from histoview.gui.model.training import Kept
+from histoview.gui.panels.train.details import change_text, compare
+from histoview.gui.panels.train.report import show_report
+from histoview.gui.shell.choosers import ask_where_to_save
+from histoview.gui.style.widgets import column, label, plain_tip, row
+from histoview.gui.workspace import Workspace
+from histoview.study.models import check_destination, rename_model
+from histoview.study.orders import Report, evaluate_in_study
+
+_MOST_ROWS = 5
+
+
+class ModelList(QWidget):
+    chosen_changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._trainer = workspace, workspace.trainer
+        self._models: list[Kept] = []
+        self._wanted: Path | None = None
+        self.list = QTreeWidget(columnCount=2, rootIsDecorated=False, headerHidden=True, uniformRowHeights=True)
+        self.list.header().setStretchLastSection(False)
+        self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.list.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+        self.warning = label(role="warning", wrap=True)
+        self.use = QPushButton("Score slides", toolTip="Score the slide on screen and the test slides, and review them")
+        self.evaluate = QPushButton("Evaluate", toolTip="Measure it on the test patients, and show the report")
+        more, menu = QPushButton("More"), QMenu(self)
+        self._elsewhere = menu.addAction("Score slides outside the study…", self._score_elsewhere)
+        menu.addAction("Compare models", lambda: compare(workspace, self._models))
+        menu.addAction("Rename…", self._ask_name)
+        menu.addAction("Export…", self._export)
+        more.setMenu(menu)
+        buttons = row(self.use, self.evaluate, more)
+        self.setLayout(column(label("Models", "heading"), self.list, self.warning, buttons, spacing=6))
+        self.use.clicked.connect(self._score)
+        self.evaluate.clicked.connect(self._evaluate)
+        self.list.itemSelectionChanged.connect(self._show_chosen)
+        self._trainer.changed.connect(self._fill)
+        self._trainer.finished.connect(self._want)
+        self._fill()
+
+    @property
+    def chosen(self) -> Kept | None:
+        place = self.list.currentIndex().row()
+        return self._models[place] if 0 <= place < len(self._models) else None
+
+    def rename(self, name: str) -> None:
+        old, scoring = self._file, self._workspace.scoring
+        try:
+            renamed = rename_model(old, name.strip())
+        except (HistoviewError, OSError) as error:
+            self._workspace.messages.error(error)
+            return
+        if scoring.model == old:
+            scoring.use(renamed)
+        self._want(renamed)
+        self._trainer.refresh()
+
+    @property
+    def _file(self) -> ModelFile:
+        assert self.chosen is not None
+        return self.chosen.file
+
+    def _want(self, model: ModelFile) -> None:
+        self._wanted, self._models = model.path, []
+
+    def _fill(self) -> None:
+        self.setVisible(bool(self._trainer.models))
+        if self._models == self._trainer.models:
+            return
+        wanted = self.chosen.file.path if self.chosen else self._wanted
+        self._models = self._trainer.models
+        self.list.clear()
+        for model in self._models:
+            item = QTreeWidgetItem(self.list, [model.name, "out of date" if model.changes else model.file.kind])
+            item.setToolTip(0, plain_tip(str(model.file.path)))
+            if model.changes:
+                item.setForeground(1, QColor(self._workspace.theme.warning))
+        paths = [model.file.path for model in self._models]
+        if item := self.list.topLevelItem(paths.index(wanted) if wanted in paths else 0):
+            self.list.setCurrentItem(item)
+            self.list.setFixedHeight(self.list.sizeHintForRow(0) * min(len(paths), _MOST_ROWS) + 4)
+        self._show_chosen()
+
+    def _show_chosen(self) -> None:
+        chosen = self.chosen
+        self.warning.setText(change_text(chosen) if chosen else "")
+        self.warning.setVisible(bool(self.warning.text()))
+        for control in (self.use, self.evaluate, self._elsewhere):
+            control.setEnabled(chosen is not None and chosen.file.kind != "encoder")
+        self.chosen_changed.emit()
+
+    def _score(self) -> None:
+        workspace, session = self._workspace, self._workspace.session
+        tests = session.study.cases_in("test") if session.study else []
+        workspace.scoring.use(self._file)
+        workspace.scoring.score([*filter(None, [session.case]), *(case for case in tests if case != session.case)])
+        workspace.panel_wanted.emit("Review")
+
+    def _score_elsewhere(self) -> None:
+        workspace, model = self._workspace, self._file
+
+        def score(found: tuple) -> None:
+            workspace.session.set_collection(found[0])
+            workspace.scoring.use(model)
+            workspace.scoring.score(workspace.session.cases)
+            workspace.panel_wanted.emit("Review")
+
+        if names := QFileDialog.getOpenFileNames(self, "Choose slides to score")[0]:
+            workspace.runner.run("collection", partial(gather, [Path(name) for name in names]), score)
+
+    def _evaluate(self) -> None:
+        workspace, model = self._workspace, self._file
+
+        def show(report: Report) -> None:
+            show_report(workspace, report.path, model.path.stem)
+
+        if study := workspace.session.study:
+            workspace.session.keeper.save_now()
+            step = partial(evaluate_in_study, study.folder, model, workspace.compute)
+            workspace.jobs.submit(f"Evaluating {model.path.stem}", step, show)
+
+    def _ask_name(self) -> None:
+        name, agreed = QInputDialog.getText(self, "Rename model", "Name", text=self._file.path.stem)
+        if agreed:
+            self.rename(name)
+
+    def _export(self) -> None:
+        workspace, source = self._workspace, self._file.path
+        if path := ask_where_to_save(workspace, "Export model", source.stem, {"histoview model": SUFFIX[1:]}):
+
+            def export() -> None:
+                check_destination(path)
+                copy_file(source, path)
+
+            told = f"Saved {path}. It needs no study, and holds no slide's or patient's name."
+            workspace.runner.run(("export", path), export, lambda _: workspace.messages.tell(told), in_order=True)

@@ -1,0 +1,144 @@
+"""What to train, on which device, and how long it should take."""
+
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import entry_points
+
+from qtpy.QtWidgets import QComboBox, QFileDialog, QPushButton, QToolButton, QWidget
+
+from histoview.classifier.recipe import DEFAULT_ENCODER
+from histoview.encoders.catalog import GROUP
+from histoview.gui.shell.settings import device_names
+from histoview.gui.style.widgets import column, form, holding, label, row
+from histoview.gui.workspace import Workspace
+from histoview.jobs.progress import duration
+from histoview.study.estimate import Estimate, estimate
+from histoview.study.orders import RECIPES, Order
+from histoview.study.study import Study
+
+_KINDS = {
+    "detector": ("Detector", "Learns from outlines where on a slide the tumour is."),
+    "classifier": ("Classifier", "Learns a diagnosis from slide labels alone."),
+    "encoder": ("Fine-tuned encoder", "Adapts an encoder to your slides, for a classifier to use."),
+}
+
+
+def estimate_text(expected: Estimate) -> str:
+    if expected.seconds is None:
+        return "No time to go by until such a model has been trained here. The status bar will show the time left."
+    text = f"About {duration(expected.seconds)}, going by earlier runs on this computer."
+    if expected.encoding_seconds is None:
+        return f"{text} Slides that are not encoded yet add to that."
+    more = f" Slides that are not encoded yet add up to {duration(expected.encoding_seconds)}."
+    return text + more * bool(expected.encoding_seconds)
+
+
+def _choice(*, editable: bool = False) -> QComboBox:
+    box = QComboBox(editable=editable, minimumContentsLength=8)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+    return box
+
+
+class OrderForm(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._trainer = workspace, workspace.trainer
+        self._study: Study | None = None
+        self.kind, self.recipe, self.encoder, self.device = _choice(), _choice(), _choice(editable=True), _choice()
+        for kind, (title, _) in _KINDS.items():
+            self.kind.addItem(title, kind)
+        self.encoder.setToolTip("Choose one, or type a timm or hf-hub: name, or the path of a file.")
+        browse = QToolButton(text="…", toolTip="Choose a histoview model, or KimiaNet's .pth file")
+        self.purpose, self.estimate = label(role="muted", wrap=True), label(role="muted", wrap=True)
+        self.start = QPushButton()
+        self.start.setProperty("role", "primary")
+        encoder = holding(row(self.encoder, browse, spacing=2))
+        fields = form(("Model", self.kind), ("Recipe", self.recipe), ("Encoder", encoder), ("Device", self.device))
+        self.setLayout(column(self.purpose, fields, self.estimate, self.start))
+        self.kind.currentIndexChanged.connect(self._offer_recipes)
+        self.recipe.activated.connect(self.reconsider)
+        self.encoder.activated.connect(self.reconsider)
+        self.encoder.editTextChanged.connect(self._name_button)
+        if line := self.encoder.lineEdit():
+            line.editingFinished.connect(self.reconsider)
+        self.device.textActivated.connect(lambda name: workspace.set_compute(replace(workspace.compute, device=name)))
+        browse.clicked.connect(self._browse)
+        self.start.clicked.connect(lambda: self._trainer.train(self.order))
+        workspace.compute_changed.connect(self._show_device)
+        self._trainer.changed.connect(self._follow)
+        self._offer_recipes()
+        self._show_device()
+        self._follow()
+
+    @property
+    def order(self) -> Order:
+        """A model of the study is listed by its name, and ordered by its path."""
+        text = self.encoder.currentText().strip()
+        encoder = self.encoder.itemData(self.encoder.findText(text)) or text
+        usual = encoder in ("", self.encoder.itemText(0))
+        return Order(kind=self.kind.currentData(), recipe=self.recipe.currentText(), encoder=None if usual else encoder)
+
+    def show_order(self, order: Order) -> None:
+        self.kind.setCurrentIndex(self.kind.findData(order.kind))
+        self.recipe.setCurrentText(order.recipe)
+        listed = self.encoder.findData(order.encoder) if order.encoder else 0
+        self.encoder.setEditText(self.encoder.itemText(listed) or order.encoder or "")
+        self.reconsider()
+
+    def reconsider(self) -> None:
+        def show(expected: Estimate) -> None:
+            self.estimate.setText(estimate_text(expected))
+            self.estimate.setToolTip(f"Training sees about {expected.patches:,} patches or bags, over all its epochs.")
+
+        self._name_button()
+        if self._study and self.isVisible():
+            work = partial(estimate, self._study, self.order.full_recipe(), self._workspace.compute)
+            self._workspace.runner.run("estimate", work, show, lambda error: self.estimate.setText(str(error)))
+
+    def _follow(self) -> None:
+        study, before = self._workspace.session.study, self._study
+        self._study = study
+        if study and not (before and before.folder == study.folder):
+            self.kind.setCurrentIndex(0 if any(case.has_outlines for case in study.cases) else 1)
+            self.estimate.clear()
+            self._offer_recipes()
+        self._offer_encoders(self.encoder.currentText())
+        self.reconsider()
+
+    def _offer_recipes(self) -> None:
+        kind = self.kind.currentData()
+        self.purpose.setText(_KINDS[kind][1])
+        self.recipe.clear()
+        self.recipe.addItems(list(RECIPES[kind]))
+        self._offer_encoders("")
+        self.reconsider()
+
+    def _offer_encoders(self, keep: str) -> None:
+        """The recipe's own comes first. Plugins are named and not loaded, since they may import torch."""
+        imported = self._study and any(case.record.features for case in self._study.cases)
+        usual = RECIPES[self.kind.currentData()]["default"].encoder
+        usual = usual or ("the imported features" if imported else DEFAULT_ENCODER)
+        self.encoder.clear()
+        self.encoder.addItems(list(dict.fromkeys([usual, *sorted(entry_points(group=GROUP).names)])))
+        for model in self._trainer.models:
+            if model.file.kind != "classifier":
+                self.encoder.addItem(model.name, str(model.file.path))
+        self.encoder.setEditText(keep or usual)
+
+    def _show_device(self) -> None:
+        self.device.clear()
+        self.device.addItems(device_names(self._workspace.compute.device))
+        self.device.setCurrentText(self._workspace.compute.device)
+        self.reconsider()
+
+    def _name_button(self) -> None:
+        order, under_way = self.order, self._trainer.under_way
+        verb = "Resume training" if order in self._trainer.interrupted else "Queue" if under_way else "Train"
+        self.start.setText("Under way…" if order in under_way else f"{verb} the {order.kind}")
+        self.start.setEnabled(self._study is not None and order not in under_way)
+
+    def _browse(self) -> None:
+        if name := QFileDialog.getOpenFileName(self, "Choose an encoder", "", "Encoders (*.hvm *.pth *.pt)")[0]:
+            self.encoder.setEditText(name)
+            self.reconsider()

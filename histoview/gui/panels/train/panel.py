@@ -1,0 +1,93 @@
+"""The Train tab."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QPushButton, QScrollArea, QWidget
+
+from histoview.errors import HistoviewError
+from histoview.gui.panels.train.curves import Curves
+from histoview.gui.panels.train.details import details
+from histoview.gui.panels.train.facts import facts_of
+from histoview.gui.panels.train.model_list import ModelList
+from histoview.gui.panels.train.order_form import OrderForm
+from histoview.gui.style.widgets import column, holding, label, row
+from histoview.gui.workspace import Workspace
+from histoview.jobs.queue import Job
+
+
+class TrainPanel(QScrollArea):
+    """While a model trains its curves are under the form. The chosen model's are among its details."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(widgetResizable=True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._workspace, self._trainer = workspace, workspace.trainer
+        self._job: Job | None = None
+        self.form, self.models = OrderForm(workspace), ModelList(workspace)
+        self.live_curves, self.curves = Curves(workspace), Curves(workspace)
+        self._live_title, self._waiting = label(role="heading"), label("Curves begin with the first epoch.", "muted")
+        self._live = holding(column(self._live_title, self._waiting, self.live_curves, spacing=4))
+        self._interruption = label(role="warning", wrap=True)
+        self.resume, forget = QPushButton("Resume"), QPushButton("Forget it")
+        self._interrupted = holding(column(self._interruption, row(self.resume, forget, None), spacing=4))
+        self._details, self._shown = column(), QWidget()
+        parts = (self._interrupted, self.form, self._live, self.models, self.curves, self._details)
+        content = holding(column(*parts, None, margin=10, spacing=12))
+        self.setWidget(content)
+        content.setAutoFillBackground(False)
+        self.viewport().setAutoFillBackground(False)
+        self.resume.clicked.connect(lambda: self._trainer.train(self._trainer.interrupted[0]))
+        forget.clicked.connect(lambda: self._trainer.forget(self._trainer.interrupted[0]))
+        self.models.chosen_changed.connect(self._show_model)
+        self._trainer.changed.connect(self._show_orders)
+        self._trainer.curves_changed.connect(self._show_orders)
+        self._trainer.finished.connect(self._look_at_models)
+        workspace.session.editor.changed.connect(self._recheck)
+        self._show_orders()
+        self._show_model()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._recheck()
+
+    def _recheck(self) -> None:
+        """Outlines may have been edited, here or by another program."""
+        if self.isVisible():
+            self._trainer.refresh()
+
+    def _look_at_models(self) -> None:
+        self.verticalScrollBar().setValue(0)
+
+    def _show_orders(self) -> None:
+        trainer = self._trainer
+        order, job = next(iter(trainer.under_way.items()), (None, None))
+        self._live.setVisible(order is not None)
+        if order and job:
+            if job is not self._job:
+                self.form.show_order(order)
+            epochs = trainer.curves if job.state == "running" else []
+            self._live_title.setText(f"{'Training' if job.state == 'running' else 'Waiting to train'} the {order.title}")
+            self._waiting.setVisible(not epochs)
+            self.live_curves.setVisible(bool(epochs))
+            self.live_curves.show_epochs(epochs, order.kind)
+        self._job = job
+        self._interrupted.setVisible(bool(trainer.interrupted))
+        for order in trainer.interrupted[:1]:
+            self._interruption.setText(
+                f"Training of the {order.title} was interrupted. It goes on from its last epoch, unless the study has "
+                "changed since."
+            )
+
+    def _show_model(self) -> None:
+        self._shown.hide()
+        self._shown.deleteLater()
+        chosen = self.models.chosen
+        try:
+            facts = facts_of(chosen.file) if chosen else None
+            self._shown = details(facts) if facts else QWidget()
+        except HistoviewError as error:
+            facts, self._shown = None, label(str(error), "warning", wrap=True)
+        self._details.addWidget(self._shown)
+        self.curves.setVisible(facts is not None)
+        if facts:
+            self.curves.show_epochs(facts.curves, facts.card.kind)

@@ -1,0 +1,1 @@
+"""Making a study, and editing what it knows of its slides."""

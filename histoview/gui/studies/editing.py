@@ -1,0 +1,44 @@
+"""Editing the labels, patients and splits of the open study."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDialog, QDialogButtonBox
+
+from histoview.errors import HistoviewError
+from histoview.gui.model.roster import Roster
+from histoview.gui.studies.table import RosterTable
+from histoview.gui.style.widgets import column, label
+from histoview.gui.workspace import Workspace
+from histoview.study.study import Study
+
+_Buttons = QDialogButtonBox.StandardButton
+
+
+class EditStudy(QDialog):
+    def __init__(self, workspace: Workspace, study: Study) -> None:
+        super().__init__(workspace.window)
+        self.setWindowTitle(f"Labels, patients and splits of {study.folder.name}")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._workspace, self._study = workspace, study
+        self.table, self.fault = RosterTable(workspace), label(role="warning", wrap=True)
+        self.table.show_roster(Roster(study.settings.slides, study.settings.split_seed))
+        buttons = QDialogButtonBox(_Buttons.Save | _Buttons.Cancel)
+        buttons.accepted.connect(self.save)
+        buttons.rejected.connect(self.reject)
+        self.finished.connect(lambda: workspace.runner.cancel(("amend", id(self))))
+        self.setLayout(column(self.table, self.fault, buttons, margin=16))
+        self.resize(920, 580)
+
+    def save(self) -> None:
+        edits, study = self.table.roster.edits(), self._study
+        self._workspace.runner.run(("amend", id(self)), lambda: study.amend(edits), self._take, self._fail, in_order=True)
+
+    def _take(self, study: Study) -> None:
+        session = self._workspace.session
+        if session.study and session.study.folder == study.folder:
+            session.set_study(study)
+        self.accept()
+
+    def _fail(self, error: Exception) -> None:
+        self.fault.setText(str(error))
+        if not isinstance(error, HistoviewError):
+            self._workspace.messages.error(error)

@@ -1,0 +1,170 @@
+"""New study: choose the sources, see what matched, correct it, and make the study."""
+
+import os
+import threading
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QKeyEvent
+from qtpy.QtWidgets import QDialog, QDoubleSpinBox, QPlainTextEdit, QPushButton, QSpinBox, QStackedWidget
+
+from histoview.errors import HistoviewError
+from histoview.gui.model.roster import Roster
+from histoview.gui.studies.path_field import PathField
+from histoview.gui.studies.table import RosterTable
+from histoview.gui.style.widgets import advice, column, form, holding, label, row
+from histoview.gui.workspace import Workspace
+from histoview.jobs.progress import Progress, Tick
+from histoview.jobs.queue import Job
+from histoview.slides.grid import PatchSpec
+from histoview.study.create import Plan, create_study, plan_study
+from histoview.study.study import Study
+
+_START = "Choose a folder of slides. Nothing is written until you create the study, and your files never change."
+_TABLES = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
+
+
+class NewStudy(QDialog):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.window)
+        self.setWindowTitle("New study")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._workspace, self._key = workspace, ("new study", id(self))
+        self.plan: Plan | None = None
+        self._stopped, self._suggested = threading.Event(), ""
+        self._job: Job | None = None
+        self.slides = PathField("Folder of slides", "A folder of slides, or a CAMELYON16 folder as it is")
+        self.labels = PathField("Labels table", "Optional: columns slide and label, perhaps patient and split", _TABLES)
+        self.outlines = PathField("Folder of outlines", "Optional: files named after the slides. A detector needs them")
+        self.features = PathField("Folder of features", "Optional: CLAM or TRIDENT files, with or without slides")
+        self.folder = PathField("Folder for the study", "A new or empty folder")
+        self._sources = (self.slides, self.labels, self.outlines, self.features)
+        self.patch_size = QSpinBox(minimum=32, maximum=2048, singleStep=32, value=PatchSpec.size, suffix=" pixels")
+        self.mpp = QDoubleSpinBox(minimum=0.1, maximum=32, singleStep=0.25, value=PatchSpec.mpp, suffix=" µm per pixel")
+        self.table, self.notes, self.status = RosterTable(workspace), QPlainTextEdit(readOnly=True), advice(_START)
+        self.notes.setFixedHeight(self.fontMetrics().lineSpacing() * 4 + 14)
+        self.fault, self._pages = label(role="warning", wrap=True), QStackedWidget()
+        self._pages.addWidget(self.status)
+        self._pages.addWidget(holding(column(self.notes, self.table)))
+        self.create_button, cancel = QPushButton("Create study", enabled=False), QPushButton("Cancel")
+        self.create_button.setProperty("role", "primary")
+        last = row(label("Patches", "muted"), self.patch_size, label("at", "muted"), self.mpp)
+        layout = column(
+            form(*zip(("Slides", "Labels", "Outlines", "Features"), self._sources, strict=True)),
+            self._pages,
+            form(("Keep the study in", self.folder)),
+            self.fault,
+            row(last, None, cancel, self.create_button),
+            margin=16,
+        )
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        self.resize(960, 660)
+        self.fault.hide()
+        cancel.setAutoDefault(False)
+        cancel.clicked.connect(self.reject)
+        self.create_button.setAutoDefault(False)
+        self.create_button.clicked.connect(self._create)
+        self.finished.connect(self._stop)
+        for source in self._sources:
+            source.changed.connect(self._match)
+        if (session := workspace.session).cases and not session.study:
+            self._start_from([case.record.path for case in session.cases if case.record.path])
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Escape does not throw typed labels away."""
+        if event.key() != Qt.Key.Key_Escape or not self.table.roster.edits():
+            super().keyPressEvent(event)
+
+    def _start_from(self, slides: list[Path]) -> None:
+        """The folder of the open slides, if they have one."""
+        if len({path.parent for path in slides}) == 1:
+            self.slides.set_path(slides[0].parent)
+
+    def _match(self) -> None:
+        self._stop()
+        self._show(None, _START)
+        slides, labels, outlines, features = (source.path for source in self._sources)
+        if not (first := slides or features):
+            return
+        self._suggest_folder(first)
+        self.status.setText("Looking at the files…")
+        step = partial(plan_study, slides, labels, outlines, features=features)
+        if features:  # reading a .pt file takes torch, which stays out of this process
+            self._job = self._workspace.jobs.submit("Matching features", step, self._take, failed=self._refuse)
+            return
+        self._stopped = stopped = threading.Event()
+        post = self._workspace.runner.post
+        progress = Progress(lambda event: post(lambda: stopped.is_set() or self._count(event)), stopped.is_set)
+        self._workspace.runner.run(self._key, partial(step, progress=progress), self._take, self._refuse)
+
+    def _suggest_folder(self, source: Path) -> None:
+        beside = source.absolute().parent
+        for field in (*self._sources, self.folder):
+            field.near = beside
+        if self.folder.line.text() == self._suggested:
+            home = beside if os.access(beside, os.W_OK) else Path.home()
+            names = (home / f"study{f'-{number}' * (number > 1)}" for number in count(1))
+            self._suggested = str(next(path for path in names if not path.exists()))
+            self.folder.set_path(self._suggested)
+
+    def _count(self, event: object) -> None:
+        if isinstance(event, Tick) and not event.finished:
+            self.status.setText(f"{event.title}: {event.done:,.0f} of {event.total:,.0f}")
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        self._workspace.runner.cancel(self._key)
+        if job := self._job:
+            self._workspace.jobs.abandon(job)
+
+    def _take(self, plan: Plan) -> None:
+        """Edits made before another source was chosen are made again."""
+        roster, earlier = Roster(plan.records, redraws=True), self.table.roster
+        roster.take_over(earlier)
+        self.table.show_roster(roster, plan.problems)
+        unusable = [f"{len(plan.problems):,} of the slides cannot be used as they are. They come first in the table."]
+        notes = [*unusable * bool(plan.problems), *plan.notes]
+        self.notes.setPlainText("\n".join(f"• {note}" for note in notes) or "Everything matched.")
+        self._show(plan)
+
+    def _refuse(self, error: Exception) -> None:
+        self._show(None)
+        self._fail(error)
+
+    def _show(self, plan: Plan | None, status: str = "") -> None:
+        self.plan = plan
+        self.status.setText(status)
+        self.fault.hide()
+        self._pages.setCurrentIndex(plan is not None)
+        self.create_button.setEnabled(plan is not None)
+
+    def _create(self) -> None:
+        assert self.plan is not None
+        folder, plan = self.folder.path, replace(self.plan, records=tuple(self.table.roster.records))
+        patches = PatchSpec(self.patch_size.value(), self.mpp.value())
+
+        def create() -> Study:
+            if folder is None or (folder.exists() and (folder.is_file() or _has_files(folder))):
+                raise HistoviewError("Choose a new or empty folder to keep the study in.")
+            return create_study(folder, plan, patches=patches)
+
+        self._workspace.runner.run(self._key, create, self._open, self._fail, in_order=True)
+
+    def _open(self, study: Study) -> None:
+        self._workspace.session.set_study(study)
+        self._workspace.panel_wanted.emit("Partition" if any(case.has_outlines for case in study.cases) else "Train")
+        self.accept()
+
+    def _fail(self, error: Exception) -> None:
+        self.fault.setText(str(error))
+        self.fault.show()
+        if not isinstance(error, HistoviewError | OSError):
+            self._workspace.messages.error(error)
+
+
+def _has_files(folder: Path) -> bool:
+    return any(not path.name.startswith(".") for path in folder.iterdir())
