@@ -34,12 +34,16 @@ def demo(
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
-    """Train on a small synthetic study, and show the result on unseen slides."""
+    """Train on a small synthetic study, and show the result on unseen slides. With no screen, it prints them."""
     from histoview.encoders.compute import Compute
-    from histoview.study.demo import run_demo
+    from histoview.gui import app
+    from histoview.study.demo import demo_folder, run_demo
 
+    compute, folder = Compute(device), demo_folder(folder, seed or 0)
+    if app.has_screen() and not (no_gui or as_json):
+        raise typer.Exit(app.run_demo(folder, seed or 0, device))
     with shown_progress() as progress:
-        done = run_demo(folder, seed=seed or 0, compute=Compute(device), progress=progress)
+        done = run_demo(folder, seed=seed or 0, compute=compute, progress=progress)
     rows = [(s.name, done.study.case(s.name).record.label, s.label, s.probability) for s in done.unseen]
     header = ("slide", "truth", "label", "probability")
     result = {"synthetic": True, "study": done.study.folder, "model": done.model, "results": done.results}
@@ -49,5 +53,3 @@ def demo(
         f"The study: {done.study.folder}",
     ]
     finish(as_json, result | {"slides": [dict(zip(header, row, strict=True)) for row in rows]}, lines)
-    if not no_gui:
-        view([summary.path for summary in done.unseen if summary.path], done.results)

@@ -14,9 +14,13 @@ if TYPE_CHECKING:
     from histoview.gui.shell.window import MainWindow
 
 
+def has_screen() -> bool:
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
+
+
 def start() -> "MainWindow":
     """Show an empty window. Qt and napari are imported here, after napari has been told to keep no settings."""
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+    if not has_screen():
         raise HistoviewError(
             "There is no screen to open a window on. The commands in `histoview --help` work without one."
         )
@@ -38,14 +42,29 @@ def start() -> "MainWindow":
 def run(paths: Sequence[Path] = (), results: Path | None = None) -> int:
     """Open slides, folders, a study or a folder of results, and return when the window is closed."""
     window = start()
+    if paths or results:
+        window.workspace.session.open(paths, results)
+    return _until_closed(window)
+
+
+def run_demo(folder: Path | None, seed: int, device: str) -> int:
+    """The demo's steps in the window. `device` holds for this run alone."""
+    window = start()
+    from histoview.encoders.compute import Compute
+    from histoview.gui.shell import starting
+
+    window.workspace.compute = Compute(device)
+    starting.run_demo(window.workspace, folder, seed)
+    return _until_closed(window)
+
+
+def _until_closed(window: "MainWindow") -> int:
     from qtpy.QtWidgets import QApplication
 
     workspace = window.workspace
     gc.freeze()  # a full collection of napari's objects would stall the window
     sys.excepthook = lambda _kind, error, _trace: workspace.runner.post(lambda: workspace.messages.error(error))
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if paths or results:
-        workspace.session.open(paths, results)
     try:
         return QApplication.exec()
     finally:

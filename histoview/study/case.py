@@ -58,7 +58,7 @@ class Case:
     @cached_property
     def edits(self) -> Path:
         """In its study or else in the user's own folder, where it is found again if the slide moves."""
-        return self.study_edits or user_folder("data") / "slides" / slide_identity(self.path)
+        return self.study_edits or loose_edits_folder(slide_identity(self.path))
 
     def open(self) -> Slide:
         return open_slide(self.path, self.given_mpp())
@@ -90,6 +90,11 @@ class Case:
         return (self.edits / _OUTLINES).exists()
 
     @property
+    def hides_imported(self) -> bool:
+        """Whether there is an outline file that the edited outlines did not begin as."""
+        return self._imported is not None and self.is_edited and self._state().imported != _digest(self._imported)
+
+    @property
     def has_outlines(self) -> bool:
         return self.is_edited or self._imported is not None
 
@@ -103,7 +108,7 @@ class Case:
         """The edited outlines if there are any, else the imported ones."""
         if self.is_edited:
             notes = []
-            if self._imported and self._state().imported != _digest(self._imported):
+            if self._imported and self.hides_imported:
                 notes.append(f"{self._imported.name} has changed, but the outlines edited in histoview are used.")
             return Drawing(read_outlines(self.edits / _OUTLINES).outlines, self.is_complete, tuple(notes))
         if self._imported is None:
@@ -129,7 +134,10 @@ class Case:
         return add, remove
 
     def save_tissue_corrections(self, add: shapely.Geometry, remove: shapely.Geometry) -> None:
-        write_outlines(self.edits / _TISSUE, [Outline(add, "add"), Outline(remove, "remove")])
+        if areas := [Outline(area, kind) for area, kind in ((add, "add"), (remove, "remove")) if not area.is_empty]:
+            write_outlines(self.edits / _TISSUE, areas)
+        else:
+            (self.edits / _TISSUE).unlink(missing_ok=True)
 
     def tissue_stamp(self) -> str | None:
         return _digest(self.edits / _TISSUE)
@@ -147,6 +155,10 @@ class Case:
 
     def _set_state(self, **changes: Any) -> None:
         write_text(self.edits / _STATE, self._state().model_copy(update=changes).model_dump_json())
+
+
+def loose_edits_folder(identity: str) -> Path:
+    return user_folder("data") / "slides" / identity
 
 
 def loose_cases(paths: Iterable[Path | str], mpp: float | None = None) -> list[Case]:

@@ -17,6 +17,7 @@ from histoview.study.camelyon import recognise
 from histoview.study.case import Case, loose_cases, require_distinct
 from histoview.study.feature_files import check_features, find_feature_files
 from histoview.study.labels import LabelRow, LabelTable, match_rows, read_labels
+from histoview.study.loose_edits import bring_along, brings_outlines, notes_on_loose_edits
 from histoview.study.names import is_exhaustive, listed, patient_from_name
 from histoview.study.settings import Settings, SlideRecord
 from histoview.study.study import Study, changed, is_study, validated
@@ -66,6 +67,7 @@ def plan_study(
     problems = [problem for its in progress.each("Checking slides", list(fields.values())) if (problem := _check(its))]
     problems += _check_features(fields, progress) if features else []
     records = with_splits([validated(SlideRecord, its) for its in fields.values()], seed, notes)
+    notes += notes_on_loose_edits(records)
     return Plan(records, tuple(notes), tuple(problems), unmatched_rows, unmatched_outlines)
 
 
@@ -78,6 +80,10 @@ def create_study(folder: Path | str, plan: Plan, *, update: bool = False, **sett
         if before and wanted != before and not update:
             raise HistoviewError(f"{folder} is a study already. Choose another folder, or give --update to change it.")
         study = Study(folder, wanted)
+        earlier = {record.name for record in before.slides} if before else set()
+        for case in study.cases:
+            if case.name not in earlier:
+                bring_along(case)
         study.save()
     return study
 
@@ -85,7 +91,7 @@ def create_study(folder: Path | str, plan: Plan, *, update: bool = False, **sett
 def with_splits(records: Sequence[SlideRecord], seed: int, notes: list[str]) -> tuple[SlideRecord, ...]:
     """Give a split to each labelled or outlined slide that lacks one."""
     known = {record.person: record.split for record in records if record.split}
-    usable = [record for record in records if record.label or record.outlines]
+    usable = [record for record in records if record.label or record.outlines or brings_outlines(record)]
     test = set() if known else a_fifth([(record.person, record.label or "") for record in usable], seed)
     if lacking := [record.name for record in usable if record.person not in known]:
         notes.append(

@@ -29,13 +29,19 @@ class Demo:
     """The test slides' results, most suspicious first."""
 
 
-def demo_study(folder: Path | str | None = None, *, seed: int = 0, progress: Progress = SILENT) -> Study:
-    """Draw the slides and make their study, or open the one that an earlier demo left."""
+def demo_folder(folder: Path | str | None, seed: int) -> Path:
+    """Where the demo keeps its files. It never writes among anyone else's."""
     folder = Path(folder) if folder else user_folder("cache") / f"demo-{seed}"
-    if is_study(folder / _STUDY):
-        return Study.open(folder / _STUDY)
     if folder.exists() and not (folder / _STUDY).exists() and (folder.is_file() or any(folder.iterdir())):
         raise HistoviewError(f"{folder} is not empty. Give the demo a new or empty folder.")
+    return folder
+
+
+def demo_study(folder: Path | str | None = None, *, seed: int = 0, progress: Progress = SILENT) -> Study:
+    """Draw the slides and make their study, or open the one that an earlier demo left."""
+    folder = demo_folder(folder, seed)
+    if is_study(folder / _STUDY):
+        return Study.open(folder / _STUDY)
     (folder / _STUDY).mkdir(parents=True, exist_ok=True)
     draw_cohort(folder, seed, progress)
     plan = plan_study(folder / "slides", folder / "labels.csv", folder / "annotations", progress=progress)

@@ -4,6 +4,7 @@ import os
 import threading
 
 from histoview.errors import HistoviewError
+from histoview.jobs.batch import Batch, Problem
 
 
 def count(progress):
@@ -26,3 +27,7 @@ def crash(progress):
 
 def run_out_of_memory(progress):
     raise RuntimeError("CUDA out of memory.")
+
+
+def lose_two_slides(progress):
+    return Batch({}, tuple(Problem(name, "missing", f"{name} is gone.") for name in "ab"))

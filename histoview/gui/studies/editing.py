@@ -30,7 +30,9 @@ class EditStudy(QDialog):
 
     def save(self) -> None:
         edits, study = self.table.roster.edits(), self._study
-        self._workspace.runner.run(("amend", id(self)), lambda: study.amend(edits), self._take, self._fail, in_order=True)
+        self._workspace.runner.run(
+            ("amend", id(self)), lambda: study.amend(edits), self._take, self._fail, in_order=True
+        )
 
     def _take(self, study: Study) -> None:
         session = self._workspace.session

@@ -23,7 +23,10 @@ class Curves(QWidget):
         for plot in (self.loss, self.score):
             plot.setFixedHeight(132)
             plot.getAxis("left").setWidth(36)
-        halves = (column(label("Loss", "muted"), self.loss, spacing=0), column(self._score_title, self.score, spacing=0))
+        halves = (
+            column(label("Loss", "muted"), self.loss, spacing=0),
+            column(self._score_title, self.score, spacing=0),
+        )
         self.setLayout(column(row(self._keys, None), row(*halves), spacing=4))
 
     def show_epochs(self, epochs: Sequence[Epoch], kind: str) -> None:

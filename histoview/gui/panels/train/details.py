@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QGridLayout, QLayout, QWidget
+from qtpy.QtWidgets import QDialog, QGridLayout, QLayout, QTableWidget, QTableWidgetItem, QWidget
 
 from histoview.detector.decision import Decision
 from histoview.detector.fusion import METHODS
 from histoview.detector.model import DetectorCard
-from histoview.gui.panels.train.facts import Facts, facts_of, figure
 from histoview.gui.model.training import Kept
+from histoview.gui.panels.train.facts import Facts, facts_of, figure
 from histoview.gui.shell.dialogs import open_dialog
 from histoview.gui.style.widgets import column, holding, label
 from histoview.gui.workspace import Workspace
-from qtpy.QtWidgets import QDialog, QTableWidget, QTableWidgetItem
 
 _RIGHT = Qt.AlignmentFlag.AlignRight
 

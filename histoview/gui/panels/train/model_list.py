@@ -5,8 +5,16 @@ from pathlib import Path
 
 from qtpy.QtCore import Signal
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QFileDialog, QHeaderView, QInputDialog, QMenu, QPushButton, QTreeWidget, QTreeWidgetItem
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QHeaderView,
+    QInputDialog,
+    QMenu,
+    QPushButton,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
 from histoview.encoders.model_file import SUFFIX, ModelFile
 from histoview.errors import HistoviewError

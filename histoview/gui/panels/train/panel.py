@@ -42,7 +42,7 @@ class TrainPanel(QScrollArea):
         self._trainer.changed.connect(self._show_orders)
         self._trainer.curves_changed.connect(self._show_orders)
         self._trainer.finished.connect(self._look_at_models)
-        workspace.session.editor.changed.connect(self._recheck)
+        workspace.session.keeper.saved.connect(self._recheck)
         self._show_orders()
         self._show_model()
 
@@ -66,7 +66,9 @@ class TrainPanel(QScrollArea):
             if job is not self._job:
                 self.form.show_order(order)
             epochs = trainer.curves if job.state == "running" else []
-            self._live_title.setText(f"{'Training' if job.state == 'running' else 'Waiting to train'} the {order.title}")
+            self._live_title.setText(
+                f"{'Training' if job.state == 'running' else 'Waiting to train'} the {order.title}"
+            )
             self._waiting.setVisible(not epochs)
             self.live_curves.setVisible(bool(epochs))
             self.live_curves.show_epochs(epochs, order.kind)

@@ -1,0 +1,128 @@
+"""New study, editing a study's table, finding moved files, and settings."""
+
+import shutil
+
+import shapely
+from qtpy.QtCore import QItemSelection, QItemSelectionModel, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit
+
+from histoview.encoders.compute import Compute
+from histoview.gui.model.roster import Roster
+from histoview.gui.shell.preferences import stored_compute
+from histoview.gui.shell.settings import show_settings
+from histoview.gui.studies.editing import EditStudy
+from histoview.gui.studies.new_study import NewStudy
+from histoview.gui.studies.table import COLUMNS
+from histoview.outlines.outline import Outline
+from histoview.study.case import Drawing, loose_cases
+from histoview.study.settings import SlideRecord
+from histoview.study.study import Study
+from tests.support.cohort import make_study
+
+
+def new_study(app, **sources):
+    app.press("Ctrl+N")
+    dialog = app.window.findChild(NewStudy)
+    for name, path in sources.items():
+        getattr(dialog, name).set_path(path)
+    app.settle()
+    return dialog
+
+
+def type_into(app, table, first, last, field, text):
+    view, column = table.view, COLUMNS.index(field)
+    top, bottom = (view.model().index(line, column) for line in (first, last))
+    view.setCurrentIndex(top)
+    view.selectionModel().select(QItemSelection(top, bottom), QItemSelectionModel.SelectionFlag.Select)
+    view.edit(top)
+    editor = view.findChildren(QLineEdit)[-1]
+    editor.selectAll()
+    QTest.keyClicks(editor, text)
+    QTest.keyClick(editor, Qt.Key.Key_Return)
+    app.settle()
+
+
+def test_what_did_not_match_is_shown_before_anything_is_written(app, own_cohort):
+    with (own_cohort / "labels.csv").open("a") as table:
+        table.write("ghost,patient99,normal,train\n")
+    (own_cohort / "slides" / "s14.tif").write_bytes(b"II*\0 damaged")
+    dialog = new_study(app, slides=own_cohort / "slides", labels=own_cohort / "labels.csv")
+    assert "ghost (line 16)" in dialog.notes.toPlainText()
+    rows = dialog.table.view.model()
+    assert rows.index(0, 0).data() == "s14"
+    assert "s14" in rows.index(0, COLUMNS.index("problem")).data()
+    assert dialog.folder.path == own_cohort / "study"
+    assert not dialog.folder.path.exists()
+
+    dialog.folder.set_path(own_cohort / "slides")
+    dialog.create_button.click()
+    app.settle()
+    assert (dialog.fault.text(), app.session.study) == ("Choose a new or empty folder to keep the study in.", None)
+    dialog.labels.set_path(own_cohort / "absent.csv")
+    app.settle()
+    assert "absent.csv" in dialog.fault.text()
+    assert not dialog.create_button.isEnabled()
+
+
+def test_typed_labels_and_earlier_drawings_come_into_the_study(app, own_cohort):
+    drawn = (Outline(shapely.box(64, 64, 128, 128), "tumor"),)
+    for case in loose_cases(own_cohort / "slides" / f"{name}.tif" for name in ("s02", "s03")):
+        case.save_drawing(Drawing(drawn, complete=True))
+    shutil.copy(own_cohort / "annotations" / "s01.xml", own_cohort / "annotations" / "s03.xml")
+    dialog = new_study(app, slides=own_cohort / "slides")
+    assert "come along: s02." in dialog.notes.toPlainText()
+    assert "in place of what you drew: s03." in dialog.notes.toPlainText()
+    type_into(app, dialog.table, 0, 6, "label", "tumor")
+    type_into(app, dialog.table, 7, 13, "label", "normal")
+    dialog.outlines.set_path(own_cohort / "annotations")
+    app.settle()
+    dialog.create_button.click()
+    app.until(lambda: app.session.study)
+    study = Study.open(own_cohort / "study")
+    assert [case.record.label for case in study.cases] == ["tumor"] * 7 + ["normal"] * 7
+    assert {case.record.label for case in study.cases_in("test")} == {"tumor", "normal"}
+    assert study.case("s02").drawing(None).outlines[0].geometry.equals(drawn[0].geometry)
+    assert (study.case("s02").is_complete, study.case("s03").is_edited) == (True, False)
+
+
+def test_an_open_studys_table_is_edited_and_saved(app, study):
+    app.open(study.folder)
+    app.workspace.actions["edit-study"].trigger()
+    dialog = app.window.findChild(EditStudy)
+    type_into(app, dialog.table, 0, 0, "label", "Normal ")
+    type_into(app, dialog.table, 1, 1, "patient", "patient14")
+    dialog.save()
+    app.settle()
+    first, second = Study.open(study.folder).settings.slides[:2]
+    assert (first.label, second.patient, second.split) == ("normal", "patient14", "test")
+    assert app.session.study.settings.slides[:2] == (first, second)
+
+
+def test_a_patients_slides_stay_in_one_split():
+    roster = Roster([SlideRecord(name=f"s{n}", patient=f"p{n // 2}", label="a", split="train") for n in range(6)])
+    roster.set([2], "split", "test")
+    assert roster.edits() == {"s2": {"split": "test"}, "s3": {"split": "test"}}
+    roster.set([0, 3], "patient", "new")
+    assert [record.split for record in roster.records] == ["train", "train", "test", "train", "train", "train"]
+
+
+def test_a_study_asks_where_its_slides_have_gone(app, own_cohort, tmp_path, monkeypatch):
+    study = make_study(tmp_path / "study", own_cohort)
+    moved = shutil.move(own_cohort / "slides", tmp_path / "elsewhere")
+    app.open(study.folder)
+    app.take_error()
+    (offer,) = [message.offer for message in app.messages if "not where the study left them" in message.text]
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(moved))
+    offer[1]()
+    app.until(lambda: app.session.slide)
+    assert Study.open(study.folder).case("s14").path == tmp_path / "elsewhere" / "s14.tif"
+
+
+def test_settings_are_checked_and_remembered(app):
+    for device in ("cpu", "abacus"):
+        dialog = show_settings(app.workspace)
+        dialog.findChild(QComboBox).setCurrentText(device)
+        dialog.accept()
+    assert "no device 'abacus'" in app.take_error().text
+    assert app.workspace.compute == stored_compute() == Compute("cpu")
