@@ -52,7 +52,7 @@ class Recipe(Frozen):
     epochs: int = Field(default=30, ge=1)
     batch: int = Field(default=8, ge=1)
     """Bags in a step."""
-    drawn: int = Field(default=2048, ge=16)
+    drawn: int = Field(default=1024, ge=16)
     """A step sees about this many patches of a larger bag, drawn by their importance."""
 
 

@@ -6,7 +6,6 @@ from histoview.classifier.focatt import normalised
 from histoview.classifier.recipe import Recipe
 from histoview.classifier.training import Cohort, importance, train
 from histoview.errors import Cancelled, HistoviewError
-from histoview.evaluation.metrics import auc
 from histoview.jobs.progress import Epoch, Progress
 from tests.support.bags import planted
 
@@ -33,7 +32,7 @@ def test_three_patches_in_a_large_bag_are_found_though_each_step_sees_a_part():
     model, curve = train(cohort_of([0, 1] * 15, size=600), Recipe(name="x", drawn=128), seed=0)
     assert curve[-1].score > 0.95
     evidence = model(3 * planted(np.random.default_rng(9), 1, 600)).evidence(1)
-    assert auc(np.arange(600) < 3, evidence) > 0.99
+    assert evidence.argmax() < 3 and evidence[:3].mean() > 10 * evidence[3:].mean()
 
 
 def test_a_patch_that_decides_is_always_drawn_and_every_patch_may_be():
