@@ -9,7 +9,10 @@ UNSAID, BENIGN, TUMOUR = -1, 0, 1
 
 
 def corrected_sets(sets: np.ndarray, said: np.ndarray, *, benign_slide: bool) -> np.ndarray:
-    return np.select([said == TUMOUR, said == BENIGN], [A, C if benign_slide else B], sets).astype(np.uint8)
+    corrected = sets.copy()
+    corrected[said == TUMOUR] = A
+    corrected[said == BENIGN] = C if benign_slide else B
+    return corrected
 
 
 def including(drawn: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
