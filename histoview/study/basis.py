@@ -6,6 +6,7 @@ from pathlib import Path
 
 from histoview.encoders.model_file import Kind, ModelFile
 from histoview.files import fingerprint, write_text
+from histoview.study.reviews import read_review
 from histoview.study.study import Study
 
 
@@ -20,6 +21,8 @@ def basis_of(study: Study, kind: Kind) -> dict[str, str]:
     }
     if kind == "detector":
         parts["outlines"] = [(case.outlines_stamp(), case.is_complete) for case in cases if case.has_outlines]
+        decided = [(case.name, read_review(case).decisions) for case in study.cases_in("train")]
+        parts["corrections"] = [(name, d.verdict, d.geometry.wkb_hex) for name, its in decided for d in its]
         parts["partition"], parts["sample"] = settings.partition, (settings.sampling, settings.seed)
     return {name: fingerprint(part) for name, part in parts.items()}
 

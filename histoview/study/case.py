@@ -10,7 +10,7 @@ import shapely
 
 from histoview.encoders.model_file import Frozen
 from histoview.errors import HistoviewError, MissingSlideError
-from histoview.files import file_digest, fingerprint, user_folder, write_text
+from histoview.files import copy_file, file_digest, fingerprint, user_folder, write_text
 from histoview.outlines.classes import Role
 from histoview.outlines.outline import Frame, Outline
 from histoview.outlines.reading import outlines_beside, read_outlines
@@ -122,6 +122,12 @@ class Case:
         if drawing.complete != self.is_complete:
             self._set_state(complete=drawing.complete)
         write_outlines(self.edits / _OUTLINES, drawing.outlines)
+
+    def copy_drawing(self, edits: Path) -> None:
+        """Take the edited outlines, and what is known of them, from another folder of edits."""
+        for name in (_STATE, _OUTLINES):
+            if (edits / name).exists():
+                copy_file(edits / name, self.edits / name)
 
     def outlines_stamp(self) -> str:
         source = self.edits / _OUTLINES if self.is_edited else self._imported

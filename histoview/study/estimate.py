@@ -59,9 +59,7 @@ def workload(study: Study, recipe: AnyRecipe, compute: Compute) -> dict[str, Pha
     settings, place = study.settings, (compute.device if may_have_gpu() else "cpu", compute.scheduler)
 
     def phase(name: str, amount: float, weight: float, encoder: str | None = recipe.encoder) -> Phase:
-        key = fingerprint(
-            name, encoder, place, name == "encoding" or type(recipe).__qualname__, type(recipe).__module__
-        )
+        key = fingerprint(name, encoder, place, name == "encoding" or str(type(recipe)))
         return Phase(amount, weight, (fingerprint(key, recipe), key))
 
     phases = {"rest": phase("rest", 1, 1)}

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from histoview.files import copy_file
 from histoview.study.case import Case, loose_edits_folder
 from histoview.study.names import listed
 from histoview.study.settings import SlideRecord
@@ -27,9 +26,8 @@ def notes_on_loose_edits(records: Iterable[SlideRecord]) -> list[str]:
 
 def bring_along(case: Case) -> None:
     """Copy them into the study, unless it has edits of its own for the slide."""
-    if brings_outlines(case.record) and not case.edits.exists():
-        for path in _folder(case.record).glob("[!.]*.*json"):
-            copy_file(path, case.edits / path.name)
+    if brings_outlines(case.record) and not case.is_edited:
+        case.copy_drawing(_folder(case.record))
 
 
 def _folder(record: SlideRecord) -> Path:

@@ -47,7 +47,7 @@ def test_what_did_not_match_is_shown_before_anything_is_written(app, own_cohort)
     with (own_cohort / "labels.csv").open("a") as table:
         table.write("ghost,patient99,normal,train\n")
     (own_cohort / "slides" / "s14.tif").write_bytes(b"II*\0 damaged")
-    dialog = new_study(app, slides=own_cohort / "slides", labels=own_cohort / "labels.csv")
+    dialog = new_study(app, slides=own_cohort / "slides")
     assert "ghost (line 16)" in dialog.notes.toPlainText()
     rows = dialog.table.view.model()
     assert rows.index(0, 0).data() == "s14"
@@ -70,6 +70,7 @@ def test_typed_labels_and_earlier_drawings_come_into_the_study(app, own_cohort):
     for case in loose_cases(own_cohort / "slides" / f"{name}.tif" for name in ("s02", "s03")):
         case.save_drawing(Drawing(drawn, complete=True))
     shutil.copy(own_cohort / "annotations" / "s01.xml", own_cohort / "annotations" / "s03.xml")
+    (own_cohort / "labels.csv").unlink()
     dialog = new_study(app, slides=own_cohort / "slides")
     assert "come along: s02." in dialog.notes.toPlainText()
     assert "in place of what you drew: s03." in dialog.notes.toPlainText()

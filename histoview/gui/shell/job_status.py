@@ -19,7 +19,8 @@ class JobStatus(QWidget):
         self._jobs = workspace.jobs
         self.text, self.bar = label(), QProgressBar(textVisible=False)
         self.bar.setFixedWidth(110)
-        self.cancel, self.waiting = QToolButton(text="Cancel"), QToolButton()
+        self.cancel, self.waiting = QToolButton(), QToolButton()
+        self.cancel.setText("Cancel")
         self.cancel.clicked.connect(self._cancel_first)
         self._menu = QMenu(self)
         self._menu.aboutToShow.connect(self._list_waiting)

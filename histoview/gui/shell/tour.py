@@ -111,7 +111,7 @@ class Tour(QToolBar):
             if event in ("cancelled", "failed") and self.stage:
                 self._say("stopped")
 
-        self._workspace.jobs.submit(title, step, lambda result: self.stage and then(result), on_event=hear)
+        self._workspace.jobs.submit(title, step, lambda result: then(result) if self.stage else None, on_event=hear)
 
     def _follow_training(self) -> None:
         trainer = self._workspace.trainer

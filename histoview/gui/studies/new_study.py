@@ -24,6 +24,7 @@ from histoview.study.create import Plan, create_study, plan_study
 from histoview.study.study import Study
 
 _START = "Choose a folder of slides. Nothing is written until you create the study, and your files never change."
+_MOST_LINES = 6
 _TABLES = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
 
 
@@ -34,7 +35,7 @@ class NewStudy(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace, self._key = workspace, ("new study", id(self))
         self.plan: Plan | None = None
-        self._stopped, self._suggested = threading.Event(), ""
+        self._stopped, self._suggested, self._suggested_table = threading.Event(), "", ""
         self._job: Job | None = None
         self.slides = PathField("Folder of slides", "A folder of slides, or a CAMELYON16 folder as it is")
         self.labels = PathField("Labels table", "Optional: columns slide and label, perhaps patient and split", _TABLES)
@@ -45,11 +46,12 @@ class NewStudy(QDialog):
         self.patch_size = QSpinBox(minimum=32, maximum=2048, singleStep=32, value=PatchSpec.size, suffix=" pixels")
         self.mpp = QDoubleSpinBox(minimum=0.1, maximum=32, singleStep=0.25, value=PatchSpec.mpp, suffix=" µm per pixel")
         self.table, self.notes, self.status = RosterTable(workspace), QPlainTextEdit(readOnly=True), advice(_START)
-        self.notes.setFixedHeight(self.fontMetrics().lineSpacing() * 4 + 14)
+        self.notes.setFrameShape(QPlainTextEdit.Shape.NoFrame)
         self.fault, self._pages = label(role="warning", wrap=True), QStackedWidget()
         self._pages.addWidget(self.status)
         self._pages.addWidget(holding(column(self.notes, self.table)))
-        self.create_button, cancel = QPushButton("Create study", enabled=False), QPushButton("Cancel")
+        self.create_button, cancel = QPushButton("Create study"), QPushButton("Cancel")
+        self.create_button.setEnabled(False)
         self.create_button.setProperty("role", "primary")
         last = row(label("Patches", "muted"), self.patch_size, label("at", "muted"), self.mpp)
         layout = column(
@@ -69,6 +71,7 @@ class NewStudy(QDialog):
         self.create_button.setAutoDefault(False)
         self.create_button.clicked.connect(self._create)
         self.finished.connect(self._stop)
+        self.slides.changed.connect(self._suggest_table)
         for source in self._sources:
             source.changed.connect(self._match)
         if (session := workspace.session).cases and not session.study:
@@ -98,8 +101,17 @@ class NewStudy(QDialog):
             return
         self._stopped = stopped = threading.Event()
         post = self._workspace.runner.post
-        progress = Progress(lambda event: post(lambda: stopped.is_set() or self._count(event)), stopped.is_set)
+        progress = Progress(
+            lambda event: post(lambda: None if stopped.is_set() else self._count(event)), stopped.is_set
+        )
         self._workspace.runner.run(self._key, partial(step, progress=progress), self._take, self._refuse)
+
+    def _suggest_table(self) -> None:
+        """A labels.csv among the slides or next to their folder, unless the user has chosen a table."""
+        if (slides := self.slides.path) and self.labels.line.text() == self._suggested_table:
+            tables = (folder / "labels.csv" for folder in (slides, slides.parent))
+            self._suggested_table = str(next((table for table in tables if table.is_file()), ""))
+            self.labels.set_path(self._suggested_table)
 
     def _suggest_folder(self, source: Path) -> None:
         beside = source.absolute().parent
@@ -129,6 +141,8 @@ class NewStudy(QDialog):
         unusable = [f"{len(plan.problems):,} of the slides cannot be used as they are. They come first in the table."]
         notes = [*unusable * bool(plan.problems), *plan.notes]
         self.notes.setPlainText("\n".join(f"• {note}" for note in notes) or "Everything matched.")
+        lines = sum(self.fontMetrics().horizontalAdvance(note) // (self.width() - 80) + 1 for note in notes)
+        self.notes.setFixedHeight(self.fontMetrics().lineSpacing() * min(max(lines, 1), _MOST_LINES) + 14)
         self._show(plan)
 
     def _refuse(self, error: Exception) -> None:

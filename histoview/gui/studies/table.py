@@ -5,7 +5,15 @@ from typing import Any
 
 from qtpy.QtCore import QAbstractItemModel, QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QComboBox, QLineEdit, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
+from qtpy.QtWidgets import (
+    QComboBox,
+    QCompleter,
+    QLineEdit,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QWidget,
+)
 
 from histoview.gui.model.roster import FIELDS, Roster
 from histoview.gui.style.widgets import column, label, plain_tip, row
@@ -82,19 +90,22 @@ class _Editors(QStyledItemDelegate):
         self._table = table
 
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
-        field = COLUMNS[index.column()]
-        if field == "patient":
-            return QLineEdit(parent)
-        box = QComboBox(parent, editable=field != "split")
-        box.addItems(["train", "test"] if field == "split" else sorted(set(self._table.roster.values(field))))
-        box.setCompleter(None)  # type: ignore[arg-type]
-        box.activated.connect(lambda: self.commitData.emit(box))
-        return box
+        field, place = COLUMNS[index.column()], QPersistentModelIndex(index)
+        if field == "split":
+            box = QComboBox(parent)
+            box.addItems(["train", "test"])
+            box.activated.connect(lambda: self._table.fill(place, box.currentText()))
+            return box
+        line = QLineEdit(parent)
+        known = QCompleter(sorted(set(self._table.roster.values(field))), line)
+        known.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+        line.setCompleter(known)
+        return line
 
     def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
-        text = editor.currentText() if isinstance(editor, QComboBox) else editor.property("text")
-        if text != index.data() or editor.property("modified") or editor.hasFocus():
-            self._table.fill(index, text)
+        """An editor that was opened and left changes nothing."""
+        if isinstance(editor, QLineEdit) and (editor.isModified() or editor.text() != index.data()):
+            self._table.fill(index, editor.text())
 
 
 class RosterTable(QWidget):
@@ -107,11 +118,13 @@ class RosterTable(QWidget):
         self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
         self.search.setFixedWidth(200)
         self.search.textChanged.connect(self._rows.search)
-        self.view = view = QTableView(wordWrap=False, showGrid=False, alternatingRowColors=True)
+        self.view = view = QTableView(wordWrap=False, showGrid=False)
+        view.setAlternatingRowColors(True)
         view.setModel(self._rows)
         view.setItemDelegate(_Editors(self))
         view.setTabKeyNavigation(False)
         view.verticalHeader().hide()
+        view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 12)
         header = view.horizontalHeader()
         header.setStretchLastSection(True)
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
@@ -136,7 +149,7 @@ class RosterTable(QWidget):
         self._refresh()
 
     def fill(self, index: Index, text: str) -> None:
-        spans = self.view.selectionModel().selection()
+        spans = self.view.selectionModel().selection().toList()
         rows = {index.row(), *(line for span in spans for line in range(span.top(), span.bottom() + 1))}
         self.roster.set([self._rows.shown[line] for line in rows], COLUMNS[index.column()], text)
 

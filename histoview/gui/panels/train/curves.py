@@ -23,6 +23,7 @@ class Curves(QWidget):
         for plot in (self.loss, self.score):
             plot.setFixedHeight(132)
             plot.getAxis("left").setWidth(36)
+            plot.getAxis("left").setStyle(maxTickLevel=1)
         halves = (
             column(label("Loss", "muted"), self.loss, spacing=0),
             column(self._score_title, self.score, spacing=0),

@@ -37,7 +37,9 @@ def compare(workspace: Workspace, models: Sequence[Kept]) -> QDialog:
         for each, model in zip(facts, models, strict=True)
     ]
     names = list(dict.fromkeys(name for group in (*(each.scores for each in facts), *columns) for name in group))
-    table = QTableWidget(len(names), len(models), showGrid=False, alternatingRowColors=True)
+    table = QTableWidget(len(names), len(models))
+    table.setShowGrid(False)
+    table.setAlternatingRowColors(True)
     table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
     table.setHorizontalHeaderLabels([model.name for model in models])
     table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)

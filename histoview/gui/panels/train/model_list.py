@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtCore import Signal
+from qtpy.QtCore import QSize, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QFileDialog,
@@ -40,13 +40,17 @@ class ModelList(QWidget):
         self._workspace, self._trainer = workspace, workspace.trainer
         self._models: list[Kept] = []
         self._wanted: Path | None = None
-        self.list = QTreeWidget(columnCount=2, rootIsDecorated=False, headerHidden=True, uniformRowHeights=True)
+        self.list = QTreeWidget(columnCount=2)
+        self.list.setRootIsDecorated(False)
+        self.list.setHeaderHidden(True)
         self.list.header().setStretchLastSection(False)
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.list.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self.warning = label(role="warning", wrap=True)
-        self.use = QPushButton("Score slides", toolTip="Score the slide on screen and the test slides, and review them")
-        self.evaluate = QPushButton("Evaluate", toolTip="Measure it on the test patients, and show the report")
+        self.use = QPushButton("Score slides")
+        self.use.setToolTip("Score the slide on screen and the test slides, and review them")
+        self.evaluate = QPushButton("Evaluate")
+        self.evaluate.setToolTip("Measure it on the test patients, and show the report")
         more, menu = QPushButton("More"), QMenu(self)
         self._elsewhere = menu.addAction("Score slides outside the study…", self._score_elsewhere)
         menu.addAction("Compare models", lambda: compare(workspace, self._models))
@@ -93,16 +97,18 @@ class ModelList(QWidget):
             return
         wanted = self.chosen.file.path if self.chosen else self._wanted
         self._models = self._trainer.models
+        height = self.fontMetrics().height() + 12
+        self.list.setFixedHeight(height * min(len(self._models), _MOST_ROWS) + 2)
         self.list.clear()
         for model in self._models:
             item = QTreeWidgetItem(self.list, [model.name, "out of date" if model.changes else model.file.kind])
+            item.setSizeHint(0, QSize(0, height))
             item.setToolTip(0, plain_tip(str(model.file.path)))
             if model.changes:
                 item.setForeground(1, QColor(self._workspace.theme.warning))
         paths = [model.file.path for model in self._models]
-        if item := self.list.topLevelItem(paths.index(wanted) if wanted in paths else 0):
-            self.list.setCurrentItem(item)
-            self.list.setFixedHeight(self.list.sizeHintForRow(0) * min(len(paths), _MOST_ROWS) + 4)
+        if current := self.list.topLevelItem(paths.index(wanted) if wanted in paths else 0):
+            self.list.setCurrentItem(current)
         self._show_chosen()
 
     def _show_chosen(self) -> None:

@@ -4,10 +4,12 @@ from dataclasses import replace
 from functools import partial
 from importlib.metadata import entry_points
 
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QFileDialog, QPushButton, QToolButton, QWidget
 
 from histoview.classifier.recipe import DEFAULT_ENCODER
 from histoview.encoders.catalog import GROUP
+from histoview.errors import HistoviewError
 from histoview.gui.shell.settings import device_names
 from histoview.gui.style.widgets import column, form, holding, label, row
 from histoview.gui.workspace import Workspace
@@ -17,9 +19,19 @@ from histoview.study.orders import RECIPES, Order
 from histoview.study.study import Study
 
 _KINDS = {
-    "detector": ("Detector", "Learns from outlines where on a slide the tumour is."),
-    "classifier": ("Classifier", "Learns a diagnosis from slide labels alone."),
+    "detector": ("Detector", "Learns from outlines where the tumour is."),
+    "classifier": ("Classifier", "Learns diagnoses from slide labels alone."),
     "encoder": ("Fine-tuned encoder", "Adapts an encoder to your slides, for a classifier to use."),
+}
+_RECIPE_TIPS = {
+    "default": "The usual choice.",
+    "accurate": "Sees patches larger, and averages four views of each. It takes several times as long.",
+    "quick": "A few epochs, for a first look.",
+    "paper": "The published settings, for comparison.",
+    "no-context": "An ablation: the attention does not see the slide's context.",
+    "no-focal": "An ablation: no context, and no focal factor.",
+    "mean-pooling": "A baseline: the mean over the patches.",
+    "max-pooling": "A baseline: the highest-scoring patch.",
 }
 
 
@@ -49,7 +61,9 @@ class OrderForm(QWidget):
         for kind, (title, _) in _KINDS.items():
             self.kind.addItem(title, kind)
         self.encoder.setToolTip("Choose one, or type a timm or hf-hub: name, or the path of a file.")
-        browse = QToolButton(text="…", toolTip="Choose a histoview model, or KimiaNet's .pth file")
+        browse = QToolButton()
+        browse.setText("…")
+        browse.setToolTip("Choose a histoview model, or KimiaNet's .pth file")
         self.purpose, self.estimate = label(role="muted", wrap=True), label(role="muted", wrap=True)
         self.start = QPushButton()
         self.start.setProperty("role", "primary")
@@ -94,7 +108,13 @@ class OrderForm(QWidget):
         self._name_button()
         if self._study and self.isVisible():
             work = partial(estimate, self._study, self.order.full_recipe(), self._workspace.compute)
-            self._workspace.runner.run("estimate", work, show, lambda error: self.estimate.setText(str(error)))
+            self._workspace.runner.run("estimate", work, show, self._explain)
+
+    def _explain(self, error: Exception) -> None:
+        """What keeps the patches from being counted would stop the training too."""
+        self.estimate.setText(str(error) if isinstance(error, HistoviewError) else "")
+        if not isinstance(error, HistoviewError):
+            self._workspace.messages.error(error)
 
     def _follow(self) -> None:
         study, before = self._workspace.session.study, self._study
@@ -110,7 +130,9 @@ class OrderForm(QWidget):
         kind = self.kind.currentData()
         self.purpose.setText(_KINDS[kind][1])
         self.recipe.clear()
-        self.recipe.addItems(list(RECIPES[kind]))
+        for place, name in enumerate(RECIPES[kind]):
+            self.recipe.addItem(name)
+            self.recipe.setItemData(place, _RECIPE_TIPS.get(name), Qt.ItemDataRole.ToolTipRole)
         self._offer_encoders("")
         self.reconsider()
 
