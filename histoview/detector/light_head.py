@@ -7,10 +7,11 @@ import numpy as np
 from histoview.detector.calibration import sigmoid
 from histoview.encoders.likeness import highest
 
-_LINE_PENALTY = 0.3
-_BUMP_PENALTY = 0.02
+_LINE_PENALTY = 1.0
+_BUMP_PENALTY = 0.2
 _MOST_BUMPS = 128
-_REACH = 0.02
+_FEWEST_REACHED = 8
+_REACH = 0.005
 """A correction falls to a third of its effect beyond this share of all patches, those most like it."""
 _ROWS_AT_ONCE = 16_384
 
@@ -35,7 +36,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Bumps:
-    """What to add to a map so that it agrees with corrections. Only patches like a corrected one change."""
+    """What to add to a detector's map so that it agrees with corrections. Only patches like a corrected one change."""
 
     centres: np.ndarray
     widths: np.ndarray
@@ -45,7 +46,8 @@ class Bumps:
     def fit(cls, vectors: np.ndarray, tumour: np.ndarray, odds: np.ndarray, others: np.ndarray) -> "Bumps":
         """`odds` is what the map says of the corrected patches. `others`, a fair sample, sets how near is alike."""
         centres = vectors[highest(np.abs(tumour - sigmoid(odds)), _MOST_BUMPS)]
-        widths = np.quantile(1 - others @ centres.T, _REACH, axis=0).clip(1e-3).astype(np.float32)
+        reach = np.clip(_FEWEST_REACHED / len(others), _REACH, 0.5)
+        widths = np.quantile(1 - others @ centres.T, reach, axis=0).clip(1e-3).astype(np.float32)
         heights = _logistic(_shapes(vectors, centres, widths), tumour, np.ones(len(odds)), odds, _BUMP_PENALTY)
         return cls(centres, widths, heights.astype(np.float32))
 

@@ -16,14 +16,11 @@ class Space:
 
     @classmethod
     def fit(cls, features: np.ndarray) -> "Space":
-        """Axes are scaled halfway to equal variance, or the first few, such as depth of stain, would decide alone."""
         points = unit(features)
         centre = points.mean(axis=0)
         points -= centre
-        variances, axes = np.linalg.eigh((points.T @ points).astype(np.float64) / len(points))
-        variances, axes = variances[::-1][:DIMENSIONS], axes[:, ::-1][:, :DIMENSIONS]
-        scales = (variances.clip(0) + variances[0] / 100 + 1e-12) ** -0.25
-        return cls(centre, (axes * scales).astype(np.float32))
+        axes = np.linalg.eigh((points.T @ points).astype(np.float64))[1][:, ::-1]
+        return cls(centre, axes[:, :DIMENSIONS].astype(np.float32))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return unit((unit(features) - self.centre) @ self.axes)

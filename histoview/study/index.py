@@ -119,15 +119,24 @@ def spread(total: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(total, min(total, most), replace=False))
 
 
-def best_source(study: Study | None, model: ModelFile | None = None) -> Source:
-    """The encoder of `model`, else of the study's newest model that has one, else resnet18."""
-    settings = study.settings if study else Settings()
-    for candidate in filter(None, (model, *(models_of(study) if study else ()))):
+def sources(study: Study | None, model: ModelFile | None = None) -> list[Source]:
+    """Best first: the encoder of `model`, those of the study's models from the newest on, and resnet18."""
+    settings, found = study.settings if study else Settings(), []
+    for candidate in dict.fromkeys(filter(None, (model, *(models_of(study) if study else ())))):
         card = candidate.card(_GridCard)
         if card.encoder.architecture:
             sensitivity = settings.tissue_sensitivity if card.tissue_sensitivity is None else card.tissue_sensitivity
-            return Source(candidate, card.patches or settings.patches, sensitivity)
-    return Source(None, settings.patches, settings.tissue_sensitivity)
+            found.append(Source(candidate, card.patches or settings.patches, sensitivity))
+    return [*found, Source(None, settings.patches, settings.tissue_sensitivity)]
+
+
+def index_at_hand(choices: Sequence[Source], cases: Sequence[Case], precision: str = "auto") -> Index | None:
+    """From the cache alone: of the source that has encoded most of `cases`, and of equals the first."""
+    best: tuple[Source, list[Encoded]] = (choices[0], [])
+    for source in choices:
+        if len(best[1]) < len(cases) and len(found := _encoded_already(source, cases, precision)) > len(best[1]):
+            best = (source, found)
+    return Index.of(*best) if best[1] else None
 
 
 def encode_slides(
@@ -140,7 +149,7 @@ def encode_slides(
     return Batch(batch.results, (*batch.problems, *(unreadable(name, *n) for name, n in lost.items() if n[0])))
 
 
-def encoded_already(source: Source, cases: Sequence[Case], precision: str = "auto") -> list[Encoded]:
+def _encoded_already(source: Source, cases: Sequence[Case], precision: str) -> list[Encoded]:
     """Those of `cases` whose features are in the cache. This runs no network and needs no torch."""
     if not (source.model or kept_path("resnet18.tv_in1k", True).exists()):
         return []

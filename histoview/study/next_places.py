@@ -16,7 +16,9 @@ Reason = Literal["missed", "doubted", "uncertain", "varied"]
 """Looks like tumour but is not outlined; is outlined but looks benign; could be either; is unlike the others."""
 
 _MOST: dict[Reason, float] = {"missed": 0.7, "doubted": 0.1}
-_CANDIDATES_A_PLACE = 10
+_CANDIDATES = 1000
+_MOST_TELLING = 0.7
+"""Above a half, because tumour is the rarer class and so has more to teach."""
 _SUSPICIOUS = 0.5
 _NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
 
@@ -50,12 +52,17 @@ def next_places(preview: Preview, count: int = 50) -> list[Place]:
     pool = unanswered & unsaid if np.sum(unanswered & unsaid) >= wanted else unanswered
     mapped = pool & np.isfinite(chance)
     if mapped.any():
-        candidates = highest(np.where(mapped, -np.abs(chance - 0.5), -np.inf), wanted * _CANDIDATES_A_PLACE)
+        candidates = highest(np.where(mapped, -np.abs(chance - _MOST_TELLING), -np.inf), _few(pool, wanted))
     else:
-        candidates = np.flatnonzero(pool)[spread(int(pool.sum()), 4 * wanted * _CANDIDATES_A_PLACE)]
+        candidates = np.flatnonzero(pool)[spread(int(pool.sum()), max(wanted, _CANDIDATES))]
     for row in candidates[_varied(index.vectors[candidates], wanted)]:
         reasons[int(row)] = "uncertain" if mapped.any() else "varied"
     return [Place(row, why, None if np.isnan(chance[row]) else float(chance[row])) for row, why in reasons.items()]
+
+
+def _few(pool: np.ndarray, wanted: int) -> int:
+    """How many of the least certain patches to choose among: enough to vary, and no more than a sixth of all."""
+    return max(wanted, min(_CANDIDATES, int(pool.sum()) // 6))
 
 
 def _disagreements(

@@ -12,7 +12,7 @@ from histoview.errors import HistoviewError
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import SILENT, Progress
 from histoview.slides.grid import Grid
-from histoview.study.index import Index, best_source, encode_slides
+from histoview.study.index import Index, encode_slides, sources
 from histoview.study.patches import patches_of
 from histoview.study.study import Study
 
@@ -63,7 +63,7 @@ def find_similar(
         raise HistoviewError("Ask for at least one match.")
     if not (math.isfinite(x) and math.isfinite(y)):
         raise HistoviewError("X and Y must be numbers: a point on the slide, in level-0 pixels.")
-    source, point = best_source(study), shapely.Point(x, y)
+    source, point = sources(study)[0], shapely.Point(x, y)
     patches = patches_of(study.case(slide), source.patches, source.tissue_sensitivity)
     patches_under(point, slide, patches.grid, patches.cells)  # a wrong point is refused before hours of encoding
     encoded = encode_slides(source, study.cases, compute=compute, progress=progress)

@@ -1,7 +1,7 @@
 """A preview of what corrections teach: the light head, fitted on what is known of the indexed slides."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,9 +20,8 @@ from histoview.study.reviews import corrections
 from histoview.study.settings import Settings
 from histoview.study.study import Study
 
-_OUTLINED_A_CLASS = 2000
-_CORRECTED_A_CLASS = 500
-_SAMPLED_FOR_WIDTHS = 2000
+_A_CLASS = 2000
+_SAMPLED_FOR_WIDTHS = 4000
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +57,13 @@ def known_of(index: Index, case: Case, results: Path | None = None) -> Known:
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    """Maps that start from a detector's, or else from a `Line`, and are bent to agree with the corrections.
+    """A slide's map is a detector's, bent to agree with the corrections or, where there is none, a `Line`'s.
 
     A test slide's outlines teach nothing, and its corrections change no map but its own.
     """
 
     index: Index
     known: Mapping[str, Known]
-    _heads: dict[str | None, tuple[Line | None, Bumps | None]] = field(default_factory=dict, init=False, repr=False)
 
     def probability(self, name: str) -> np.ndarray | None:
         """None until there is a detector's map of the slide, or both tumour and benign are known somewhere."""
@@ -73,42 +71,50 @@ class Preview:
         corrected = self.known[name].corrected
         return None if odds is None else np.where(corrected == UNSAID, sigmoid(odds), corrected == TUMOUR)
 
+    def is_taught(self, name: str) -> bool:
+        """Whether any correction bears on the slide's map."""
+        its = (its for each, its in self.known.items() if each == name or not its.is_test)
+        return any(np.any(each.corrected != UNSAID) for each in its)
+
     def odds(self, name: str) -> np.ndarray | None:
-        own = name if self.known[name].is_test else None
-        if own not in self._heads:
-            self._heads[own] = self._fit([each for each, its in self.known.items() if not its.is_test or each == own])
-        line, bumps = self._heads[own]
-        vectors = self.index.vectors[self.index.rows(name)]
-        odds = _starting_odds(self.known[name].odds, vectors, line)
-        return odds + bumps(vectors) if bumps and odds is not None else odds
+        its, vectors = self.known[name], self.index.vectors[self.index.rows(name)]
+        head = _Head(self, name) if its.is_test and np.any(its.corrected != UNSAID) else self._shared
+        if its.odds is None:
+            return head.line(vectors) if head.line else None
+        return its.odds + head.bumps(vectors) if head.bumps else its.odds
 
     @cached_property
-    def _others(self) -> np.ndarray:
-        return self.index.vectors[spread(len(self.index.vectors), _SAMPLED_FOR_WIDTHS)]
-
-    def _fit(self, names: Sequence[str]) -> tuple[Line | None, Bumps | None]:
-        vectors = self.index.vectors
-        outlined, corrected = np.full((2, len(vectors)), UNSAID, np.int8)
-        odds = np.full(len(vectors), np.nan, np.float32)
-        for name in names:
-            its, rows = self.known[name], self.index.rows(name)
-            outlined[rows] = UNSAID if its.is_test else np.where(its.corrected == UNSAID, its.outlined, UNSAID)
-            corrected[rows], odds[rows] = its.corrected, np.nan if its.odds is None else its.odds
-        marked = _some_of_each(corrected, _CORRECTED_A_CLASS)
-        rows = np.concatenate([marked, _some_of_each(outlined, _OUTLINED_A_CLASS)])
-        tumour = (corrected[rows] == TUMOUR) | (outlined[rows] == TUMOUR)
-        line = Line.fit(vectors[rows], tumour) if 0 < tumour.sum() < len(tumour) else None
-        start = _starting_odds(odds[marked], vectors[marked], line)
-        assert start is not None
-        marked, start = marked[np.isfinite(start)], start[np.isfinite(start)]
-        bumps = Bumps.fit(vectors[marked], corrected[marked] == TUMOUR, start, self._others) if len(marked) else None
-        return line, bumps
+    def _shared(self) -> "_Head":
+        return _Head(self, None)
 
 
-def _starting_odds(mapped: np.ndarray | None, vectors: np.ndarray, line: Line | None) -> np.ndarray | None:
-    if line is None:
-        return mapped
-    return line(vectors) if mapped is None else np.where(np.isnan(mapped), line(vectors), mapped)
+class _Head:
+    """Fitted on all slides but the test slides, and on the corrections of the test slide `own`."""
+
+    def __init__(self, preview: Preview, own: str | None) -> None:
+        self._vectors = preview.index.vectors
+        self._outlined, self._corrected = np.full((2, len(self._vectors)), UNSAID, np.int8)
+        self._odds = np.full(len(self._vectors), np.nan, np.float32)
+        for name, its in preview.known.items():
+            rows = preview.index.rows(name)
+            if not its.is_test:
+                self._outlined[rows] = np.where(its.corrected == UNSAID, its.outlined, UNSAID)
+            if not its.is_test or name == own:
+                self._corrected[rows], self._odds[rows] = its.corrected, np.nan if its.odds is None else its.odds
+
+    @cached_property
+    def line(self) -> Line | None:
+        rows = np.concatenate([_some_of_each(self._corrected, _A_CLASS), _some_of_each(self._outlined, _A_CLASS)])
+        tumour = (self._corrected[rows] == TUMOUR) | (self._outlined[rows] == TUMOUR)
+        return Line.fit(self._vectors[rows], tumour) if 0 < tumour.sum() < len(tumour) else None
+
+    @cached_property
+    def bumps(self) -> Bumps | None:
+        rows = _some_of_each(np.where(np.isnan(self._odds), UNSAID, self._corrected), _A_CLASS)
+        if not len(rows):
+            return None
+        others = self._vectors[spread(len(self._vectors), _SAMPLED_FOR_WIDTHS)]
+        return Bumps.fit(self._vectors[rows], self._corrected[rows] == TUMOUR, self._odds[rows], others)
 
 
 def _some_of_each(verdicts: np.ndarray, most: int) -> np.ndarray:

@@ -24,6 +24,7 @@ class Panel:
 PANELS = {
     "Outlines": Panel("outlines:OutlinesPanel"),
     "Train": Panel("train.panel:TrainPanel", needs_study=True),
+    "Teach": Panel("teach.panel:TeachPanel"),
 }
 
 

@@ -1,0 +1,53 @@
+"""The search for similar tissue: the last query's matches, and its map on whichever slide is shown."""
+
+from functools import partial
+
+import shapely
+from psygnal import Signal
+
+from histoview.gui.model.overlays import Overlay, Ramp
+from histoview.gui.panels.teach.indexing import Indexing
+from histoview.gui.workspace import Workspace
+from histoview.study.similar import Similar, search
+
+LIKENESS = "Likeness"
+_MATCHES = 60
+
+
+class Searching:
+    """`found` is None before the first query; `origin` names the slide that the query came from."""
+
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace, indexing: Indexing) -> None:
+        self.found: Similar | None = None
+        self.origin = ""
+        self._workspace, self._session, self._indexing = workspace, workspace.session, indexing
+        indexing.replaced.connect(self.clear)
+        self._session.slide_changed.connect(self._light_up)
+
+    def look_for(self, place: shapely.Geometry) -> None:
+        """Search the other slides for a point or region of this one, or this one if no other is prepared."""
+        index, slide = self._indexing.index, self._indexing.on_screen
+        if not (index and slide):
+            return
+
+        def done(found: Similar) -> None:
+            self.found, self.origin = found, slide.case.name
+            self._light_up(show=True)
+            self.changed.emit()
+
+        work = partial(search, index, slide.case.name, place, _MATCHES, own_slide=len(index.slides) == 1)
+        self._workspace.runner.run("teach search", work, done)
+
+    def clear(self) -> None:
+        self._workspace.runner.cancel("teach search")
+        self.found = None
+        self._session.overlays.remove(LIKENESS)
+        self.changed.emit()
+
+    def _light_up(self, *, show: bool = False) -> None:
+        index, slide = self._indexing.index, self._indexing.on_screen
+        if self.found and index and slide:
+            scores = index.vectors[index.rows(slide.case.name)] @ self.found.query
+            self._session.overlays.put(Overlay(LIKENESS, slide.grid, slide.cells, scores, Ramp()), show=show)
