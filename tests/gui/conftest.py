@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from tests.support.screen import has_screen, screen
@@ -11,6 +13,8 @@ def qapp(request):
         pytest.skip("needs a screen: set DISPLAY, or install Xvfb")
     from qtpy.QtWidgets import QApplication
 
+    # Loading triton's LLVM after Mesa's crashes the process, and later tests import torch, which looks for triton.
+    sys.modules.setdefault("triton", None)
     with screen():
         application = QApplication.instance() or QApplication(["histoview"])
         yield application
