@@ -9,25 +9,31 @@ import numpy as np
 import shapely
 
 from histoview.detector.calibration import Calibration
+from histoview.detector.hills import summits
 from histoview.encoders.model_file import Frozen
 from histoview.outlines.outline import longest_diameter
 from histoview.slides.grid import Grid
 
 CONFIDENT = 0.9
 """One patch this probable is a finding and flags its slide, whatever lies around it."""
+_EXTENT = 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Lesion:
-    """Patches over the threshold that touch, by a side or a corner. Sizes are good to about a patch."""
+    """A distinct peak of the map, as far as it keeps a quarter of its height. Sizes are good to about a patch."""
 
     grid: Grid
     mpp: tuple[float, float]
     cells: np.ndarray
     """Its most probable patch comes first."""
+    margin: np.ndarray
+    """The lower patches on its slopes that are still over the threshold. They add nothing to its size."""
     score: float
     peak: float
-    """The probability of that patch."""
+    """The probability of its most probable patch."""
+    faint: bool
+    """None of its patches is more likely tumour than not, and it would not flag the slide."""
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -70,19 +76,23 @@ class SlideRule(Frozen):
         return chance, chance >= self.slide_threshold or bool(np.any(probability >= CONFIDENT))
 
     def lesions(self, grid: Grid, mpp: tuple[float, float], cells: np.ndarray, probability: np.ndarray) -> list[Lesion]:
-        """The findings, best first."""
+        """The findings, best first, and the faint ones last. Each patch over the threshold is in one, or its margin."""
         found = np.flatnonzero(self._found(probability))
         if not len(found):
             return []
-        mask = np.zeros(grid.shape, np.uint8)
-        mask.flat[cells[found]] = 1
-        labels = cv2.connectedComponents(mask, connectivity=8)[1].flat[cells[found]]
-        order = np.lexsort((-probability[found], labels))
+        found = found[np.argsort(-probability[found], kind="stable")]
         scale = self.calibration if self.statistic == "lesion" else Calibration()
-        scores = scale(_log_evidence(grid, cells, probability))
-        groups = np.split(found[order], np.flatnonzero(np.diff(labels[order])) + 1)
-        lesions = [Lesion(grid, mpp, cells[g], float(scores[g].max()), float(probability[g[0]])) for g in groups]
-        return sorted(lesions, key=lambda lesion: -lesion.score)
+        scores = scale(_log_evidence(grid, cells, probability))[found]
+        cells, heights = cells[found], probability[found]
+        peaks = summits(grid, cells, heights, _EXTENT)
+        order = np.argsort(peaks, kind="stable")
+        lesions = []
+        for hill in np.split(order, np.flatnonzero(np.diff(peaks[order])) + 1):
+            score, peak = float(scores[hill].max()), float(heights[hill[0]])
+            inside = heights[hill] >= _EXTENT * peak
+            faint = peak < 0.5 and score < min(self.slide_threshold, 0.5)
+            lesions.append(Lesion(grid, mpp, cells[hill[inside]], cells[hill[~inside]], score, peak, faint))
+        return sorted(lesions, key=lambda lesion: (lesion.faint, -lesion.score))
 
     def _found(self, probability: np.ndarray) -> np.ndarray:
         return probability >= min(self.patch_threshold, CONFIDENT)

@@ -59,7 +59,7 @@ def detect(request: Request, case: Case, slide: Slide, progress: Progress) -> Sl
         cells=cells,
         maps=maps,
     )
-    measures = {"tumor_share": tumour_share(probability), "lesions": len(result.lesions)}
+    measures = {"tumor_share": tumour_share(probability), "lesions": len(result.clear_lesions)}
     return result.model_copy(update={"measures": measures | {"blurred": float(np.nanmean(maps["blurred"]))}})
 
 

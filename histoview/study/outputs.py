@@ -71,7 +71,8 @@ def _findings(result: SlideResult) -> Iterable[Outline]:
     for rank, lesion in enumerate(result.lesions, 1):
         measurements = {"score": lesion.score, "peak_probability": lesion.peak}
         measurements |= {"area_mm2": lesion.area_mm2, "diameter_mm": lesion.diameter_mm}
-        yield Outline(lesion.geometry, "Predicted tumor", f"Finding {rank}", measurements=measurements)
+        kind = "Predicted tumor (faint)" if lesion.faint else "Predicted tumor"
+        yield Outline(lesion.geometry, kind, f"Finding {rank}", measurements=measurements)
     for rank, row in enumerate(result.weightiest(), 1):
         x, y, size = result.squares(row[None])[0]
         if np.isfinite(size):

@@ -58,7 +58,7 @@ class TissueMap:
 
 def colours_of(result: SlideResult) -> str:
     what = "the probability of tumour" if "probability" in result.maps else "the evidence for the call"
-    return f"Colour is {what}, from clear through blue and green to yellow. Grey was not scored."
+    return f"Colour is {what}, from faint blue through yellow to orange. Grey was not scored."
 
 
 def close_up(slide: Slide, square: Sequence[float], title: str = "", caption: str = "") -> Figure:

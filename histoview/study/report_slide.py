@@ -58,8 +58,8 @@ def _verdict(summary: Summary, result: SlideResult | None) -> Tiles:
         "Tumour share": Cell(f"{summary.measures['tumor_share']:.1%}", "of the scored tissue"),
     }
     if result:
-        largest = max((lesion.diameter_mm for lesion in result.lesions), default=0)
-        tiles["Findings"] = Cell(f"{len(result.lesions):,}", f"largest {largest:.2f} mm" if largest else "")
+        largest = max((lesion.diameter_mm for lesion in result.clear_lesions), default=0)
+        tiles["Findings"] = Cell(f"{len(result.clear_lesions):,}", f"largest {largest:.2f} mm" if largest else "")
     return Tiles(tiles)
 
 
@@ -95,7 +95,7 @@ def _views(result: SlideResult) -> list[list[float]]:
     if not result.rule:
         return [square for square in result.squares(result.weightiest(ACROSS)).tolist() if np.isfinite(square).all()]
     size = result.grid.size
-    return [[x - size, y - size, 2 * size] for x, y in (lesion.centre for lesion in result.lesions[:_ROWS])]
+    return [[x - size, y - size, 2 * size] for x, y in (lesion.centre for lesion in result.clear_lesions[:_ROWS])]
 
 
 def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> None:
@@ -110,12 +110,13 @@ def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> N
 
 
 def _findings(result: SlideResult) -> Table:
-    lesions = result.lesions
+    lesions, faint = result.clear_lesions, len(result.lesions) - len(result.clear_lesions)
     rows = [
         (str(number), lesion.score, lesion.peak, f"{lesion.diameter_mm:.2f}", f"{lesion.area_mm2:.3f}")
         for number, lesion in enumerate(lesions[:_ROWS], 1)
     ]
     more = f"The first {_ROWS} of {len(lesions):,}. " if lesions[_ROWS:] else ""
+    more += f"Faint findings, not listed: {faint:,}. " if faint else ""
     header = ("Finding", "Score", "Highest patch", "Longest diameter, mm", "Area, mm²")
     return Table("", header, rows, f"{more}Sizes are good to about one patch.")
 

@@ -73,6 +73,11 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
             return []
         return self.rule.lesions(self.grid, self.mpp, self.cells, self.maps["probability"])
 
+    @property
+    def clear_lesions(self) -> list[Lesion]:
+        """Those that are not faint, which are the ones to count and to show first."""
+        return [lesion for lesion in self.lesions if not lesion.faint]
+
     def squares(self, rows: np.ndarray | slice) -> np.ndarray:
         """The (x, y, size) of the patches at these positions in `cells`."""
         if self.places is not None:

@@ -41,6 +41,31 @@ def test_unscored_patches_are_no_lesion_and_hide_none():
     assert len(STRICT.lesions(GRID, (1, 1), CELLS, probabilities({5: np.nan, 6: 0.8}))) == 1
 
 
+def test_a_low_threshold_neither_joins_neighbours_nor_adds_to_their_size():
+    haze = dict.fromkeys(range(30, 60), 0.03)
+    values = probabilities(haze | {41: 0.95, 42: 0.6, 43: 0.1, 46: 0.8, 99: 0.05})
+    first, second, speck = SlideRule(patch_threshold=0.016).lesions(GRID, (1, 1), CELLS, values)
+    assert (first.cells.tolist(), second.cells.tolist()) == ([41, 42], [46])
+    assert 43 in first.margin
+    assert [lesion.faint for lesion in (first, second, speck)] == [False, False, True]
+
+
+def test_a_shallow_dip_does_not_split_a_lesion():
+    (lesion,) = STRICT.lesions(GRID, (1, 1), CELLS, probabilities({41: 0.99, 42: 0.4, 43: 0.95}))
+    assert sorted(lesion.cells) == [41, 42, 43]
+
+
+@given(st.dictionaries(st.integers(0, 99), st.floats(0.02, 1), min_size=1, max_size=90))
+def test_every_patch_over_the_threshold_has_one_finding_and_the_best_gives_the_slide_its_probability(hot):
+    rule, values = SlideRule(patch_threshold=0.016), probabilities(hot)
+    lesions = rule.lesions(GRID, (1, 1), CELLS, values)
+    assert sorted(np.concatenate([np.r_[each.cells, each.margin] for each in lesions])) == sorted(hot)
+    assert set(np.flatnonzero(values >= 0.9)) <= {cell for each in lesions if not each.faint for cell in each.cells}
+    chance, flagged = rule.call(GRID, CELLS, values)
+    assert chance == pytest.approx(max(lesion.score for lesion in lesions))
+    assert not (flagged and lesions[0].faint)
+
+
 @given(st.sets(st.integers(0, 99), min_size=1))
 def test_lesions_cover_exactly_the_patches_over_the_threshold(hot):
     lesions = STRICT.lesions(GRID, (1, 1), CELLS, probabilities(dict.fromkeys(hot, 0.5)))

@@ -6,10 +6,11 @@ from qtpy.QtGui import QColor, QPainter
 
 from histoview.gui.canvas.outline_art import draw_lines
 from histoview.gui.canvas.qt_shapes import pen, to_image, to_polygon
-from histoview.gui.model.overlays import UNSCORED, Categories, Overlay, Ramp
+from histoview.gui.model.overlays import Categories, Overlay, Ramp
 from histoview.gui.model.units import figure, length_text, round_length
 from histoview.gui.model.view import Viewport
 from histoview.gui.style.theme import SELECTED
+from histoview.study.heatmap import UNSCORED
 
 MARGIN = 12
 _PAD = 9
