@@ -14,6 +14,7 @@ from .study.embed import embed as embed
 from .study.evaluate import evaluate as evaluate
 from .study.export import export_images as export_images
 from .study.export import export_patches as export_patches
+from .study.export_reviews import export_reviews as export_reviews
 from .study.info import slide_info as slide_info
 from .study.partition import partition_study as partition_study
 from .study.predict import predict as predict

@@ -12,7 +12,7 @@ from histoview.cli.console import finish, shown_progress, table
 from histoview.cli.options import class_roles, given
 
 commands = typer.Typer()
-export = typer.Typer(help="Write a study's patches as a table or as images.")
+export = typer.Typer(help="Write a study's patches as a table or as images, or its reviews.")
 commands.add_typer(export, name="export")
 
 _SETS = ("A", "B", "C", "none")
@@ -195,3 +195,22 @@ def images(
         drawn = sample_study(study, compute=Compute(device), progress=progress)
         count = export_images(study, drawn, out, progress=progress)
     finish(as_json, {"out": out, "images": count}, [f"Wrote {count:,} images to {out}."], drawn.problems)
+
+
+@export.command()
+def reviews(
+    sources: Annotated[list[Path], Argument(metavar="STUDY | SLIDE...", help="A study, or slides outside any.")],
+    out: Annotated[Path, Argument(metavar="OUT.csv")],
+    as_json: options.Json = False,
+) -> None:
+    """Write a row for every decision and sign-off, and the decisions as GeoJSON in the folder OUT-outlines."""
+    from histoview.study.export_reviews import export_reviews
+    from histoview.study.study import Study, is_study
+
+    slides = [each for path in sources for each in (Study.open(path).cases if is_study(path) else [path])]
+    with shown_progress() as progress:
+        done = export_reviews(slides, out, progress=progress)
+    count = sum(map(bool, done.results.values()))
+    finish(
+        as_json, {"out": out, "slides": count}, [f"Slides with a review, written to {out}: {count:,}."], done.problems
+    )

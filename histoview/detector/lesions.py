@@ -50,6 +50,13 @@ class Lesion:
         return longest_diameter(self.geometry, self.mpp) / 1000
 
     @cached_property
+    def box(self) -> tuple[float, float, float, float]:
+        """(left, top, right, bottom), at far less cost than its geometry."""
+        corners = self.grid.corners(self.cells)
+        (left, top), (right, bottom) = corners.min(axis=0).tolist(), (corners.max(axis=0) + self.grid.step).tolist()
+        return left, top, right, bottom
+
+    @cached_property
     def geometry(self) -> shapely.Geometry:
         return self.grid.area(self.cells)
 

@@ -2,27 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+import shapely
 from psygnal import Signal
 from qtpy.QtGui import QAction, QPainter
 from qtpy.QtWidgets import QWidget
 
 from histoview.encoders.compute import Compute
 from histoview.gui.background import Runner
+from histoview.gui.model.editor import Editor
+from histoview.gui.model.findings import Findings
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.listing import Listing
 from histoview.gui.model.messages import Messages
+from histoview.gui.model.remarks import Remarks
 from histoview.gui.model.reviewing import Reviewing
 from histoview.gui.model.scoring import Scoring
 from histoview.gui.model.session import Session
-from histoview.gui.model.tools import Toolbox
+from histoview.gui.model.tools import Toolbox, Trace
 from histoview.gui.model.training import Trainer
 from histoview.gui.model.view import Viewport
-from histoview.gui.shell.preferences import store_compute, stored_compute
+from histoview.gui.shell.preferences import reviewer, store_compute, stored_compute
 from histoview.gui.style.theme import Theme
 
 Painter = Callable[[QPainter, Viewport], None]
 """Draws over the slide in screen points. It is also called for exported pictures, off the main thread."""
+
+_LESION_HINT = "Drag around the lesion, and let go to close it. Over an accepted finding, this replaces its outline."
 
 
 @dataclass
@@ -39,6 +46,7 @@ class Workspace:
 
     Emit `panel_wanted` with a panel's title to bring it to the front, and `slide_focus_wanted` when the user has
     finished typing, so that keys choose tools again. `closing` is the time to stop jobs.
+    `history` is what Undo takes back: the outlines or the review, whichever was edited last.
     """
 
     clicked = Signal(float, float)
@@ -60,12 +68,19 @@ class Workspace:
         self.trainer = Trainer(session, self.jobs, self.runner, self.messages, lambda: self.compute)
         self.listing = Listing(session)
         self.scoring = Scoring(session, self.runner, self.jobs, lambda: self.compute)
-        self.review = Reviewing(session, self.runner, self.messages)
+        self.review = Reviewing(session, self.runner, self.messages, reviewer())
+        self.findings = Findings(session, self.review)
+        self._remarks = Remarks(session, self.listing, self.scoring, self.review, self.runner)
         self.toolbox = Toolbox(session.editor, lambda: session.view.port.turn, self.messages.tell)
         self.showing = Showing()
         self.painters: list[Painter] = []
         self.actions: dict[str, QAction] = {}
+        self.history: Editor | Reviewing = session.editor
+        self.toolbox.tools["lesion"] = Trace(_LESION_HINT, self._add_lesion, ends_on_release=True)
         session.case_changed.connect(self._drop_sketch)
+        for edited in (session.editor, self.review):
+            edited.edited.connect(partial(self._take_history, edited))
+            edited.selection_changed.connect(partial(self._take_in_hand, edited))
 
     def set_theme(self, theme: Theme) -> None:
         self.theme = theme
@@ -90,6 +105,21 @@ class Workspace:
         self.jobs.close()
         self.session.close()
         self.runner.close()
+
+    def _take_history(self, edited: Editor | Reviewing) -> None:
+        self.history = edited
+        self.repaint()
+
+    def _take_in_hand(self, holder: Editor | Reviewing) -> None:
+        """Only one outline is selected at a time, be it the slide's or the review's."""
+        if holder.selected is not None:
+            (self.session.editor if holder is self.review else self.review).select(None)
+        self.toolbox.reshape.subject = self.session.editor if self.review.selected is None else self.review
+        self.repaint()
+
+    def _add_lesion(self, area: shapely.Geometry) -> None:
+        self.toolbox.choose("move")
+        self.findings.draw(area)
 
     def _drop_sketch(self) -> None:
         self.toolbox.current.cancel()

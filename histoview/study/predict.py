@@ -86,7 +86,7 @@ def _predict_slide(request: Request, digest: str, out: Path, case: Case, progres
     try:
         key = result_key(request.model, case, request.compute.precision, request.group)
         kept = read_result(out, case.name)
-        lacks_experts = kept and request.each_expert and not any(name.startswith("A v") for name in kept.maps)
+        lacks_experts = kept and request.each_expert and not kept.experts
         if (
             kept
             and (kept.key, kept.path) == (key, case.record.path)

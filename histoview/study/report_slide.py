@@ -14,7 +14,7 @@ from histoview.slides.slide import open_slide
 from histoview.study.diagnose import PROBABILITY
 from histoview.study.names import listed
 from histoview.study.report_pictures import ACROSS, TissueMap, close_up, colours_of
-from histoview.study.results import SlideResult, Summary, is_results, read_result, read_summaries
+from histoview.study.results import SlideResult, Summary, is_results, percent, read_result, read_summaries
 
 _MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 345, 220, 42
 _ROWS = 5
@@ -44,16 +44,15 @@ def report_slide(results: Path | str, name: str, out: Path | str) -> Path:
 
 def _verdict(summary: Summary, result: SlideResult | None) -> Tiles:
     if not summary.has_result:
-        return Tiles({"Result": Cell("No result", summary.status)})
+        return Tiles({"Result": Cell(summary.call, summary.status)})
     doubt = "unfamiliar slide" if summary.unfamiliar else "" if summary.status == "ok" else summary.status
     if not summary.rule:
-        call = Cell(summary.label or "No call", doubt)
-        return Tiles({"Diagnosis suggested": call, "Probability": Cell(_percent(summary.probability or 0))})
-    said = {"tumor": "Suspicious", "normal": "Not flagged"}.get(summary.label or "", "No call")
+        call = Cell(summary.call, doubt)
+        return Tiles({"Diagnosis suggested": call, "Probability": Cell(percent(summary.probability or 0))})
     tiles = {
-        "Result": Cell(said, doubt),
+        "Result": Cell(summary.call, doubt),
         "Probability of tumour": Cell(
-            _percent(summary.probability or 0), f"flagged from {_percent(summary.rule.slide_threshold)}"
+            percent(summary.probability or 0), f"flagged from {percent(summary.rule.slide_threshold)}"
         ),
         "Tumour share": Cell(f"{summary.measures['tumor_share']:.1%}", "of the scored tissue"),
     }
@@ -127,9 +126,4 @@ def _diagnoses(result: SlideResult) -> Table:
     ]
     ranked = sorted(chances, key=lambda pair: -pair[1])
     more = f"The first {_ROWS} of {len(ranked)}." if ranked[_ROWS:] else ""
-    return Table("", ("Diagnosis", "Probability"), [(name, _percent(p)) for name, p in ranked[:_ROWS]], more)
-
-
-def _percent(probability: float) -> str:
-    """Rounding never turns a probability into a certainty."""
-    return "< 0.1%" if probability < 0.001 else "> 99.9%" if probability > 0.999 else f"{probability:.1%}"
+    return Table("", ("Diagnosis", "Probability"), [(name, percent(p)) for name, p in ranked[:_ROWS]], more)

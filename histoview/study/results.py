@@ -48,6 +48,14 @@ class Summary(Frozen):
         return self.status in ("ok", "incomplete")
 
     @property
+    def call(self) -> str:
+        """The result in a word or two. A detector never says benign: it only fails to flag."""
+        if not self.has_result:
+            return "No result"
+        said = {"tumor": "Suspicious", "normal": "Not flagged"}.get(self.label or "") if self.rule else self.label
+        return said or "No call"
+
+    @property
     def urgency(self) -> tuple[bool, bool, float]:
         """Sorts failed, incomplete and unfamiliar slides highest, then flagged ones, then by probability."""
         flagged = self.rule is not None and self.label == "tumor"
@@ -66,6 +74,11 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
     @property
     def threshold(self) -> float | None:
         return self.rule.patch_threshold if self.rule else None
+
+    @property
+    def experts(self) -> list[str]:
+        """The names of the experts whose own maps it has."""
+        return sorted(name for name in self.maps if name.startswith("A v"))
 
     @cached_property
     def lesions(self) -> list[Lesion]:
@@ -101,6 +114,11 @@ class PartialMap:
     grid: Grid
     cells: np.ndarray
     values: np.ndarray = field(repr=False)
+
+
+def percent(probability: float) -> str:
+    """Rounding never turns a probability into a certainty."""
+    return "< 0.1%" if probability < 0.001 else "> 99.9%" if probability > 0.999 else f"{probability:.1%}"
 
 
 def is_results(folder: Path) -> bool:

@@ -69,5 +69,5 @@ class Glass(QWidget):
             draw_geometry(painter, port, tool.sketch, "white" if isinstance(tool, Reshape) else SELECTED)
             if isinstance(tool, Trace):
                 draw_handles(painter, port, shapely.get_coordinates(tool.sketch)[:1])
-        elif isinstance(tool, Reshape) and (outline := editor.selected_outline):
+        elif isinstance(tool, Reshape) and (outline := tool.subject.selected_outline):
             draw_handles(painter, port, shapely.get_coordinates(outline.geometry))

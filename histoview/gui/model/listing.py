@@ -17,6 +17,8 @@ from histoview.study.results import Summary
 class Row:
     case: Case
     summary: Summary | None
+    is_stale: bool = False
+    is_signed_off: bool = False
 
     @property
     def label(self) -> str:
@@ -24,13 +26,13 @@ class Row:
 
     @property
     def facts(self) -> str:
-        """What the labels table says."""
-        return " · ".join(filter(None, (self.label, self.case.record.split)))
+        """What people have said of it."""
+        return " · ".join(filter(None, ("✓ signed off" * self.is_signed_off, self.label, self.case.record.split)))
 
     @property
     def needs_attention(self) -> bool:
-        """The model failed on the slide or on part of it, or has seen nothing like it."""
-        return self.summary is not None and self.summary.urgency[0]
+        """The model failed on the slide or on part of it, or has seen nothing like it, or is out of date."""
+        return self.summary is not None and (self.summary.urgency[0] or self.is_stale)
 
     @property
     def verdict(self) -> str:
@@ -40,7 +42,9 @@ class Row:
         call = " ".join(filter(None, (self.summary.label, probability)))
         call = f"model: {call}" if call and not self.needs_attention else call
         status = "" if self.summary.status == "ok" else self.summary.status
-        return " · ".join(filter(None, (status, "unfamiliar" * self.summary.unfamiliar, call)))
+        return " · ".join(
+            filter(None, ("out of date" * self.is_stale, status, "unfamiliar" * self.summary.unfamiliar, call))
+        )
 
     @property
     def urgency(self) -> tuple[float, ...]:
@@ -74,6 +78,8 @@ class Listing:
         self._session = session
         self._all: list[Row] = []
         self._had_results = False
+        self._stale: frozenset[str] = frozenset()
+        self._signed_off: frozenset[str] = frozenset()
         session.collection_changed.connect(self._reload)
 
     @property
@@ -89,6 +95,12 @@ class Listing:
         self._all.sort(key=ORDERS[order])
         self._filter()
 
+    def set_remarks(self, stale: frozenset[str], signed_off: frozenset[str]) -> None:
+        """Name the slides whose result is out of date, and those that are signed off."""
+        if (stale, signed_off) != (self._stale, self._signed_off):
+            self._stale, self._signed_off = stale, signed_off
+            self._reload()
+
     def step(self, by: int) -> None:
         """Show the next or the previous slide."""
         index = 0 if (current := self.current) is None else current + by
@@ -97,7 +109,10 @@ class Listing:
 
     def _reload(self) -> None:
         collection = self._session.collection
-        self._all = [Row(case, collection.summaries.get(case.name)) for case in collection.cases]
+        self._all = [
+            Row(case, collection.summaries.get(case.name), case.name in self._stale, case.name in self._signed_off)
+            for case in collection.cases
+        ]
         has_results, had_results = bool(collection.summaries), self._had_results
         self._had_results = has_results
         if self._session.case is None:

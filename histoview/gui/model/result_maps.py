@@ -1,20 +1,52 @@
 """A model's result for a slide, as overlays."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from histoview.gui.model.overlays import Overlay, Ramp
+from histoview.detector.partition import NONE, A
+from histoview.gui.model.overlays import Categories, Overlay, Ramp
+from histoview.study.heatmap import UNSCORED
 from histoview.study.results import SlideResult
 
 PROBABILITY = "Tumour probability"
+DISAGREEMENT = "Experts' disagreement"
+ERRORS = "Errors against outlines"
+BLURRED = "Out of focus"
+NOT_SCORED = "Not scored"
+MOSAIC = "Mosaic"
+
+_ERROR_KINDS = Categories(("Tumour found", "Tumour missed", "False alarm"), ("#009e73", "#ff6a00", "#56b4e9"))
+_MASKS = {"blurred": (BLURRED, "#f0e442"), "mosaic": (MOSAIC, "#00f0d0")}
 
 
 def overlays_of(result: SlideResult) -> list[Overlay]:
-    """Evidence comes before attention, since it locates tumour better."""
-    overlays = []
-    for key, values in sorted(result.maps.items(), key=lambda item: item[0] not in ("probability", "evidence")):
+    """The first is shown by default. Evidence comes before attention, since it locates tumour better."""
+    return [Overlay(name, result.grid, result.cells, values, legend) for name, values, legend in _maps(result)]
+
+
+def errors_overlay(result: SlideResult, sets: np.ndarray) -> Overlay:
+    """Calls at the threshold for findings against each patch's set, as `evaluate` counts them."""
+    probability = result.maps["probability"]
+    tumour, called = sets == A, probability >= result.threshold
+    kinds = np.select([np.isnan(probability), tumour & called, tumour, called & (sets != NONE)], [np.nan, 0, 1, 2], -1)
+    return Overlay(ERRORS, result.grid, result.cells, kinds.astype(np.float32), _ERROR_KINDS)
+
+
+def _maps(result: SlideResult) -> Iterator[tuple[str, np.ndarray, Ramp | Categories]]:
+    maps, experts = result.maps, result.experts
+    keys = sorted(maps, key=lambda key: (key not in ("probability", "evidence"), key in _MASKS, key))
+    for key in keys:
         if key == "probability":
-            name, ramp = PROBABILITY, Ramp(mark=result.threshold)
+            yield PROBABILITY, maps[key], Ramp(mark=result.threshold)
+        elif key in experts:
+            yield f"Expert {key}", maps[key], Ramp()
+            if key == experts[-1] and len(experts) > 1:
+                yield DISAGREEMENT, np.ptp([maps[each] for each in experts], axis=0), Ramp()
+        elif key in _MASKS:
+            name, colour = _MASKS[key]
+            yield name, maps[key] - 1, Categories((name,), (colour,))
         else:
-            name, ramp = key.replace("_", " ").capitalize(), Ramp(high=float(np.nanmax(values, initial=0)))
-        overlays.append(Overlay(name, result.grid, result.cells, values, ramp))
-    return overlays
+            yield key[:1].upper() + key[1:], maps[key], Ramp(high=float(np.nanmax(maps[key], initial=0)))
+    if keys and (unscored := np.isnan(maps[keys[0]])).any():
+        yield NOT_SCORED, unscored.astype(np.float32) - 1, Categories((NOT_SCORED,), (UNSCORED,))

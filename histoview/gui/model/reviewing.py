@@ -1,6 +1,5 @@
 """The review of the slide on screen: its decisions and sign-off, with undo, saved as they are made."""
 
-import getpass
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -32,10 +31,10 @@ class Reviewing:
     saved = Signal(str)
     selection_changed = Signal()
 
-    def __init__(self, session: Session, runner: "Runner", messages: Messages) -> None:
+    def __init__(self, session: Session, runner: "Runner", messages: Messages, who: str) -> None:
         self.review: Review | None = None
         self.selected: int | None = None
-        self.who = getpass.getuser()
+        self.who = who
         self._session, self._runner, self._messages = session, runner, messages
         self._past: list[Review] = []
         self._future: list[Review] = []
@@ -76,6 +75,10 @@ class Reviewing:
                 decisions[selected], geometry=geometry, origin="drawn", who=self.who, when=now()
             )
             self._decide(tuple(decisions), selected)
+
+    def delete(self) -> None:
+        if outline := self.selected_outline:
+            self.remove([outline])
 
     def sign_off(self, note: str) -> None:
         self._commit(Review(self.decisions, SignOff(note, self.who)), self.selected)

@@ -61,10 +61,14 @@ class Scoring:
     def is_busy(self) -> bool:
         return any(model == self.model for model, _ in self._waiting.values())
 
+    def lacks(self, case: Case) -> bool:
+        """Whether the slide has no current result, and none on its way."""
+        summary = self._session.collection.summaries.get(case.name)
+        scored = summary is not None and summary.has_result and not self.is_stale(case.name)
+        return not (scored or self.is_waiting(case.name))
+
     def unscored(self) -> list[Case]:
-        """The slides with no current result, and none on its way."""
-        cases = self._session.cases
-        return [case for case in cases if not (self.asked.get(case.name) or self.is_waiting(case.name))]
+        return list(filter(self.lacks, self._session.cases))
 
     def use(self, model: ModelFile) -> None:
         """Choose a detector or a classifier, and show the results that it has given so far."""

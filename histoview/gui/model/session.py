@@ -240,6 +240,8 @@ class Session:
             result = read_result(folder, case.name)
             if result and result.maps and not _lies_on(result, slide):
                 raise HistoviewError(f"The result for {case.name} in {folder} is that of a different slide.")
+            for lesion in result.lesions if result else ():
+                lesion.box  # noqa: B018 (found here, and not on the main thread)
             return result
 
         self.for_slide("result", read, self._take_result)

@@ -13,6 +13,7 @@ from shapely.geometry.base import BaseGeometry
 
 from histoview.gui.model import reshaping
 from histoview.gui.model.editor import Editor
+from histoview.gui.model.reviewing import Reviewing
 
 
 class Tool:
@@ -136,16 +137,18 @@ class Rectangle(Tool):
 
 
 class Reshape(Tool):
+    """`subject` holds the outline in hand: the slide's outlines, or its review."""
+
     hint = "Click an outline, then drag a corner, a side or the whole. Double-click a corner to remove it."
     edits = True
 
     def __init__(self, editor: Editor) -> None:
         super().__init__()
-        self._editor = editor
+        self.subject: Editor | Reviewing = editor
         self._change: Callable[[np.ndarray], BaseGeometry] | None = None
 
     def press(self, point: np.ndarray, reach: float) -> bool:
-        outline = self._editor.selected_outline
+        outline = self.subject.selected_outline
         if outline is None:
             return False
         shape = outline.geometry
@@ -153,7 +156,7 @@ class Reshape(Tool):
             self._change = partial(reshaping.move_corner, shape, corner)
         elif (side := reshaping.nearest_side(shape, point, reach)) is not None:
             self._change = partial(reshaping.insert_corner, shape, side)
-        elif self._editor.outline_at(point, reach) == self._editor.selected:
+        elif self.subject.outline_at(point, reach) == self.subject.selected:
             self._change = lambda to: shapely.transform(shape, lambda xy: xy + (to - point))
         else:
             return False
@@ -167,13 +170,13 @@ class Reshape(Tool):
         shape = self.sketch
         self.cancel()
         if shape is not None and not shape.is_empty:
-            self._editor.amend(geometry=shape)
+            self.subject.amend(geometry=shape)
 
     def double_click(self, point: np.ndarray, reach: float) -> bool:
-        outline = self._editor.selected_outline
+        outline = self.subject.selected_outline
         corner = reshaping.nearest_corner(outline.geometry, point, reach) if outline else None
         if outline and corner is not None and not (shape := reshaping.remove_corner(outline.geometry, corner)).is_empty:
-            self._editor.amend(geometry=shape)
+            self.subject.amend(geometry=shape)
         return True
 
     def cancel(self) -> None:
@@ -191,9 +194,10 @@ class Toolbox:
                 tell("There is no outline there to cut out of.")
 
         corners = "Click each corner; double-click or press Enter to close. Backspace takes one back."
+        self.reshape = Reshape(editor)
         self.tools: dict[str, Tool] = {
             "move": Tool(),
-            "reshape": Reshape(editor),
+            "reshape": self.reshape,
             "polygon": Trace(corners, editor.draw, ends_on_release=False),
             "freehand": Trace("Drag around the region, and let go to close it.", editor.draw, ends_on_release=True),
             "rectangle": Rectangle(editor, turn),

@@ -24,6 +24,7 @@ class Panel:
 PANELS = {
     "Outlines": Panel("outlines:OutlinesPanel"),
     "Train": Panel("train.panel:TrainPanel", needs_study=True),
+    "Review": Panel("review.panel:ReviewPanel"),
     "Teach": Panel("teach.panel:TeachPanel"),
 }
 
@@ -55,6 +56,7 @@ class PanelTabs(QTabWidget):
         for title, page in self._pages.items():
             self.addTab(page, title)
         self.panel("Outlines")
+        workspace.session.opened.connect(self._show_results)
         workspace.panel_wanted.connect(self._bring_forward)
         workspace.session.collection_changed.connect(self._offer_tabs)
         self._offer_tabs()
@@ -66,6 +68,10 @@ class PanelTabs(QTabWidget):
     def _offer_tabs(self) -> None:
         for index, panel in enumerate(PANELS.values()):
             self.setTabVisible(index, self._session.study is not None or not panel.needs_study)
+
+    def _show_results(self) -> None:
+        if self._session.collection.summaries:
+            self.setCurrentWidget(self._pages["Review"])
 
     def _bring_forward(self, title: str) -> None:
         if dock := self.parentWidget():

@@ -56,6 +56,8 @@ class Actions(QObject):
             session.overlays.changed,
             session.editor.selection_changed,
             workspace.listing.changed,
+            workspace.scoring.changed,
+            workspace.findings.changed,
             workspace.toolbox.changed,
             workspace.showing_changed,
         ):

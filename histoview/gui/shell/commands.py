@@ -5,6 +5,7 @@ from qtpy.QtWidgets import QDockWidget, QLineEdit
 
 from histoview.gui.shell import choosers, dialogs, missing, settings, starting
 from histoview.gui.shell.actions import Command
+from histoview.gui.shell.review_commands import REVIEW
 from histoview.gui.style.theme import DARK, LIGHT
 from histoview.gui.workspace import Workspace
 
@@ -119,12 +120,12 @@ MENUS: dict[str, list[Command | None]] = {
         Command("resolution", "Set resolution…", dialogs.ask_resolution, "", _has_slide),
     ],
     "&Outlines": [
-        Command("undo", "Undo", lambda w: w.session.editor.undo(), "Ctrl+Z",
-                lambda w: w.session.editor.can_undo, icon="undo", repeats=True),
-        Command("redo", "Redo", lambda w: w.session.editor.redo(), "Ctrl+Shift+Z Ctrl+Y",
-                lambda w: w.session.editor.can_redo, icon="redo", repeats=True),
-        Command("delete", "Delete outline", lambda w: w.session.editor.delete(), "Del Backspace",
-                lambda w: w.session.editor.selected is not None, icon="delete"),
+        Command("undo", "Undo", lambda w: w.history.undo(), "Ctrl+Z",
+                lambda w: w.history.can_undo, icon="undo", repeats=True),
+        Command("redo", "Redo", lambda w: w.history.redo(), "Ctrl+Shift+Z Ctrl+Y",
+                lambda w: w.history.can_redo, icon="redo", repeats=True),
+        Command("delete", "Delete outline", lambda w: w.toolbox.reshape.subject.delete(), "Del Backspace",
+                lambda w: w.toolbox.reshape.subject.selected is not None, icon="delete"),
         None,
         _tool("move", "Move and select", "M"),
         _tool("polygon", "Draw polygon", "P"),
@@ -134,6 +135,7 @@ MENUS: dict[str, list[Command | None]] = {
         _tool("cut", "Cut out", "X"),
         _tool("ruler", "Ruler", "L"),
     ],
+    "&Review": REVIEW,
     "&View": [
         *(_objective(power, str(number)) for number, power in enumerate(MAGNIFICATIONS, start=1)),
         Command("fit", "Whole slide", lambda w: w.session.view.fit(), "0", _has_slide, icon="fit"),

@@ -1,5 +1,6 @@
 """What the window remembers. It is histoview's own file: napari's settings are never touched."""
 
+import getpass
 from pathlib import Path
 
 from qtpy.QtCore import QSettings
@@ -25,6 +26,11 @@ def set_recent(paths: list[Path]) -> None:
     stored.remove("recent")
     for place, path in enumerate(list(dict.fromkeys(path.absolute() for path in paths))[:_MOST_RECENT]):
         stored.setValue(f"recent/{place}", str(path))
+
+
+def reviewer() -> str:
+    """The name last given in signing off a slide, or else the user's login."""
+    return str(preferences().value("reviewer") or getpass.getuser())
 
 
 def stored_compute() -> Compute:

@@ -1,0 +1,169 @@
+"""The list that a pathologist works through: the model's findings, and the lesions that they drew themselves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import shapely
+from psygnal import Signal
+
+from histoview.detector.lesions import Lesion
+from histoview.gui.model.reviewing import Reviewing
+from histoview.gui.model.session import Session
+from histoview.gui.model.view import Box
+from histoview.study.confirmed import Matcher
+from histoview.study.reviews import Decision, Verdict
+
+_LEAST_FIELD_UM = 700
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A finding, with its `rank` from 0 and any decision on it; or a confirmed lesion where the model has none."""
+
+    lesion: Lesion | None
+    decision: Decision | None
+    rank: int | None = None
+
+    @property
+    def confirmed(self) -> Decision | None:
+        return self.decision if self.decision and self.decision.is_lesion else None
+
+    @cached_property
+    def geometry(self) -> shapely.Geometry:
+        subject = self.confirmed or self.lesion
+        assert subject is not None
+        return subject.geometry
+
+    @property
+    def box(self) -> Box:
+        return self.lesion.box if self.lesion and not self.confirmed else self.geometry.bounds
+
+
+class Findings:
+    """Faint findings are listed only on request, or once they have a decision. `current` is a position in `entries`."""
+
+    changed = Signal()
+    current_changed = Signal()
+
+    def __init__(self, session: Session, review: Reviewing) -> None:
+        self.entries: list[Entry] = []
+        self.current: int | None = None
+        self.show_faint = False
+        self.faint = 0
+        self._session, self._review = session, review
+        self._lesions: list[Lesion] = []
+        self._plain: list[Entry] = []
+        self._matcher, self._key = Matcher([]), ""
+        session.result_changed.connect(self._take_result)
+        session.case_changed.connect(lambda: self.choose(None))
+        review.changed.connect(self._list)
+
+    @property
+    def entry(self) -> Entry | None:
+        return None if self.current is None else self.entries[self.current]
+
+    @property
+    def undecided(self) -> int:
+        """How many findings still want a decision. Faint ones do not."""
+        return sum(each.decision is None and not (each.lesion and each.lesion.faint) for each in self.entries)
+
+    def set_show_faint(self, show: bool) -> None:
+        self.show_faint = show
+        self._list()
+
+    def choose(self, index: int | None) -> None:
+        """Make it the current one, and take its outline in hand if it is confirmed. The view stays."""
+        self.current = index
+        confirmed = self.entry and self.entry.confirmed
+        self._review.select(next((at for at, each in enumerate(self._review.decisions) if each is confirmed), None))
+        self.current_changed.emit()
+
+    def go_to(self, index: int) -> None:
+        self.choose(index)
+        if slide := self._session.slide:
+            left, top, right, bottom = self.entries[index].box
+            least = _LEAST_FIELD_UM / slide.mpp[0] if slide.mpp else 0
+            x, y = max(least - (right - left), 0) / 2, max(least - (bottom - top), 0) / 2
+            self._session.view.frame((left - x, top - y, right + x, bottom + y))
+
+    def step(self, by: int) -> None:
+        if self.entries:
+            self.go_to(0 if self.current is None else min(max(self.current + by, 0), len(self.entries) - 1))
+
+    def choose_at(self, x: float, y: float) -> None:
+        """After a click on the slide."""
+        result, point = self._session.result, shapely.Point(x, y)
+        cell = result.grid.cell_at(x, y) if result else None
+
+        def holds(entry: Entry) -> bool:
+            if entry.lesion and not entry.confirmed:
+                return cell is not None and cell in entry.lesion.cells
+            return entry.geometry.intersects(point)
+
+        self.choose(next((index for index, entry in enumerate(self.entries) if holds(entry)), None))
+
+    def decide(self, verdict: Verdict) -> None:
+        """Decide on the current finding and go to the next that has no decision.
+
+        Nothing is decided unseen: with no finding in view, this only brings one there.
+        """
+        entry, view = self.entry, shapely.Polygon(self._session.view.port.corners)
+        if entry is None or not entry.geometry.intersects(view):
+            if self.entries:
+                self.go_to(self.current if self.current is not None else self._next_undecided() or 0)
+            return
+        earlier = entry.decision
+        if earlier is None or earlier.verdict != verdict:
+            own = [earlier] if earlier and len(self._matcher.findings_of(earlier)) <= 1 else []
+            if entry.lesion:
+                self._review.add(entry.lesion.geometry, verdict, "finding", instead_of=own)
+            else:
+                self._review.remove([earlier] if earlier else [])
+        if (following := self._next_undecided()) is not None:
+            self.go_to(following)
+
+    def draw(self, area: shapely.Geometry) -> None:
+        """A lesion drawn by hand. Drawn over an accepted finding, it takes the place of the model's outline."""
+        over = set(self._matcher.findings_of(Decision(area, "tumor", "drawn")))
+        accepted = [each.confirmed for each in self.entries if each.rank in over and each.confirmed]
+        self._review.add(area, "tumor", "drawn", [each for each in accepted if each.origin == "finding"])
+        drawn = (at for at, each in enumerate(self.entries) if each.decision and each.decision.geometry is area)
+        self.choose(next(drawn, None))
+
+    def _next_undecided(self) -> int | None:
+        start, count = -1 if self.current is None else self.current, len(self.entries)
+        onwards = ((start + step) % count for step in range(1, count + 1))
+        return next((index for index in onwards if self.entries[index].decision is None), None)
+
+    def _take_result(self) -> None:
+        """The same result again, as when the experts' maps are added, keeps the user's place."""
+        result = self._session.result
+        self._lesions = result.lesions if result else []
+        self._plain = [Entry(lesion, None, rank) for rank, lesion in enumerate(self._lesions)]
+        self._matcher, self.faint = Matcher(self._lesions), sum(lesion.faint for lesion in self._lesions)
+        key, self._key = self._key, result.key if result else ""
+        if key != self._key:
+            self.current = None
+        self._list()
+
+    def _list(self) -> None:
+        before, decisions, in_hand = self.entry, self._review.decisions, self._review.selected_outline
+        decided, found = self._matcher.decided(decisions), list(self._plain)
+        for rank, decision in decided.items():
+            found[rank] = Entry(self._lesions[rank], decision, rank)
+        taken, clear = set(map(id, decided.values())), len(found) - self.faint
+        own = [Entry(None, each) for each in decisions if each.is_lesion and id(each) not in taken]
+        self.entries = found[:clear] + own + [each for each in found[clear:] if self.show_faint or each.decision]
+        self.current = self._place_of(before, in_hand)
+        self.changed.emit()
+        self.current_changed.emit()
+
+    def _place_of(self, before: Entry | None, in_hand: Decision | None) -> int | None:
+        if before is None:
+            return None
+        same = (at for at, each in enumerate(self.entries) if each.lesion and each.rank == before.rank)
+        held = (at for at, each in enumerate(self.entries) if each.decision and each.decision is in_hand)
+        place = next(same, None)
+        if place is None or (in_hand and self.entries[place].decision is not in_hand):
+            return next(held, place)
+        return place

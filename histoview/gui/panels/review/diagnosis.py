@@ -1,0 +1,123 @@
+"""A classifier's result: the probability of each diagnosis, and the patches that weigh most."""
+
+import numpy as np
+from qtpy.QtCore import QRectF, Qt
+from qtpy.QtGui import QColor, QPainter, QPaintEvent
+from qtpy.QtWidgets import QWidget
+
+from histoview.classifier.model import ClassifierCard
+from histoview.gui.panels.gallery import Gallery, Spot
+from histoview.gui.panels.review.buttons import choice_box, offer
+from histoview.gui.style.widgets import column, form, holding, label, plain_tip
+from histoview.gui.workspace import Workspace
+from histoview.study.diagnose import FOCAL, PROBABILITY
+from histoview.study.results import SlideResult, percent
+
+_WEIGHTIEST = 30
+_FOCAL_TIP = "The focal factor is the weight that the slide as a whole gives to a diagnosis."
+_LEFT, _RIGHT = (
+    side | Qt.AlignmentFlag.AlignVCenter for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
+)
+
+
+class Bars(QWidget):
+    """`rows` are (diagnosis, probability, focal factor), the most probable first."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.rows: list[tuple[str, float, float]] = []
+
+    def set_rows(self, rows: list[tuple[str, float, float]]) -> None:
+        self.rows = rows
+        self.setFixedHeight(self._pitch * (len(rows) + 1))
+        lines = [f"{name}: {percent(chance)}, focal factor {focal:.2f}" for name, chance, focal in rows]
+        self.setToolTip(plain_tip("\n".join([*lines, "", _FOCAL_TIP])))
+        self.setAccessibleName(". ".join(lines))
+        self.update()
+
+    @property
+    def _pitch(self) -> int:
+        return self.fontMetrics().height() + 8
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, metrics = self._workspace.theme, self.fontMetrics()
+        width = self.width() - metrics.horizontalAdvance("Focal") - 14
+        room = width - metrics.horizontalAdvance("> 99.9%") - 20
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+            def write(box: QRectF, name: str, chance: str, focal: str, colour: str) -> None:
+                painter.setPen(QColor(colour))
+                painter.drawText(
+                    box.adjusted(6, 0, 0, 0), _LEFT, metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, room)
+                )
+                painter.drawText(box.adjusted(0, 0, -6, 0), _RIGHT, chance)
+                painter.setPen(QColor(theme.muted))
+                painter.drawText(box.adjusted(0, 0, self.width() - width, 0), _RIGHT, focal)
+
+            write(QRectF(0, 0, width, self._pitch), "Diagnosis", "Probability", "Focal", theme.muted)
+            for number, (name, chance, focal) in enumerate(self.rows, 1):
+                box = QRectF(0, number * self._pitch + 1, width, self._pitch - 2)
+                painter.setPen(Qt.PenStyle.NoPen)
+                for colour, share in ((theme.window, 1), (theme.selection, chance)):
+                    painter.setBrush(QColor(colour))
+                    painter.drawRoundedRect(box.adjusted(0, 0, (share - 1) * width, 0), 4, 4)
+                write(box, name, percent(chance), f"{focal:.2f}", theme.text)
+
+
+class DiagnosisView(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._session, self._scoring = workspace.session, workspace.scoring
+        self.group = choice_box("If you know where the tissue is from, choose among that group's diagnoses only")
+        self.bars, self.gallery = Bars(workspace), Gallery(workspace)
+        self._group_row = holding(column(form(("Group", self.group))))
+        layout = column(self._group_row, self.bars, label("The patches that weigh most", "heading"))
+        layout.addWidget(self.gallery, 1)
+        self.setLayout(layout)
+        self.group.activated.connect(self._choose_group)
+        self._session.result_changed.connect(self._show_result)
+        self._scoring.changed.connect(self._offer_groups)
+        self._show_result()
+
+    def _show_result(self) -> None:
+        result = self._session.result
+        self.bars.set_rows(_diagnoses(result) if result else [])
+        self.gallery.show_patches(_spots(result) if result else [], "These features have no place on a slide.")
+        self._offer_groups()
+
+    def _offer_groups(self) -> None:
+        model, case = self._scoring.model, self._session.case
+        groups = list(model.card(ClassifierCard).groups) if model and model.kind == "classifier" else []
+        self._group_row.setVisible(bool(groups))
+        waiting = case is not None and self._scoring.is_waiting(case.name)
+        self.group.setEnabled(not waiting)
+        if case and not waiting:
+            asked = self._scoring.asked.get(case.name)
+            offer(self.group, [("Any", ""), *zip(groups, groups, strict=True)], (asked and asked.group) or "")
+
+    def _choose_group(self, index: int) -> None:
+        if case := self._session.case:
+            self._scoring.score([case], group=self.group.itemData(index) or None)
+
+
+def _diagnoses(result: SlideResult) -> list[tuple[str, float, float]]:
+    """Those outside the chosen group have no probability at all, and are left out."""
+    names = [key.removeprefix(PROBABILITY) for key, chance in result.measures.items() if chance > 0]
+    rows = [
+        (n, result.measures[PROBABILITY + n], result.details[FOCAL + n]) for n in names if FOCAL + n in result.details
+    ]
+    return sorted(rows, key=lambda row: -row[1])
+
+
+def _spots(result: SlideResult) -> list[Spot]:
+    rows = result.weightiest(_WEIGHTIEST)
+    if not (len(rows) and result.path):
+        return []
+    shares = result.maps["evidence"][rows] / max(float(np.nansum(result.maps["evidence"])), 1e-30)
+    return [
+        Spot(result.name, x, y, size, percent(share))
+        for (x, y, size), share in zip(result.squares(rows).tolist(), shares.tolist(), strict=True)
+        if np.isfinite(size)
+    ]

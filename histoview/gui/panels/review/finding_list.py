@@ -1,0 +1,85 @@
+"""The findings, the buttons that decide on them, and the class of the largest confirmed lesion."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import shapely
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QWidget
+
+from histoview.gui.model.units import counted
+from histoview.gui.panels.review.buttons import push_button
+from histoview.gui.panels.review.finding_rows import FindingRows
+from histoview.gui.panels.review.wording import CLASS_LIMITS, millimetres
+from histoview.gui.style.widgets import button_for, column, label, row
+from histoview.gui.workspace import Workspace
+from histoview.outlines.classes import UnknownClassError
+from histoview.outlines.outline import Outline
+from histoview.outlines.regions import tumour_region
+from histoview.study.case import Case
+from histoview.study.confirmed import largest_mm, size_class
+from histoview.study.reviews import Decision
+
+
+class FindingsView(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._session, self._findings, self._review = workspace.session, workspace.findings, workspace.review
+        self._runner, actions = workspace.runner, workspace.actions
+        self.heading, self.faint, self.rows = label(role="heading"), QCheckBox(), FindingRows(workspace)
+        self.faint.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.faint.setToolTip("Weak findings, which would not flag the slide and have no patch over 50%")
+        self.accept = push_button(actions["accept"], "Accept (A)", "compact")
+        self.reject = push_button(actions["reject"], "Reject (D)", "compact")
+        self.draw = push_button(actions["lesion"], "Draw (W)", "compact")
+        self.undo = button_for(actions["undo"])
+        self.hint, self.largest = label(role="muted", wrap=True), label(wrap=True)
+        self.largest.setToolTip(CLASS_LIMITS)
+        layout = column(row(self.heading, None, self.faint), spacing=6)
+        layout.addWidget(self.rows, 1)
+        layout.addLayout(
+            column(self.hint, row(self.accept, self.reject, self.draw, self.undo, spacing=4), self.largest)
+        )
+        self.setLayout(layout)
+        self.faint.clicked.connect(self._findings.set_show_faint)
+        self._findings.current_changed.connect(self._refresh)
+        for signal in (self._review.changed, self._session.editor.changed):
+            signal.connect(self._measure)
+        self._refresh()
+        self._measure()
+
+    def _refresh(self) -> None:
+        findings = self._findings
+        listed, left = bool(findings.entries), findings.undecided
+        self.heading.setText(f"{counted(left, 'finding')} to decide" if left else "Nothing left to decide")
+        self.faint.setText(f"{findings.faint:,} faint")
+        self.faint.setChecked(findings.show_faint)
+        self.faint.setVisible(findings.faint > 0)
+        for widget in (self.heading, self.rows, self.accept, self.reject, self.hint):
+            widget.setVisible(listed)
+        self.draw.setText("Draw (W)" if listed else "Draw a lesion (W)")
+        in_hand = findings.entry and findings.entry.confirmed
+        self.hint.setText(
+            "E edits its outline; W redraws it." if in_hand else "J next · Shift+J back · Space bare tissue"
+        )
+
+    def _measure(self) -> None:
+        case, slide = self._session.case, self._session.slide
+        if case and slide and slide.mpp:
+            work = partial(_largest, case, self._review.decisions, self._session.editor.outlines, slide.mpp)
+            self._runner.run("largest lesion", work, self._show_largest)
+        else:
+            self._runner.cancel("largest lesion")
+            self._show_largest(0)
+
+    def _show_largest(self, length: float) -> None:
+        self.largest.setText(f"Largest outline: {millimetres(length)}, {size_class(length)}" if length else "")
+        self.largest.setVisible(length > 0)
+
+
+def _largest(case: Case, decisions: Sequence[Decision], outlines: Sequence[Outline], mpp: tuple[float, float]) -> float:
+    try:
+        outlined = tumour_region(outlines, case.classes)
+    except UnknownClassError:
+        outlined = shapely.Polygon()
+    return largest_mm(decisions, outlined, mpp)

@@ -1,0 +1,82 @@
+"""Choosing among a result's maps, two kinds of which are made only when wanted."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from qtpy.QtWidgets import QWidget
+
+from histoview.detector.partition import partition
+from histoview.detector.recipe import PartitionRule
+from histoview.gui.model.overlays import Overlay
+from histoview.gui.model.result_maps import DISAGREEMENT, ERRORS, errors_overlay
+from histoview.gui.panels.review.buttons import choice_box, offer
+from histoview.gui.style.widgets import column, form
+from histoview.gui.workspace import Workspace
+from histoview.outlines.classes import UnknownClassError
+from histoview.outlines.cover import cover
+from histoview.outlines.regions import tumour_region
+from histoview.study.case import Case, Drawing
+from histoview.study.names import is_tumour_label
+from histoview.study.results import SlideResult
+
+_EXPERTS = "experts"
+
+
+class MapChooser(QWidget):
+    """The experts' maps take a job. The errors follow the outlines as they are edited."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._session, self._scoring, self._overlays = workspace.session, workspace.scoring, workspace.session.overlays
+        self.chooser = choice_box("The map on the slide (H for the next). Hold Space to see bare tissue.")
+        self.setLayout(column(form(("Map", self.chooser))))
+        self.chooser.activated.connect(self._choose)
+        for signal in (self._overlays.changed, self._scoring.changed):
+            signal.connect(self._refresh)
+        for signal in (self._session.result_changed, self._session.editor.changed):
+            signal.connect(self._find_errors)
+        self._find_errors()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        result, scoring, current = self._session.result, self._scoring, self._overlays.current
+        names: Sequence[str] = self._overlays.names
+        choices: list[tuple[str, object]] = [("None", ""), *zip(names, names, strict=True)]
+        if result and result.rule and not result.experts and scoring.model and not scoring.is_waiting(result.name):
+            choices.append(("Work out each expert's map…", _EXPERTS))
+        offer(self.chooser, choices, current.name if current else "")
+        self.setVisible(result is not None and bool(names))
+
+    def _choose(self, index: int) -> None:
+        wanted = self.chooser.itemData(index)
+        if wanted == _EXPERTS and self._session.case:
+            self._scoring.score([self._session.case], each_expert=True)
+        self._overlays.choose(DISAGREEMENT if wanted == _EXPERTS else wanted or None)
+
+    def _find_errors(self) -> None:
+        session = self._session
+        case, result, drawing = session.case, session.result, session.editor.drawing
+        if case and result and result.rule and drawing:
+            session.for_slide("errors", partial(_errors, case, drawing, result), partial(self._show_errors, result))
+        elif self._overlays.get(ERRORS):
+            self._overlays.remove(ERRORS)
+
+    def _show_errors(self, result: SlideResult, overlay: Overlay | None) -> None:
+        if overlay and result is self._session.result:
+            self._overlays.put(overlay)
+        else:
+            self._overlays.remove(ERRORS)
+
+
+def _errors(case: Case, drawing: Drawing, result: SlideResult) -> Overlay | None:
+    """None where neither the outlines nor the label say anything of any patch."""
+    try:
+        region = tumour_region(drawing.outlines, case.classes)
+    except UnknownClassError:
+        return None
+    grid = result.grid
+    covered: np.ndarray = cover(region, grid.origin, grid.step, grid.shape).ravel()[result.cells]
+    tumour = True if covered.any() else is_tumour_label(case.record.label or "")
+    sets = partition(covered, tumour=tumour, exhaustive=drawing.complete, overlap=PartitionRule().overlap)
+    return errors_overlay(result, sets) if sets.any() else None

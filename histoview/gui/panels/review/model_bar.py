@@ -1,0 +1,79 @@
+"""Choosing a model, and setting it to work."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QShowEvent
+from qtpy.QtWidgets import QPushButton, QWidget
+
+from histoview.encoders.model_file import ModelFile
+from histoview.errors import HistoviewError
+from histoview.gui.panels.review.buttons import choice_box, offer, push_button
+from histoview.gui.shell.review_commands import last_model
+from histoview.gui.style.widgets import column, form, row
+from histoview.gui.workspace import Workspace
+from histoview.study.models import models_of
+from histoview.study.study import Study
+
+
+class ModelBar(QWidget):
+    """It offers the study's models, the file that was opened last, and any other file."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._scoring, self._session = workspace, workspace.scoring, workspace.session
+        self._models: list[ModelFile] = []
+        self.chooser = choice_box("The model whose results are shown")
+        self.score = push_button(workspace.actions["score"], role="primary")
+        self.score_all, self.stop = push_button(workspace.actions["score-all"]), QPushButton("Stop")
+        self.stop.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setLayout(column(form(("Model", self.chooser)), row(self.score, self.score_all, self.stop)))
+        self.chooser.activated.connect(self._choose)
+        self.stop.clicked.connect(lambda: self._scoring.stop())
+        for signal in (self._scoring.changed, self._session.case_changed, self._session.collection_changed):
+            signal.connect(self._refresh)
+        for signal in (self._session.opened, workspace.jobs.changed):
+            signal.connect(self._find_models)
+        self._refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._find_models()
+
+    def _find_models(self) -> None:
+        def done(models: list[ModelFile]) -> None:
+            self._models = models
+            self._refresh()
+
+        study, last = self._session.study, last_model()
+        self._workspace.runner.run("models to review with", lambda: _models(study, last), done)
+
+    def _choose(self, index: int) -> None:
+        try:
+            if path := self.chooser.itemData(index):
+                self._scoring.use(ModelFile(path))
+            else:
+                self._workspace.actions["open-model"].trigger()
+        except HistoviewError as error:
+            self._workspace.messages.error(error)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        scoring, chosen = self._scoring, self._scoring.model
+        models = {str(model.path): model for model in (*self._models, chosen) if model}
+        choices: list[tuple[str, object]] = [(f"{m.path.stem} ({m.kind})", path) for path, m in models.items()]
+        offer(self.chooser, [*choices, ("Open a model file…", "")], chosen and str(chosen.path))
+        self.chooser.setPlaceholderText("Saved results" if self._session.collection.summaries else "Choose a model")
+        lacking, case = len(scoring.unscored()) if chosen else 0, self._session.case
+        self.score.setVisible(bool(chosen and case and scoring.lacks(case)))
+        self.score.setText("Score again" if case and scoring.is_stale(case.name) else "Score this slide")
+        self.score_all.setVisible(lacking > (not self.score.isHidden()))
+        self.score_all.setText(f"Score {'all' if lacking == len(self._session.cases) else 'remaining'} {lacking:,}")
+        self.stop.setVisible(scoring.is_busy)
+
+
+def _models(study: Study | None, last: Path | None) -> list[ModelFile]:
+    models = models_of(study) if study else []
+    with suppress(HistoviewError):
+        models += [ModelFile(last)] if last else []
+    return [model for model in models if model.kind != "encoder"]

@@ -1,0 +1,106 @@
+"""The Review tab, from the model at the top to the sign-off at the bottom."""
+
+from datetime import datetime
+
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QHideEvent, QShowEvent
+from qtpy.QtWidgets import QScrollArea
+
+from histoview.gui.panels.review.art import FindingsArt
+from histoview.gui.panels.review.buttons import push_button
+from histoview.gui.panels.review.diagnosis import DiagnosisView
+from histoview.gui.panels.review.finding_list import FindingsView
+from histoview.gui.panels.review.maps import MapChooser
+from histoview.gui.panels.review.model_bar import ModelBar
+from histoview.gui.panels.review.verdict import Verdict
+from histoview.gui.style.widgets import advice, button_for, column, holding, label, plain_tip, row
+from histoview.gui.workspace import Workspace
+
+
+class ReviewPanel(QScrollArea):
+    """Findings and decisions are drawn on the slide, and answer to clicks, only while it is in sight."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(widgetResizable=True)
+        self._workspace, self._session, actions = workspace, workspace.session, workspace.actions
+        self.models, self.verdict, self.maps = ModelBar(workspace), Verdict(workspace), MapChooser(workspace)
+        self.diagnosis, self.findings = DiagnosisView(workspace), FindingsView(workspace)
+        self.advice, self.signed = advice(), label(role="muted", wrap=True)
+        self.signed.setMinimumWidth(1)
+        self.sign_off, self.report = push_button(actions["sign-off"]), push_button(actions["report"])
+        self._art = FindingsArt(workspace)
+        layout = column(self.models, self.verdict, self.maps, margin=10)
+        for part in (self.advice, self.diagnosis):
+            layout.addWidget(part, 1)
+        layout.addWidget(self.findings)
+        layout.addWidget(self.signed)
+        layout.addLayout(row(self.sign_off, self.report, None, button_for(actions["export-reviews"])))
+        self._layout, body = layout, holding(layout)
+        body.setObjectName("side")
+        self.setWidget(body)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        for signal in (workspace.findings.changed, workspace.scoring.changed, self._session.collection_changed):
+            signal.connect(self._refresh)
+        workspace.findings.current_changed.connect(self._repaint_slide)
+        workspace.clicked.connect(self._clicked)
+        self._refresh()
+
+    def sizeHint(self) -> QSize:
+        return QSize(340, 500)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._art not in self._workspace.painters:
+            self._workspace.painters.append(self._art)
+        self._workspace.scoring.check(everything=True)
+        self._repaint_slide()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        workspace = self._workspace
+        if self._art in workspace.painters and workspace.window.isVisible() and not event.spontaneous():
+            workspace.painters.remove(self._art)
+            workspace.findings.choose(None)
+            if workspace.toolbox.name == "lesion":
+                workspace.toolbox.choose("move")
+
+    def _repaint_slide(self) -> None:
+        self._workspace.repaint()
+
+    def _clicked(self, x: float, y: float) -> None:
+        if self.isVisible():
+            self._workspace.findings.choose_at(x, y)
+
+    def _refresh(self) -> None:
+        result, listed = self._session.result, bool(self._workspace.findings.entries)
+        diagnosed = result is not None and "evidence" in result.maps
+        self.diagnosis.setVisible(diagnosed)
+        self.advice.setVisible(not (diagnosed or listed))
+        self.advice.setText(self._next_step())
+        self._layout.setStretchFactor(self.findings, int(listed))
+        self._show_sign_off()
+
+    def _next_step(self) -> str:
+        case, scoring = self._session.case, self._workspace.scoring
+        if case is None:
+            return "Open a slide to review it."
+        if self._session.result:
+            return "No findings to decide on.\n\nIf you see a lesion, draw it (W)."
+        if scoring.is_waiting(case.name):
+            return "The map fills in as the slide is scored, from the part in view."
+        if scoring.model:
+            return "Score this slide (F5) to see what the model finds."
+        if case.name in self._session.collection.summaries:
+            return ""
+        return "Choose a model above to have it look for tumour.\n\nYou can also draw lesions and sign off without one."
+
+    def _show_sign_off(self) -> None:
+        review = self._workspace.review.review
+        signed = review and review.sign_off
+        self.signed.setVisible(bool(signed))
+        self.sign_off.setText("Sign off again…" if signed else "Sign off…")
+        if signed:
+            when = datetime.fromisoformat(signed.when).astimezone().strftime("%d %b %Y, %H:%M")
+            state = "Changed since it was signed off" if signed.outdated else "✓ Signed off"
+            note = self.fontMetrics().elidedText(" ".join(signed.note.split()), Qt.TextElideMode.ElideRight, 540)
+            self.signed.setText(f"{state} by {signed.who}, {when}.\n{note}".strip())
+            self.signed.setToolTip(plain_tip(signed.note) if signed.note else "")

@@ -1,0 +1,146 @@
+"""The Review menu: scoring, going through the findings, signing off, and taking the outcome away."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from qtpy.QtCore import QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QDialogButtonBox, QFileDialog, QLineEdit, QPlainTextEdit
+
+from histoview.encoders.model_file import SUFFIX, ModelFile
+from histoview.gui.model.units import counted
+from histoview.gui.shell.actions import Command
+from histoview.gui.shell.choosers import ask_where_to_save
+from histoview.gui.shell.dialogs import open_dialog
+from histoview.gui.shell.preferences import preferences
+from histoview.gui.style.widgets import form, label
+from histoview.gui.workspace import Workspace
+from histoview.jobs.batch import Batch
+from histoview.study.export_reviews import export_reviews
+
+_Buttons = QDialogButtonBox.StandardButton
+
+
+def last_model() -> Path | None:
+    return Path(str(path)) if (path := preferences().value("model")) else None
+
+
+def use_model_file(w: Workspace, path: Path) -> None:
+    w.scoring.use(ModelFile(path))
+    preferences().setValue("model", str(path))
+
+
+def _open_model(w: Workspace) -> None:
+    start = str((last_model() or Path.home() / "model").parent)
+    if name := QFileDialog.getOpenFileName(w.window, "Open a model", start, f"Models (*{SUFFIX});;All files (*)")[0]:
+        use_model_file(w, Path(name))
+
+
+def _can_score(w: Workspace) -> bool:
+    return bool(w.scoring.model and w.session.case and w.scoring.lacks(w.session.case))
+
+
+def _score(w: Workspace) -> None:
+    if w.session.case:
+        w.scoring.score([w.session.case])
+
+
+def _sign_off(w: Workspace) -> None:
+    case, review = w.session.case, w.review.review
+    if not (case and review):
+        return
+    name, note = QLineEdit(w.review.who), QPlainTextEdit(review.sign_off.note if review.sign_off else "")
+    note.setPlaceholderText("A note, if you wish")
+    note.setTabChangesFocus(True)
+    summary = w.session.collection.summaries.get(case.name)
+    doubts = {
+        f"{counted(w.findings.undecided, 'finding')} still undecided.": w.findings.undecided,
+        "The model did not score all of this slide.": summary and summary.status != "ok",
+        "The model's result is out of date.": w.scoring.is_stale(case.name),
+    }
+    warnings = [label(text, "warning", wrap=True) for text, holds in doubts.items() if holds]
+    parts = (label(case.name, "heading", wrap=True), *warnings, note, form(("Your name", name)))
+    dialog = open_dialog(w, "Sign off", *parts, buttons=_Buttons.Ok | _Buttons.Cancel, size=(420, 260))
+    if (box := dialog.findChild(QDialogButtonBox)) and (ok := box.button(_Buttons.Ok)):
+        ok.setText("Sign off")
+        ok.setShortcut("Ctrl+Return")
+    note.setFocus()
+
+    def sign() -> None:
+        w.review.who = name.text().strip() or w.review.who
+        preferences().setValue("reviewer", w.review.who)
+        w.review.sign_off(note.toPlainText().strip())
+
+    dialog.accepted.connect(sign)
+    w.session.case_changed.connect(dialog.reject)
+    dialog.finished.connect(lambda: w.session.case_changed.disconnect(dialog.reject))
+
+
+def _can_report(w: Workspace) -> bool:
+    case = w.session.case
+    return bool(case and case.name in w.session.collection.summaries and not w.scoring.is_stale(case.name))
+
+
+def _report(w: Workspace) -> None:
+    case, folder = w.session.case, w.session.collection.results
+    if not (case and folder and (out := ask_where_to_save(w, "Save report", f"{case.name} report", {"Page": "html"}))):
+        return
+
+    def write() -> Path:
+        from histoview.study.report_slide import report_slide
+
+        return report_slide(folder, case.name, out)
+
+    offer = ("Open", partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(out))))
+    w.runner.run(("report", out), write, lambda _: w.messages.tell(f"Saved the report as {out}.", offer))
+
+
+def _export(w: Workspace) -> None:
+    def done(batch: Batch) -> None:
+        slides = counted(sum(map(bool, batch.results.values())), "slide")
+        problems = (problem.message for problem in batch.problems)
+        w.messages.tell(" ".join([f"Exported the reviews of {slides} to {out}, with outlines beside it.", *problems]))
+
+    if out := ask_where_to_save(w, "Export reviews", "reviews", {"Table": "csv"}):
+        w.review.save_now()
+        w.runner.run(("export", out), partial(export_reviews, w.session.cases, out), done)
+
+
+def _can_review(w: Workspace) -> bool:
+    return w.review.review is not None
+
+
+def _can_decide(w: Workspace) -> bool:
+    return _can_review(w) and bool(w.findings.entries)
+
+
+def _in_panel(run: Callable[[Workspace], object]) -> Callable[[Workspace], None]:
+    def show_and_run(w: Workspace) -> None:
+        w.panel_wanted.emit("Review")
+        run(w)
+
+    return show_and_run
+
+
+# fmt: off
+REVIEW: list[Command | None] = [
+    Command("open-model", "Open a model…", _in_panel(_open_model), "Ctrl+M", lambda w: w.session.cases),
+    Command("score", "Score this slide", _in_panel(_score), "F5", _can_score),
+    Command("score-all", "Score all slides", _in_panel(lambda w: w.scoring.score(w.scoring.unscored())), "Shift+F5",
+            lambda w: w.scoring.model and any(map(w.scoring.lacks, w.session.cases))),
+    None,
+    Command("next-finding", "Next finding", _in_panel(lambda w: w.findings.step(1)), "J .",
+            lambda w: w.findings.entries, repeats=True),
+    Command("previous-finding", "Previous finding", _in_panel(lambda w: w.findings.step(-1)), "Shift+J ,",
+            lambda w: w.findings.entries, repeats=True),
+    Command("accept", "Accept finding", _in_panel(lambda w: w.findings.decide("tumor")), "A", _can_decide),
+    Command("reject", "Reject finding", _in_panel(lambda w: w.findings.decide("benign")), "D", _can_decide),
+    Command("lesion", "Draw a missed lesion", _in_panel(lambda w: w.toolbox.choose("lesion")), "W", _can_review,
+            lambda w: w.toolbox.name == "lesion"),
+    Command("sign-off", "Sign off…", _in_panel(_sign_off), "Ctrl+Return", _can_review),
+    None,
+    Command("report", "Save one-page report…", _report, "", _can_report, short="Report…"),
+    Command("export-reviews", "Export reviews…", _export, "", lambda w: w.session.cases, icon="export"),
+]
+# fmt: on
