@@ -15,7 +15,7 @@ from histoview.jobs.progress import SILENT, Progress
 
 _FITTED_ON = 30_000
 _ROWS_A_JOB = 8192
-_ROWS_IN_CACHE = 256
+_ROWS_IN_CACHE = 384
 _TINY = np.float32(1e-12)
 
 
@@ -50,15 +50,16 @@ def cluster(
         subset = unit_rows(gather(parts, chosen))
         shift = max(0.0, -float(subset.min()))
         centroids = k_means(subset, min(rule.clusters, total), seed)
+        assign = _Assigner(centroids, rule.distance, shift)
 
-        def measure(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            pieces = np.array_split(block, -(-len(block) // _ROWS_IN_CACHE))
-            measured = [assign(unit_rows(piece), centroids, rule.distance, shift) for piece in pieces]
+        def measure(job: FeatureRows) -> tuple[np.ndarray, np.ndarray]:
+            block = job.read()
+            measured = [assign(block[at : at + _ROWS_IN_CACHE]) for at in range(0, len(block), _ROWS_IN_CACHE)]
             return np.concatenate([m[0] for m in measured]), np.concatenate([m[1] for m in measured])
 
         found = []
         with threadpool_limits(1):
-            for each in overlapped(lambda job: measure(job.read()), _jobs(parts), cores()):
+            for each in overlapped(measure, _jobs(parts), cores()):
                 found.append(each)
                 task.advance(len(each[0]))
     labels, dispersion = map(np.concatenate, zip(*found, strict=True))
@@ -69,9 +70,9 @@ def cluster(
 
 
 def unit_rows(features: np.ndarray) -> np.ndarray:
-    """Rows of length 1, in float32. OpenCV widens float16 several times faster than numpy."""
-    rows = cv2.add(features, 0.0, dtype=cv2.CV_32F).reshape(features.shape)
-    rows *= 1 / np.sqrt(np.einsum("ij,ij->i", rows, rows) + _TINY)[:, None]
+    """Rows of length 1, in float32."""
+    rows = _widened(features)
+    rows *= _inverse_lengths(rows)[:, None]
     return rows
 
 
@@ -87,27 +88,52 @@ def k_means(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
     return fitted.cluster_centers_[np.argsort(-np.bincount(fitted.labels_, minlength=k), kind="stable")]
 
 
-def assign(rows: np.ndarray, centroids: np.ndarray, distance: str, shift: float) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest centroid of each unit row, and the row's dispersion from it. Overwrites `rows`."""
-    squared = 1 - 2 * (rows @ centroids.T) + np.einsum("ij,ij->i", centroids, centroids)
-    nearest = squared.argmin(axis=1).astype(np.uint8)
-    if distance == "euclidean":
-        return nearest, np.sqrt(squared.min(axis=1).clip(0))
-    p, q = _shares(rows, shift), _shares(centroids.copy(), shift)
-    own = _entropy(p) + _entropy(q)[nearest]
-    p += q[nearest]  # twice the midpoint m, and H(2m) / 2 = H(m) - log 2
-    return nearest, ((_entropy(p) - own) / 2 + np.float32(np.log(2))).clip(0)
+class _Assigner:
+    """Gives each row of features its nearest centroid, and its dispersion from that.
+
+    This is nearly all the cost of clustering, so it passes over the rows as few times as it can. They are never
+    made unit: their lengths are divided out of the products, and cancel in the shares.
+    """
+
+    def __init__(self, centroids: np.ndarray, distance: str, shift: float) -> None:
+        self._distance, self._shift = distance, np.float32(shift)
+        self._columns, self._squares = np.ascontiguousarray(centroids.T), np.vecdot(centroids, centroids)
+        self._shares = _shares(centroids + self._shift)
+        self._entropies = _entropy(self._shares, np.empty_like(self._shares))
+
+    def __call__(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = _widened(features)
+        inverse = _inverse_lengths(rows)[:, None]
+        squared = 1 + self._squares - 2 * inverse * (rows @ self._columns)
+        nearest = squared.argmin(axis=1)
+        if self._distance == "euclidean":
+            return nearest.astype(np.uint8), np.sqrt(squared.min(axis=1).clip(0))
+        if self._shift:
+            rows += self._shift / inverse
+        p, spare = _shares(rows), np.empty_like(rows)
+        own = _entropy(p, spare) + self._entropies[nearest]
+        p += np.take(self._shares, nearest, 0, spare, "clip")  # twice the midpoint m, and H(2m) / 2 = H(m) - log 2
+        return nearest.astype(np.uint8), ((_entropy(p, spare) - own) / 2 + np.float32(np.log(2))).clip(0)
 
 
-def _shares(rows: np.ndarray, shift: float) -> np.ndarray:
-    rows += np.float32(shift)
-    np.maximum(rows, _TINY, out=rows)
+def _widened(features: np.ndarray) -> np.ndarray:
+    """A float32 copy. OpenCV is several times faster than numpy at this, as at maxima and logarithms."""
+    return cv2.add(features, 0.0, dtype=cv2.CV_32F).reshape(features.shape)
+
+
+def _inverse_lengths(rows: np.ndarray) -> np.ndarray:
+    return 1 / np.sqrt(np.vecdot(rows, rows) + _TINY)
+
+
+def _shares(rows: np.ndarray) -> np.ndarray:
+    """Overwrites `rows`."""
+    cv2.max(rows, float(_TINY), rows)
     rows *= 1 / (rows @ np.ones(rows.shape[1], np.float32))[:, None]
     return rows
 
 
-def _entropy(rows: np.ndarray) -> np.ndarray:
-    return -np.einsum("ij,ij->i", rows, np.log(rows))
+def _entropy(rows: np.ndarray, spare: np.ndarray) -> np.ndarray:
+    return -np.vecdot(rows, cv2.log(rows, spare))
 
 
 def _jobs(parts: Sequence[FeatureRows]) -> Iterator[FeatureRows]:

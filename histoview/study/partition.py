@@ -30,6 +30,14 @@ from histoview.study.study import Study
 _FAULTS_SHOWN = 5
 
 
+class OffTissueError(HistoviewError):
+    """A slide's imported outlines mostly miss its tissue. The one argument says so, with the likely cause."""
+
+    def __str__(self) -> str:
+        fix = "`histoview amend` can shift the outlines (--offset) or accept them (--outlines-checked)."
+        return f"{self.args[0]} {fix}"
+
+
 @dataclass(frozen=True)
 class SlidePartition:
     """`dataclasses.replace` with another `overlap` or `cover` repartitions it at once."""
@@ -172,8 +180,7 @@ def _require_on_tissue(case: Case, region: shapely.Geometry, patches: Patches, s
         return float(_cover(area, patches).sum() * np.prod(patches.grid.step) / area.area)
 
     if region.area and (share := on_tissue(region)) < 0.5:
-        raise HistoviewError(
+        raise OffTissueError(
             f"Only {share:.0%} of the tumour outlined on {case.name} lies on tissue. "
-            f"{likely_cause(region, on_tissue, slide)} "
-            "`histoview amend` can shift the outlines (--offset) or accept them (--outlines-checked)."
+            f"{likely_cause(region, on_tissue, slide)}"
         )

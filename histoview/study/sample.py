@@ -1,7 +1,7 @@
 """The step `sample`: cluster B and C of the training patients, and draw as many of each as there are in A."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,26 +12,26 @@ from histoview.detector.clustering import Clustering, cluster
 from histoview.detector.corrections import including
 from histoview.detector.partition import NONE, SET_NAMES, A, B, C, count_sets
 from histoview.detector.recipe import SamplingRule
+from histoview.encoders.catalog import kept_path, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.errors import HistoviewError, MissingSlideError
 from histoview.files import fingerprint
-from histoview.jobs.batch import Problem
+from histoview.jobs.batch import Batch, Problem
 from histoview.jobs.progress import SILENT, Progress
 from histoview.study.cache import array_digest, cached
-from histoview.study.features import Bag, bags_of
+from histoview.study.features import Bag, bags_of, cached_bag
 from histoview.study.names import listed
 from histoview.study.partition import SlidePartition, partition_study
 from histoview.study.study import Study, changed
 
 ENCODER = "resnet18"
+_ENCODER_SOURCE = ("resnet18.tv_in1k", True)
+_CLUSTER_SEED = 0  # not the study's: a new seed then redraws at once, and the clusters left out keep their meaning
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The patches that the experts may learn from. Its arrays run through `slides` end to end.
-
-    `dataclasses.replace` with another `rule` redraws at once, if the clusters and distance are the same.
-    """
+    """The patches that the experts may learn from. Its arrays run through `slides` end to end."""
 
     slides: tuple[SlidePartition, ...]
     bags: tuple[Bag, ...]
@@ -93,36 +93,44 @@ class Sample:
 
 def sample_study(study: Study, *, compute: Compute = DEFAULT, progress: Progress = SILENT) -> Sample:
     """Sample by the study's own rule and seed. Partitions and encodes whatever is not current."""
-    rule, seed = study.settings.sampling, study.settings.seed
-    partition = partition_study(study, study.cases_in("train"), progress=progress)
-    require_present(partition.problems)
-    useful = [slide for slide in partition.slides if slide.sets.any()]
-    encoded = bags_of(study, [slide.case for slide in useful], ENCODER, compute, progress)
+    slides, problems = _useful_slides(study, progress)
+    encoded = bags_of(study, [slide.case for slide in slides], ENCODER, compute, progress)
     require_present(encoded.problems)
-    slides = tuple(slide for slide in useful if slide.name in encoded.results)
-    bags = tuple(encoded.results.values())
-    sets = [np.where(bag.readable, slide.sets, np.uint8(NONE)) for slide, bag in zip(slides, bags, strict=True)]
-    every = np.concatenate([np.empty(0, np.uint8), *sets])
+    return _sample(study, slides, Batch(encoded.results, problems + encoded.problems), progress)
 
-    def clustering(which: int) -> Clustering:
-        parts = [bag.rows(its == which) for bag, its in zip(bags, sets, strict=True)]
-        key = fingerprint(
-            [bag.path.name for bag in bags], array_digest(every == which), rule.clusters, rule.distance, seed
-        )
-        title = f"Clustering {SET_NAMES[which]}"
-        return Clustering(
-            **cached(study.cache, "clusters", key, lambda: vars(cluster(parts, rule, seed, progress, title)))
-        )
 
-    clusterings = {which: clustering(which) for which in (B, C)}
-    return Sample(slides, bags, every, clusterings, rule, seed, partition.problems + encoded.problems)
+def cached_sample(
+    study: Study, *, compute: Compute = DEFAULT, progress: Progress = SILENT, without: Collection[str] = ()
+) -> Sample | None:
+    """As `sample_study`, but it runs no network: None if a slide needs encoding.
+
+    `without` names slides that are known to be past encoding.
+    """
+    slides, problems = _useful_slides(study, progress)
+    if not kept_path(*_ENCODER_SOURCE).exists():
+        return None
+    encoder, bags = load_encoder(ENCODER), {}
+    for slide in slides:
+        if bag := cached_bag(slide.case, study.settings.patches, slide.patches.cells, encoder, compute.precision):
+            bags[slide.name] = bag
+        elif slide.name not in without:
+            return None
+    return _sample(study, slides, Batch(bags, problems), progress)
+
+
+def resample(study: Study, sample: Sample, *, progress: Progress = SILENT) -> Sample:
+    """The same patches by the study's present rule and seed. Only a new k or distance clusters them again."""
+    rule, before = study.settings.sampling, sample.rule
+    if (rule.clusters, rule.distance) != (before.clusters, before.distance):
+        sample = replace(sample, clusterings=_clusterings(study, sample.bags, sample.sets, progress))
+    return replace(sample, rule=rule, seed=study.settings.seed)
 
 
 def with_sampling(study: Study, seed: int | None = None, **changes: Any) -> Study:
-    """Save changes to the sampling rule. A new k or seed numbers the clusters anew, so none stays left out."""
+    """Save changes to the sampling rule. A new k numbers the clusters anew, so none stays left out."""
     before = study.settings
     seed = before.seed if seed is None else seed
-    if (seed, changes.get("clusters", before.sampling.clusters)) != (before.seed, before.sampling.clusters):
+    if changes.get("clusters", before.sampling.clusters) != before.sampling.clusters:
         changes.setdefault("leave_out", ())
     rule = changed(before.sampling, **changes)
     sampling.sampler_named(rule.method)
@@ -138,3 +146,32 @@ def require_present(problems: tuple[Problem, ...]) -> None:
             f"These slides are not where the study left them: {listed(gone)}. Reconnect their drive, or say "
             "where they are now with `histoview relink`."
         )
+
+
+def _useful_slides(study: Study, progress: Progress) -> tuple[list[SlidePartition], tuple[Problem, ...]]:
+    partition = partition_study(study, study.cases_in("train"), progress=progress)
+    require_present(partition.problems)
+    return [slide for slide in partition.slides if slide.sets.any()], partition.problems
+
+
+def _sample(study: Study, useful: Sequence[SlidePartition], encoded: Batch[Bag], progress: Progress) -> Sample:
+    slides = tuple(slide for slide in useful if slide.name in encoded.results)
+    bags = tuple(encoded.results.values())
+    sets = [np.where(bag.readable, slide.sets, np.uint8(NONE)) for slide, bag in zip(slides, bags, strict=True)]
+    every = np.concatenate([np.empty(0, np.uint8), *sets])
+    clusterings = _clusterings(study, bags, every, progress)
+    return Sample(slides, bags, every, clusterings, study.settings.sampling, study.settings.seed, encoded.problems)
+
+
+def _clusterings(study: Study, bags: Sequence[Bag], sets: np.ndarray, progress: Progress) -> dict[int, Clustering]:
+    rule, by_slide = study.settings.sampling, np.split(sets, np.cumsum([len(bag.cells) for bag in bags]))
+
+    def clustering(which: int) -> Clustering:
+        parts = [bag.rows(its == which) for bag, its in zip(bags, by_slide, strict=False)]
+        key = fingerprint([bag.path.name for bag in bags], array_digest(sets == which), rule.clusters, rule.distance)
+        title = f"Clustering {SET_NAMES[which]}"
+        return Clustering(
+            **cached(study.cache, "clusters", key, lambda: vars(cluster(parts, rule, _CLUSTER_SEED, progress, title)))
+        )
+
+    return {which: clustering(which) for which in (B, C)}
