@@ -16,6 +16,8 @@ class Panel:
 
     widget: str
     needs_study: bool = False
+    loose_title: str = ""
+    """Its title outside a study, if that is another."""
 
     def build(self, workspace: Workspace) -> QWidget:
         return resolve_name(f"histoview.gui.panels.{self.widget}")(workspace)
@@ -23,6 +25,8 @@ class Panel:
 
 PANELS = {
     "Outlines": Panel("outlines:OutlinesPanel"),
+    "Partition": Panel("partition.panel:PartitionPanel", loose_title="Tissue"),
+    "Sample": Panel("sample.panel:SamplePanel", needs_study=True),
     "Train": Panel("train.panel:TrainPanel", needs_study=True),
     "Review": Panel("review.panel:ReviewPanel"),
     "Teach": Panel("teach.panel:TeachPanel"),
@@ -66,7 +70,8 @@ class PanelTabs(QTabWidget):
         return self._pages[title].built()
 
     def _offer_tabs(self) -> None:
-        for index, panel in enumerate(PANELS.values()):
+        for index, (title, panel) in enumerate(PANELS.items()):
+            self.setTabText(index, title if self._session.study else panel.loose_title or title)
             self.setTabVisible(index, self._session.study is not None or not panel.needs_study)
 
     def _show_results(self) -> None:

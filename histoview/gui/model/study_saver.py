@@ -1,0 +1,48 @@
+"""Saving a panel's changes in the study, off the main thread."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from psygnal import Signal
+
+from histoview.study.study import Study
+
+if TYPE_CHECKING:
+    from histoview.gui.workspace import Workspace
+
+
+class StudySaver:
+    """`settled` comes when the session has the study as saved, or the saving has failed."""
+
+    settled = Signal()
+
+    def __init__(self, workspace: "Workspace") -> None:
+        self._runner, self._session, self._messages = workspace.runner, workspace.session, workspace.messages
+        self._asked = self._answered = 0
+
+    @property
+    def is_saving(self) -> bool:
+        """Meanwhile the session's settings are older than what the controls show."""
+        return self._asked > self._answered
+
+    def save(self, change: Callable[[Study], Study]) -> None:
+        """`change` saves, as `Study.set` does, and is given the study as it is on disk by then."""
+        if study := self._session.study:
+            self._asked += 1
+            key, folder = (self, self._asked), study.folder
+            self._runner.run(key, lambda: change(Study.open(folder)), self._answer, self._fail, in_order=True)
+
+    def set(self, **changes: object) -> None:
+        self.save(partial(Study.set, **changes))
+
+    def _answer(self, saved: Study | None) -> None:
+        self._answered += 1
+        if saved and self._session.study and self._session.study.folder == saved.folder:
+            self._session.set_study(saved)
+        if not self.is_saving:
+            self.settled.emit()
+
+    def _fail(self, error: Exception) -> None:
+        self._messages.error(error)
+        self._answer(None)

@@ -1,0 +1,1 @@
+"""The Partition tab: the tissue, and the sets A, B and C."""

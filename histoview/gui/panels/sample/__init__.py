@@ -1,0 +1,1 @@
+"""The Sample tab, and the Explore dock that goes with it."""

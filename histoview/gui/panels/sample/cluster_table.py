@@ -1,0 +1,126 @@
+"""The table of clusters: each one's size, quota and z-scores, and a tick that keeps it in the sample."""
+
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, QItemSelection, QModelIndex, QRectF, QSize, Qt
+from qtpy.QtGui import QColor, QPainter
+from qtpy.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
+
+from histoview.gui.panels.sample.colours import group_colour
+from histoview.gui.panels.sample.focus import Focus
+from histoview.gui.panels.sample.histogram import draw_bars, used_bins
+from histoview.gui.panels.sample.state import Sampling
+from histoview.gui.workspace import Workspace
+
+_COLUMNS = {
+    "Cluster": "Untick a cluster of ink or blur to leave it out",
+    "Size": "Its patches",
+    "Quota": "How many of them are sampled",
+    "z-scores": "From typical to odd: grey before sampling, violet after",
+}
+_HISTOGRAM = 3
+_MOST_ROWS_SHOWN = 21
+_Role, _Align = Qt.ItemDataRole, Qt.AlignmentFlag
+
+
+def _alignment(column: int) -> Qt.AlignmentFlag:
+    return (_Align.AlignRight if column else _Align.AlignLeft) | _Align.AlignVCenter
+
+
+class _Rows(QAbstractTableModel):
+    """Row i is group i."""
+
+    def __init__(self, sampling: Sampling) -> None:
+        super().__init__()
+        self.survey, self._sampling = sampling.survey, sampling
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self.survey.groups.names) if self.survey else 0
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(_COLUMNS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if orientation == Qt.Orientation.Horizontal and role in (_Role.DisplayRole, _Role.ToolTipRole):
+            return list(_COLUMNS.items())[section][role == _Role.ToolTipRole]
+        return _alignment(section) if role == _Role.TextAlignmentRole else None
+
+    def flags(self, index: Any) -> Qt.ItemFlag:
+        tick = Qt.ItemFlag.ItemIsUserCheckable if index.row() and not index.column() else Qt.ItemFlag.NoItemFlags
+        return super().flags(index) | tick
+
+    def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
+        survey, group, column = self.survey, index.row(), index.column()
+        if role == _Role.TextAlignmentRole or survey is None:
+            return _alignment(column)
+        name = survey.groups.names[group]
+        if role == _Role.DisplayRole and column in (1, 2):
+            histograms = survey.histograms["all" if column == 1 else "sampled"]
+            return f"{histograms[group].sum() if group else survey.counts['train']['A']:,}"
+        if column:
+            return "all used" if role == _Role.DisplayRole and not group else None
+        if role == _Role.CheckStateRole and group:
+            return Qt.CheckState.Unchecked if name in survey.sample.rule.leave_out else Qt.CheckState.Checked
+        if role == _Role.DecorationRole:
+            return QColor(group_colour(name))
+        return (name if group else "A  tumour") if role == _Role.DisplayRole else None
+
+    def setData(self, index: Any, value: Any, role: int = _Role.EditRole) -> bool:
+        if self.survey:
+            name = self.survey.groups.names[index.row()]
+            self._sampling.leave_out(name, Qt.CheckState(value) == Qt.CheckState.Unchecked)
+        return True
+
+
+class _Sparks(QStyledItemDelegate):
+    def __init__(self, workspace: Workspace, rows: _Rows) -> None:
+        super().__init__(rows)
+        self._workspace, self._rows = workspace, rows
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Any) -> None:
+        super().paint(painter, option, index)
+        if survey := self._rows.survey:
+            bins = used_bins(survey)
+            counts = {which: survey.histograms[which][index.row(), bins] for which in ("all", "sampled")}
+            draw_bars(painter, QRectF(option.rect).adjusted(8, 3, -2, -3), self._workspace.theme, counts)
+
+
+class ClusterTable(QTableView):
+    """The selected row is the group in focus."""
+
+    def __init__(self, workspace: Workspace, sampling: Sampling, focus: Focus) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self._focus, self._rows = focus, _Rows(sampling)
+        self._following = False
+        self.setModel(self._rows)
+        self.setItemDelegateForColumn(_HISTOGRAM, _Sparks(workspace, self._rows))
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.setTabKeyNavigation(False)
+        self.setIconSize(QSize(10, 10))
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        for column, widest in enumerate(("A  tumour00", "000,000", "00,000")):
+            header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 14)
+        header.setSectionResizeMode(_HISTOGRAM, QHeaderView.ResizeMode.Stretch)
+        self.selectionModel().selectionChanged.connect(self._chosen)
+        focus.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        rows, group, scrolled = self._rows, self._focus.group, self.verticalScrollBar().value()
+        self._following = True
+        if rows.survey is not self._focus.survey:
+            rows.beginResetModel()
+            rows.survey = self._focus.survey
+            rows.endResetModel()
+            height = min(rows.rowCount(), _MOST_ROWS_SHOWN) * self.verticalHeader().defaultSectionSize()
+            self.setFixedHeight(height + self.horizontalHeader().sizeHint().height() + 2)
+            self.verticalScrollBar().setValue(scrolled)
+        self.setCurrentIndex(QModelIndex() if group is None else rows.index(group, 0))
+        self._following = False
+
+    def _chosen(self, selected: QItemSelection) -> None:
+        if not self._following:
+            self._focus.choose(selected.indexes()[0].row() if selected.indexes() else None)

@@ -1,0 +1,136 @@
+"""The balanced draw from B and C: what it took, from which clusters, and by what rule."""
+
+from functools import partial
+from pathlib import Path
+
+from qtpy.QtGui import QHideEvent, QShowEvent
+from qtpy.QtWidgets import QFileDialog, QMainWindow
+
+from histoview.gui.model.units import counted
+from histoview.gui.panels.sample.cluster_table import ClusterTable
+from histoview.gui.panels.sample.explore import Explorer, dock_under_slide
+from histoview.gui.panels.sample.focus import Focus
+from histoview.gui.panels.sample.on_slide import OVERLAY, ClustersOnSlide
+from histoview.gui.panels.sample.rule_controls import RuleControls
+from histoview.gui.panels.sample.state import Sampling
+from histoview.gui.panels.sample.survey import ODD_Z, Survey
+from histoview.gui.panels.set_bars import SetBars
+from histoview.gui.shell.choosers import ask_where_to_save
+from histoview.gui.style.settings import SettingsPanel, push_button, say, sentence
+from histoview.gui.style.widgets import column, holding, label, row
+from histoview.gui.workspace import Workspace
+from histoview.study.export import export_images, export_patches
+
+_PURPOSE = (
+    "Benign patches far outnumber tumour. Sampling sorts B and C into clusters of similar patches, and draws as many "
+    "of each as there are in A.\n\nThe training slides must be encoded first, which is done once."
+)
+_OUT_OF_DATE = "This sample is out of date: some patches are new, and must be encoded."
+_NOT_SAMPLED = {
+    "test": "is a test slide, so it is never sampled.",
+    "held-out": "is held out to calibrate the model, so it is never sampled.",
+}
+
+
+class SamplePanel(SettingsPanel):
+    """The Explore dock comes and goes with it, unless the user has put that away."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._session = workspace, workspace.session
+        self.sampling = sampling = Sampling(workspace)
+        self.focus = focus = Focus(sampling)
+        self.on_slide = ClustersOnSlide(workspace, sampling, focus)
+        self.explorer = Explorer(workspace, sampling, focus)
+        assert isinstance(workspace.window, QMainWindow)
+        self.dock = dock_under_slide(workspace.window, self.explorer)
+        self.destroyed.connect(self.dock.deleteLater)
+        self.bars, self.rule = SetBars(workspace, ("A", "B", "C")), RuleControls(workspace, sampling)
+        self.table = ClusterTable(workspace, sampling, focus)
+        self.status, self.comparison, self.elsewhere = label(role="muted"), sentence(role=""), sentence()
+        self.advice, self.warning = sentence(role=""), sentence(role="warning")
+        self.encode = push_button("Encode and sample", sampling.encode, role="primary")
+        self.to_partition = push_button("Open Partition", partial(workspace.panel_wanted.emit, "Partition"))
+        self.to_sampled = push_button("Show a sampled slide", self._show_sampled_slide)
+        self.explore = push_button("Explore", self._refresh, "The map, the histogram and the gallery, under the slide")
+        self.explore.setCheckable(True)
+        self.explore.setChecked(True)
+        self.export_table = push_button("Export table…", self._export_table, "A row for every patch of the study")
+        self.export_images = push_button("Export images…", self._export_images, "Each sampled patch as a PNG file")
+        self._lay_out()
+        for signal in (sampling.changed, self._session.case_changed, self._session.collection_changed):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.sampling.watch(self, True)
+        self._session.overlays.choose(OVERLAY)
+        self._refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.sampling.watch(self, False)
+        self.dock.hide()
+
+    def _lay_out(self) -> None:
+        self._elsewhere = holding(column(self.elsewhere, row(self.to_sampled, None), spacing=4))
+        heading = row(label("The sample", "heading"), self.status, None, self.explore)
+        self._summary = holding(column(heading, self.bars, self.comparison, self._elsewhere, spacing=6))
+        hint = sentence("z says how odd a patch is for its cluster. Untick a cluster of ink or blur to leave it out.")
+        onwards = push_button("Next: Train", partial(self._workspace.panel_wanted.emit, "Train"))
+        exports = row(self.export_table, self.export_images)
+        self._clusters = holding(column(label("Clusters", "heading"), hint, self.table, exports, onwards, spacing=6))
+        first = (self.advice, self.warning, self.encode, self.to_partition)
+        self.fill(*first, self._summary, self.rule, self._clusters, None)
+
+    def _refresh(self) -> None:
+        sampling, study = self.sampling, self._session.study
+        survey, stage, waiting = sampling.survey if study else None, sampling.stage, sampling.job is not None
+        task = f"{sampling.detail or 'Updating'}…" if stage == "working" else ""
+        self.status.setText(task)
+        say(self.advice, "Open a study to sample it." if not study else "" if survey else task or _PURPOSE)
+        say(self.warning, {"failed": sampling.detail, "unencoded": _OUT_OF_DATE if survey else ""}.get(stage, ""))
+        self.encode.setVisible(bool(study) and (waiting or stage == "unencoded"))
+        self.encode.setEnabled(not waiting)
+        self.encode.setText("Encoding: see the status bar" if waiting else "Encode and sample")
+        self.to_partition.setVisible(stage == "failed")
+        self.rule.setVisible(bool(study))
+        for part in (self._summary, self._clusters):
+            part.setVisible(bool(survey))
+        for button in (self.export_table, self.export_images):
+            button.setEnabled(stage == "current")
+        self.dock.setVisible(bool(survey) and self.isVisible() and self.explore.isChecked())
+        if survey:
+            self._summarise(survey)
+
+    def _summarise(self, survey: Survey) -> None:
+        self.bars.show_counts(survey.counts["train"], survey.counts["sampled"])
+        sampled, at_random = survey.odd_share("sampled"), survey.odd_share("random")
+        odd = f"Odd patches (z over {ODD_Z}) are {sampled:.0%} of those drawn, against {at_random:.0%} at random."
+        slides = f"From {counted(len(survey.sample.slides), 'training slide')}."
+        self.comparison.setText(f"{slides} {odd if survey.counts['train']['A'] else 'None has tumour outlined.'}")
+        case, study = self._session.case, self._session.study
+        absent = bool(case) and all(case and slide.name != case.name for slide in survey.sample.slides)
+        if case and study and absent:
+            why = _NOT_SAMPLED.get(study.splits.get(case.name, ""), "gives no patches to the sample.")
+            self.elsewhere.setText(f"{case.name} {why}")
+        self._elsewhere.setVisible(absent)
+
+    def _show_sampled_slide(self) -> None:
+        if survey := self.sampling.survey:
+            self._session.show(max(survey.sample.slides, key=lambda slide: slide.counts()["A"]).name)
+
+    def _export_table(self) -> None:
+        workspace, study, survey = self._workspace, self._session.study, self.sampling.survey
+        if study and survey and (out := ask_where_to_save(workspace, "Export table", "patches", {"CSV": "csv"})):
+            step = partial(export_patches, study, survey.sample, out)
+            workspace.jobs.submit("Exporting the table", step, lambda _: workspace.messages.tell(f"Wrote {out}."))
+
+    def _export_images(self) -> None:
+        workspace, study, survey = self._workspace, self._session.study, self.sampling.survey
+        title = "Choose a folder for the images"
+        if study and survey and (out := QFileDialog.getExistingDirectory(self, title, str(study.folder))):
+            workspace.jobs.submit(
+                "Exporting images",
+                partial(export_images, study, survey.sample, Path(out)),
+                lambda count: workspace.messages.tell(f"Wrote {counted(count, 'image')} to {out}."),
+            )

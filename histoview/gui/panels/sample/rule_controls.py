@@ -1,0 +1,65 @@
+"""The sampling rule's controls. Each change is saved in the study, and resamples."""
+
+from qtpy.QtCore import QSignalBlocker
+from qtpy.QtWidgets import QSpinBox, QWidget
+
+from histoview.detector.sampling import sampler_names
+from histoview.gui.panels.sample.state import Sampling
+from histoview.gui.style.settings import choices, explained, sentence
+from histoview.gui.style.widgets import column
+from histoview.gui.workspace import Workspace
+
+_MEANINGS = {
+    "method": {
+        "cluster": ("By cluster", "Each cluster gives its quota, spread evenly from typical patches to odd ones."),
+        "random": ("At random", "Every patch is as likely as any other, so rare kinds are seldom drawn."),
+        "all": ("No sampling", "Every patch is used, and the loss is weighted instead. Training is far slower."),
+    },
+    "distance": {
+        "jensen-shannon": ("Jensen-Shannon", "How far a patch is from its cluster's centre, as a divergence."),
+        "euclidean": ("Euclidean", "How far a patch is from its cluster's centre, in a straight line."),
+    },
+    "quota": {
+        "dispersion": ("By dispersion", "A more varied cluster gives more patches."),
+        "equal": ("Equal", "Every cluster gives the same number, if it has that many."),
+    },
+}
+_OF_A_PLUGIN = "A plugin's own way of drawing."
+_LARGEST_SEED = 2**31 - 1
+
+
+class RuleControls(QWidget):
+    def __init__(self, workspace: Workspace, sampling: Sampling) -> None:
+        super().__init__()
+        self._session, self._sampling = workspace.session, sampling
+        texts = {field: {key: text for key, (text, _) in its.items()} for field, its in _MEANINGS.items()}
+        known = texts["method"]
+        texts["method"] = known | {name: name for name in sampler_names() if name not in known}
+        self.boxes = {field: choices(its) for field, its in texts.items()}
+        self.clusters = QSpinBox(minimum=1, maximum=100, keyboardTracking=False)
+        self.seed = QSpinBox(maximum=_LARGEST_SEED, keyboardTracking=False)
+        self._says = {field: sentence() for field in self.boxes}
+        method, distance, quota = (explained(f.capitalize(), box, self._says[f]) for f, box in self.boxes.items())
+        clusters = explained("Clusters", self.clusters, sentence("B and C are each split into this many kinds (k)."))
+        seed = explained("Seed", self.seed, sentence("Another draw from the same clusters. Training uses it too."))
+        self.setLayout(column(method, clusters, distance, quota, seed, spacing=10))
+        for field, box in self.boxes.items():
+            box.activated.connect(lambda _, field=field, box=box: sampling.change(**{field: box.currentData()}))
+        self.clusters.valueChanged.connect(lambda value: sampling.change(clusters=value))
+        self.seed.valueChanged.connect(lambda value: sampling.change(seed=value))
+        for signal in (self._session.collection_changed, sampling.saver.settled):
+            signal.connect(self._load)
+        self._load()
+
+    def _load(self) -> None:
+        if self._session.study is None or self._sampling.saver.is_saving:
+            return
+        settings = self._session.study.settings
+        for field, box in self.boxes.items():
+            chosen = getattr(settings.sampling, field)
+            box.setCurrentIndex(box.findData(chosen))
+            self._says[field].setText(_MEANINGS[field].get(chosen, ("", _OF_A_PLUGIN))[1])
+        for spin, value in ((self.clusters, settings.sampling.clusters), (self.seed, settings.seed)):
+            if spin.value() != value:
+                with QSignalBlocker(spin):
+                    spin.setValue(min(value, _LARGEST_SEED))

@@ -1,0 +1,186 @@
+"""The open study's sample, kept current from cached features. Only encoding needs a job."""
+
+import threading
+from collections.abc import Callable, Collection
+from functools import partial
+from importlib import import_module
+from typing import Any, Literal
+
+import numpy as np
+from psygnal import Signal
+
+from histoview.encoders.compute import Compute
+from histoview.errors import HistoviewError
+from histoview.gui.model.study_saver import StudySaver
+from histoview.gui.panels.sample.survey import Survey, survey_of
+from histoview.gui.workspace import Workspace
+from histoview.jobs.progress import Progress, Tick
+from histoview.jobs.queue import Job
+from histoview.study.sample import Sample, cached_sample, resample, sample_study, with_sampling
+from histoview.study.study import Study
+
+Stage = Literal["working", "unencoded", "failed", "current"]
+
+
+class Sampling:
+    """`survey` is out of date unless `stage` is "current". `detail` is the task under way, or what failed.
+
+    It follows the study only while someone is watching.
+    """
+
+    changed = Signal()
+    surveyed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.survey: Survey | None = None
+        self.stage: Stage = "working"
+        self.detail = ""
+        self.job: Job | None = None
+        self.saver = StudySaver(workspace)
+        self._workspace, self._runner, self._session = workspace, workspace.runner, workspace.session
+        self._watchers: set[object] = set()
+        self._edits = 0
+        self._asked: tuple | None = None
+        self._patches_from: tuple | None = None
+        self._past_encoding: set[str] = set()
+        self._superseded = threading.Event()
+        self._session.opened.connect(self._forget)
+        self._session.keeper.saved.connect(self._look_again)
+        for signal in (self._session.collection_changed, workspace.compute_changed):
+            signal.connect(self._follow)
+        workspace.jobs.changed.connect(self._after_any_job)
+        workspace.closing.connect(self._stop)
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether the survey is current, or is about to be replaced and stays meanwhile."""
+        return self.survey is not None and (
+            self.stage == "current" or (self.stage == "working" and bool(self._watchers))
+        )
+
+    def watch(self, watcher: object, watching: bool) -> None:
+        """Other panels and programs may have changed files meanwhile, so a new watcher has them looked at."""
+        if watching:
+            self._watchers.add(watcher)
+            self._look_again()
+        else:
+            self._watchers.discard(watcher)
+
+    def change(self, **changes: Any) -> None:
+        """Save changes to the rule or the seed. Resampling follows."""
+        self.saver.save(partial(with_sampling, **changes))
+
+    def leave_out(self, name: str, left_out: bool) -> None:
+        def change(study: Study) -> Study:
+            others = set(study.settings.sampling.leave_out) - {name}
+            return with_sampling(study, leave_out=sorted(others | {name} if left_out else others))
+
+        self.saver.save(change)
+
+    def encode(self) -> None:
+        if (study := self._session.study) and self.job is None:
+            step = partial(sample_study, study, compute=self._workspace.compute)
+            self.job = self._workspace.jobs.submit("Encoding and sampling", step, self._encoded)
+            self.changed.emit()
+
+    def _encoded(self, sample: Sample) -> None:
+        self._past_encoding = {problem.slide for problem in sample.problems}
+
+    def _after_any_job(self) -> None:
+        """Training encodes too."""
+        ended = self.job is not None and self.job not in self._workspace.jobs.unfinished
+        if ended:
+            self.job = None
+        if ended or self.stage == "unencoded":
+            self._look_again()
+
+    def _stop(self) -> None:
+        self._superseded.set()
+        self._runner.cancel(self)
+
+    def _forget(self) -> None:
+        self._stop()
+        self.survey, self._past_encoding, self.job = None, set(), None
+        self.surveyed.emit()
+        self._look_again()
+
+    def _look_again(self) -> None:
+        self._edits += 1
+        self._follow()
+
+    def _follow(self) -> None:
+        study, compute = self._session.study, self._workspace.compute
+        if study is None:
+            return
+        settings = study.settings
+        patches_from = settings.model_copy(update={"sampling": None, "seed": 0}), compute.precision, self._edits
+        if (asked := (patches_from, settings.sampling, settings.seed)) == self._asked:
+            return
+        self._stop()
+        self._asked, self._superseded = (asked if self._watchers else None), threading.Event()
+        self._become("working")
+        if not self._watchers:
+            return
+        progress = Progress(partial(self._hear, self._superseded), self._superseded.is_set)
+        work: Callable[[], Survey | None]
+        if (earlier := self.survey) and patches_from == self._patches_from:
+            work = partial(_resurvey, study, earlier, progress)
+        else:
+            work = partial(_look, study, compute, frozenset(self._past_encoding), earlier, progress)
+        self._runner.run(self, work, partial(self._take, patches_from), self._fail)
+
+    def _hear(self, superseded: threading.Event, event: object) -> None:
+        if isinstance(event, Tick) and event.total and event.done and not event.finished:
+            text = f"{event.title}, {event.done / event.total:.0%}"
+            self._runner.post(lambda: None if superseded.is_set() else self._become("working", text))
+
+    def _take(self, patches_from: tuple, survey: Survey | None) -> None:
+        self._superseded.set()
+        if survey is None:
+            self._become("unencoded")
+            return
+        before, self.survey, self._patches_from = self.survey, survey, patches_from
+        self._become("current")
+        if survey is not before:
+            self.surveyed.emit()
+            if before and survey.sample.rule.leave_out and survey.sample.sets is not before.sample.sets:
+                self._workspace.messages.tell("The patches have changed. Check the clusters that you left out.")
+        if before is None:  # so that the first change of k is as quick as the next
+            self._runner.run((self, "k-means"), partial(import_module, "sklearn.cluster"))
+
+    def _fail(self, error: Exception) -> None:
+        self._superseded.set()
+        self._become("failed", str(error))
+        if not isinstance(error, HistoviewError):
+            self._workspace.messages.error(error)
+
+    def _become(self, stage: Stage, detail: str = "") -> None:
+        self.stage, self.detail = stage, detail
+        self.changed.emit()
+
+
+def _resurvey(study: Study, earlier: Survey, progress: Progress) -> Survey:
+    sample = earlier.sample
+    if (sample.rule, sample.seed) == (study.settings.sampling, study.settings.seed):
+        return earlier
+    return survey_of(resample(study, sample, progress=progress), earlier)
+
+
+def _look(
+    study: Study, compute: Compute, without: Collection[str], earlier: Survey | None, progress: Progress
+) -> Survey | None:
+    sample = cached_sample(study, compute=compute, progress=progress, without=without)
+    if sample is None:
+        return None
+    if not sample.sets.any():
+        raise HistoviewError("The training slides have no patches in A, B or C. Label them, and outline their tumour.")
+    return _resurvey(study, earlier, progress) if earlier and _same(sample, earlier.sample) else survey_of(sample)
+
+
+def _same(one: Sample, other: Sample) -> bool:
+    """Whether they are drawn from the same patches."""
+    return (
+        [bag.path for bag in one.bags] == [bag.path for bag in other.bags]
+        and np.array_equal(one.sets, other.sets)
+        and all(np.array_equal(a.corrected, b.corrected) for a, b in zip(one.slides, other.slides, strict=True))
+    )

@@ -1,0 +1,119 @@
+"""What there is to show of a sample: its groups, their histograms, and a map of some of its patches.
+
+A *group* is A (0), or one cluster of B or C. Positions count through the sample's slides end to end.
+This reads features, so it runs in the background. Showing it afterwards is quick at any size.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from histoview.detector.clustering import unit_rows
+from histoview.detector.partition import NONE, SET_NAMES, A, B, C
+from histoview.detector.sampling import BINS, LOWEST_Z, z_bins
+from histoview.encoders.feature_rows import FeatureRows, gather
+from histoview.study.sample import Sample
+
+ODD_Z = 2
+_BACKDROP, _SAMPLED_ON_MAP, _AXES_FITTED_ON = 12_000, 6_000, 4_000
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """`of` gives each patch's group and `bin` its z-score bin, or -1. `by_z` lists them from typical to odd."""
+
+    names: tuple[str, ...]
+    of: np.ndarray
+    bin: np.ndarray
+    by_z: np.ndarray
+
+    @classmethod
+    def of_sample(cls, sample: Sample) -> "Groups":
+        names, group = ["A"], np.where(sample.sets == A, np.int16(0), np.int16(-1))
+        bins = np.full(len(group), -1, np.int16)
+        for which in (B, C):
+            clustering, its = sample.clusterings[which], sample.sets == which
+            group[its], bins[its] = clustering.cluster.astype(np.int16) + len(names), z_bins(clustering.z)
+            names += [f"{SET_NAMES[which]}{number}" for number in range(len(clustering.centroids))]
+        clustered = np.flatnonzero(group > 0)
+        by_z = np.concatenate([clustered[np.argsort(sample.z[clustered])], np.flatnonzero(group == 0)])
+        return cls(tuple(names), group, bins, by_z)
+
+    @cached_property
+    def everything(self) -> np.ndarray:
+        return self.histograms(np.True_)
+
+    def histograms(self, mask: np.ndarray | np.bool_) -> np.ndarray:
+        """How many of the masked patches each group has in each bin. A has no z-scores, so its row is zeros."""
+        counted = (self.of > 0) & mask
+        cells = self.of[counted].astype(np.int32) * BINS + self.bin[counted]
+        return np.bincount(cells, minlength=len(self.names) * BINS).reshape(-1, BINS)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """The features' two principal axes, and a fixed random `backdrop` of patches at their `points` on them."""
+
+    centre: np.ndarray
+    axes: np.ndarray
+    backdrop: np.ndarray
+    points: np.ndarray
+
+    @classmethod
+    def of_sample(cls, sample: Sample) -> "Projection":
+        backdrop = _at_most(_BACKDROP, np.flatnonzero(sample.sets != NONE))
+        rows = _features(sample, backdrop)
+        fitted = rows[:: len(rows) // _AXES_FITTED_ON + 1]
+        centre = fitted.mean(axis=0)
+        axes = np.linalg.eigh((fitted - centre).T @ (fitted - centre))[1][:, :-3:-1]
+        return cls(centre, axes, backdrop, rows @ axes - centre @ axes)
+
+    def with_some_of(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+        """The backdrop and some sampled patches, as positions and their points."""
+        more = np.setdiff1d(_at_most(_SAMPLED_ON_MAP, np.flatnonzero(sample.sampled)), self.backdrop)
+        points = [(_features(sample, more) - self.centre) @ self.axes] if len(more) else []
+        return np.concatenate([self.backdrop, more]), np.concatenate([self.points, *points])
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """`masks` and `histograms` are of "all" patches, the "sampled" ones, and a "random" draw to compare with."""
+
+    sample: Sample
+    counts: dict[str, dict[str, int]]
+    groups: Groups
+    projection: Projection
+    masks: dict[str, np.ndarray]
+    histograms: dict[str, np.ndarray]
+    on_map: np.ndarray
+    points: np.ndarray
+
+    def slides_of(self, positions: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.sample.starts, positions, side="right") - 1
+
+    def odd_share(self, which: str) -> float:
+        by_bin = self.histograms[which].sum(axis=0)
+        return float(by_bin[ODD_Z - LOWEST_Z :].sum() / max(by_bin.sum(), 1))
+
+
+def survey_of(sample: Sample, earlier: Survey | None = None) -> Survey:
+    """Whatever `earlier` worked out for the same patches or clusters is kept."""
+    same_patches = earlier if earlier and earlier.sample.sets is sample.sets else None
+    same_clusters = earlier if earlier and earlier.sample.clusterings is sample.clusterings else None
+    groups = same_clusters.groups if same_clusters else Groups.of_sample(sample)
+    projection = same_patches.projection if same_patches else Projection.of_sample(sample)
+    at_random = replace(sample, rule=sample.rule.model_copy(update={"method": "random"}))
+    drawn = {"sampled": sample.sampled, "random": at_random.sampled}
+    histograms = {"all": groups.everything} | {which: groups.histograms(mask) for which, mask in drawn.items()}
+    masks = {"all": groups.of >= 0, **drawn}
+    sample.z  # noqa: B018 (worked out here, and not when first shown)
+    return Survey(sample, sample.counts(), groups, projection, masks, histograms, *projection.with_some_of(sample))
+
+
+def _at_most(count: int, positions: np.ndarray) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(positions, min(count, len(positions)), replace=False))
+
+
+def _features(sample: Sample, positions: np.ndarray) -> np.ndarray:
+    return unit_rows(gather([FeatureRows(bag.path, np.arange(len(bag.cells))) for bag in sample.bags], positions))
