@@ -69,7 +69,7 @@ class PatchPictures:
         self._runner, self._session, self._side = workspace.runner, workspace.session, side
         self._kept: OrderedDict[Square, QPixmap] = OrderedDict()
         self._waiting: list[Square] = []
-        self._reading = False
+        self._reading = self._in_use = False
         self._shelf = _Shelf()
         self._session.opened.connect(self._forget)
         workspace.closing.connect(self.release)
@@ -87,7 +87,9 @@ class PatchPictures:
     def release(self) -> None:
         """Stop reading, and close the slides."""
         self._waiting = []
-        self._runner.run(("close shelf", id(self)), self._shelf.close, in_order=True)
+        if self._in_use:
+            self._in_use = False
+            self._runner.run(("close shelf", id(self)), self._shelf.close, in_order=True)
 
     def _forget(self) -> None:
         self._runner.cancel(("patch pictures", id(self)))
@@ -102,7 +104,8 @@ class PatchPictures:
         lacking = sorted((square for square in self._waiting if square not in self._kept), key=lambda each: each[0])
         squares, self._waiting = lacking[:_READ_AT_ONCE], lacking[_READ_AT_ONCE:]
         if squares:
-            self._reading, cases = True, {case.name: case for case in self._session.cases}
+            self._reading = self._in_use = True
+            cases = {case.name: case for case in self._session.cases}
             self._runner.run(
                 ("patch pictures", id(self)),
                 lambda: [self._shelf.read(cases.get(square[0]), square, self._side) for square in squares],
