@@ -29,7 +29,7 @@ _SHAPES = {
 
 
 class PartitionPanel(SettingsPanel):
-    """Outside a study it has only the tissue."""
+    """Outside a study it has only the tissue. Its overlays go when it does, so they never hide a heatmap."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -69,6 +69,7 @@ class PartitionPanel(SettingsPanel):
         self._save()
         self.census.set_active(False)
         self.tissue.set_active(False)
+        self._session.overlays.remove(OVERLAY, tissue.OVERLAY)
 
     def _readout(self) -> QLabel:
         readout = QLabel(alignment=Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -141,7 +142,7 @@ class PartitionPanel(SettingsPanel):
         census, study, case = self.census, self._session.study, self._session.case
         slide = census.on_screen if isinstance(census.on_screen, SlidePartition) else None
         self._paint(slide)
-        if study is None:
+        if study is None or not census.active:
             return
         counts, waiting, faults = census.counts(), len(census.waiting), len(census.faults())
         self.slide_bars.show_counts(slide.counts() if slide else {})
@@ -158,7 +159,7 @@ class PartitionPanel(SettingsPanel):
     def _paint(self, slide: SlidePartition | None) -> None:
         overlays = self._session.overlays
         if slide is None or self._session.slide is None or not self.isVisible():
-            if overlays.get(OVERLAY) and slide is not self._painted:
+            if overlays.get(OVERLAY):
                 overlays.remove(OVERLAY)
         elif slide is not self._painted or not overlays.get(OVERLAY):
             self._painted = slide

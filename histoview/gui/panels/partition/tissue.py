@@ -50,6 +50,7 @@ class TissueEditor:
         """Slides are searched for tissue only while the panel is in sight."""
         self._active = active
         self._detect()
+        self._paint()
 
     def add(self, area: shapely.Geometry) -> None:
         if now := self.corrections:
@@ -114,7 +115,8 @@ class TissueEditor:
         self._change_slide()
 
     def _paint(self) -> None:
-        if self._detected and self.corrections:
+        self._runner.cancel((self, "paint"))
+        if self._active and self._detected and self.corrections:
             work = partial(_overlay, self._detected, self.corrections)
             self._runner.run((self, "paint"), work, self._session.overlays.put)
 

@@ -1,6 +1,7 @@
 """The balanced draw from B and C: what it took, from which clusters, and by what rule."""
 
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from qtpy.QtGui import QHideEvent, QShowEvent
@@ -106,7 +107,7 @@ class SamplePanel(SettingsPanel):
         self.bars.show_counts(survey.counts["train"], survey.counts["sampled"])
         sampled, at_random = survey.odd_share("sampled"), survey.odd_share("random")
         odd = f"Odd patches (z over {ODD_Z}) are {sampled:.0%} of those drawn, against {at_random:.0%} at random."
-        slides = f"From {counted(len(survey.sample.slides), 'training slide')}."
+        slides = f"From {counted(len(survey.sample.slides), 'slide')}: test and held-out ones take no part."
         self.comparison.setText(f"{slides} {odd if survey.counts['train']['A'] else 'None has tumour outlined.'}")
         case, study = self._session.case, self._session.study
         absent = bool(case) and all(case and slide.name != case.name for slide in survey.sample.slides)
@@ -128,9 +129,11 @@ class SamplePanel(SettingsPanel):
     def _export_images(self) -> None:
         workspace, study, survey = self._workspace, self._session.study, self.sampling.survey
         title = "Choose a folder for the images"
-        if study and survey and (out := QFileDialog.getExistingDirectory(self, title, str(study.folder))):
+        if study and survey and (folder := QFileDialog.getExistingDirectory(self, title, str(study.folder))):
+            # A new folder, so that the images of two samples are never mixed.
+            out = next(path for number in count(1) if not (path := Path(folder) / f"sample-{number}").exists())
             workspace.jobs.submit(
                 "Exporting images",
-                partial(export_images, study, survey.sample, Path(out)),
-                lambda count: workspace.messages.tell(f"Wrote {counted(count, 'image')} to {out}."),
+                partial(export_images, study, survey.sample, out),
+                lambda written: workspace.messages.tell(f"Wrote {counted(written, 'image')} to {out}."),
             )

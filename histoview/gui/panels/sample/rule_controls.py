@@ -16,8 +16,8 @@ _MEANINGS = {
         "all": ("No sampling", "Every patch is used, and the loss is weighted instead. Training is far slower."),
     },
     "distance": {
-        "jensen-shannon": ("Jensen-Shannon", "How far a patch is from its cluster's centre, as a divergence."),
-        "euclidean": ("Euclidean", "How far a patch is from its cluster's centre, in a straight line."),
+        "jensen-shannon": ("Jensen-Shannon", "Distance from the cluster's centre, as a divergence."),
+        "euclidean": ("Euclidean", "Distance from the cluster's centre, in a straight line."),
     },
     "quota": {
         "dispersion": ("By dispersion", "A more varied cluster gives more patches."),
@@ -41,7 +41,7 @@ class RuleControls(QWidget):
         self._says = {field: sentence() for field in self.boxes}
         method, distance, quota = (explained(f.capitalize(), box, self._says[f]) for f, box in self.boxes.items())
         clusters = explained("Clusters", self.clusters, sentence("B and C are each split into this many kinds (k)."))
-        seed = explained("Seed", self.seed, sentence("Another draw from the same clusters. Training uses it too."))
+        seed = explained("Seed", self.seed, sentence("Redraws from the same clusters, and seeds training."))
         self.setLayout(column(method, clusters, distance, quota, seed, spacing=10))
         for field, box in self.boxes.items():
             box.activated.connect(lambda _, field=field, box=box: sampling.change(**{field: box.currentData()}))

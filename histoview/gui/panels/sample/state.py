@@ -53,10 +53,8 @@ class Sampling:
 
     @property
     def is_shown(self) -> bool:
-        """Whether the survey is current, or is about to be replaced and stays meanwhile."""
-        return self.survey is not None and (
-            self.stage == "current" or (self.stage == "working" and bool(self._watchers))
-        )
+        """Whether someone is watching a survey that is current, or is about to be replaced."""
+        return bool(self._watchers and self.survey) and self.stage in ("current", "working")
 
     def watch(self, watcher: object, watching: bool) -> None:
         """Other panels and programs may have changed files meanwhile, so a new watcher has them looked at."""
@@ -65,6 +63,7 @@ class Sampling:
             self._look_again()
         else:
             self._watchers.discard(watcher)
+            self.changed.emit()
 
     def change(self, **changes: Any) -> None:
         """Save changes to the rule or the seed. Resampling follows."""
