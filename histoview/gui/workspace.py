@@ -46,7 +46,6 @@ class Workspace:
 
     Emit `panel_wanted` with a panel's title to bring it to the front, and `slide_focus_wanted` when the user has
     finished typing, so that keys choose tools again. `closing` is the time to stop jobs.
-    `history` is what Undo takes back: the outlines or the review, whichever was edited last.
     """
 
     clicked = Signal(float, float)
@@ -75,12 +74,18 @@ class Workspace:
         self.showing = Showing()
         self.painters: list[Painter] = []
         self.actions: dict[str, QAction] = {}
-        self.history: Editor | Reviewing = session.editor
+        self._last_edited: Editor | Reviewing = session.editor
         self.toolbox.tools["lesion"] = Trace(_LESION_HINT, self._add_lesion, ends_on_release=True)
         session.case_changed.connect(self._drop_sketch)
         for edited in (session.editor, self.review):
             edited.edited.connect(partial(self._take_history, edited))
             edited.selection_changed.connect(partial(self._take_in_hand, edited))
+
+    @property
+    def history(self) -> Editor | Reviewing:
+        """What Undo takes back: this slide's outlines or its review, whichever was edited last."""
+        histories = (self._last_edited, self.review, self.session.editor)
+        return next((each for each in histories if each.can_undo or each.can_redo), self.session.editor)
 
     def set_theme(self, theme: Theme) -> None:
         self.theme = theme
@@ -107,7 +112,7 @@ class Workspace:
         self.runner.close()
 
     def _take_history(self, edited: Editor | Reviewing) -> None:
-        self.history = edited
+        self._last_edited = edited
         self.repaint()
 
     def _take_in_hand(self, holder: Editor | Reviewing) -> None:

@@ -166,6 +166,7 @@ class Pointer(QObject):
         else:
             self._view.marker = None
             self._editor.select(None)
+            self._workspace.findings.choose(None)
             toolbox.choose("move")
 
     def _run_command(self, event: QKeyEvent) -> bool:

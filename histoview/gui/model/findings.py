@@ -13,7 +13,7 @@ from histoview.gui.model.view import Box
 from histoview.study.confirmed import Matcher
 from histoview.study.reviews import Decision, Verdict
 
-_LEAST_FIELD_UM = 700
+_LEAST_FIELD_UM = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +156,7 @@ class Findings:
         self.entries = found[:clear] + own + [each for each in found[clear:] if self.show_faint or each.decision]
         self.current = self._place_of(before, in_hand)
         self.changed.emit()
-        self.current_changed.emit()
+        self.choose(self.current)
 
     def _place_of(self, before: Entry | None, in_hand: Decision | None) -> int | None:
         if before is None:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from psygnal import Signal
 
+from histoview.classifier.model import ClassifierCard
+from histoview.detector.model import DetectorCard
 from histoview.encoders.compute import Compute
 from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
@@ -74,6 +76,7 @@ class Scoring:
         """Choose a detector or a classifier, and show the results that it has given so far."""
         if model.kind == "encoder":
             raise HistoviewError(f"{model.path.name} is an encoder. Choose a detector or a classifier.")
+        model.card(DetectorCard if model.kind == "detector" else ClassifierCard)  # refuses a damaged one
         self.model, self.asked = model, {}
         self._stop_growth()
         self._runner.run("model", partial(_folder, model, self._session.collection), self._session.set_results)
@@ -90,6 +93,9 @@ class Scoring:
             compute = replace(compute, precision=earlier.precision)
         run = partial(predict, compute=compute, group=group, each_expert=each_expert, first=session.view.port.centre)
         title = f"Scoring {ordered[0].name if len(ordered) == 1 else counted(len(ordered), 'slide')}"
+
+        if model.kind == "detector" and not each_expert:
+            session.overlays.choose(PROBABILITY)
 
         def submit(folder: Path) -> None:
             step = partial(run, model, ordered, folder)

@@ -2,7 +2,9 @@
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QAction
-from qtpy.QtWidgets import QComboBox, QPushButton
+from qtpy.QtWidgets import QComboBox, QLayout, QPushButton
+
+from histoview.gui.style.widgets import label, row
 
 
 def push_button(action: QAction, text: str = "", role: str = "") -> QPushButton:
@@ -23,6 +25,14 @@ def choice_box(tip: str) -> QComboBox:
     box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     box.setToolTip(tip)
     return box
+
+
+def captioned(text: str, box: QComboBox) -> QLayout:
+    """The captions are equally wide, so that the boxes line up."""
+    caption = label(text, "muted")
+    caption.setFixedWidth(caption.fontMetrics().horizontalAdvance("Model") + 6)
+    box.setAccessibleName(text)
+    return row(caption, box)
 
 
 def offer(box: QComboBox, choices: list[tuple[str, object]], chosen: object) -> None:

@@ -7,8 +7,8 @@ from qtpy.QtWidgets import QWidget
 
 from histoview.classifier.model import ClassifierCard
 from histoview.gui.panels.gallery import Gallery, Spot
-from histoview.gui.panels.review.buttons import choice_box, offer
-from histoview.gui.style.widgets import column, form, holding, label, plain_tip
+from histoview.gui.panels.review.buttons import captioned, choice_box, offer
+from histoview.gui.style.widgets import column, holding, label, plain_tip
 from histoview.gui.workspace import Workspace
 from histoview.study.diagnose import FOCAL, PROBABILITY
 from histoview.study.results import SlideResult, percent
@@ -72,7 +72,7 @@ class DiagnosisView(QWidget):
         self._session, self._scoring = workspace.session, workspace.scoring
         self.group = choice_box("If you know where the tissue is from, choose among that group's diagnoses only")
         self.bars, self.gallery = Bars(workspace), Gallery(workspace)
-        self._group_row = holding(column(form(("Group", self.group))))
+        self._group_row = holding(captioned("Group", self.group))
         layout = column(self._group_row, self.bars, label("The patches that weigh most", "heading"))
         layout.addWidget(self.gallery, 1)
         self.setLayout(layout)

@@ -58,10 +58,14 @@ class FindingsView(QWidget):
         for widget in (self.heading, self.rows, self.accept, self.reject, self.hint):
             widget.setVisible(listed)
         self.draw.setText("Draw (W)" if listed else "Draw a lesion (W)")
-        in_hand = findings.entry and findings.entry.confirmed
-        self.hint.setText(
-            "E edits its outline; W redraws it." if in_hand else "J next · Shift+J back · Space bare tissue"
-        )
+        self.hint.setText(self._keys_to_use())
+
+    def _keys_to_use(self) -> str:
+        if (entry := self._findings.entry) and entry.confirmed:
+            return "E edits its outline · W redraws it"
+        if self._findings.undecided:
+            return "J next · Shift+J back · Space bare tissue"
+        return "Ctrl+Enter signs off · PgDown next slide"
 
     def _measure(self) -> None:
         case, slide = self._session.case, self._session.slide

@@ -16,9 +16,9 @@ _Align, _State = Qt.AlignmentFlag, QStyle.StateFlag
 
 
 def _square(name: str, entry: Entry) -> Square:
-    """A finding's most probable patch with a rim; or the whole of a lesion that the model did not find."""
+    """A finding's most probable patch; or the whole of a lesion that the model did not find."""
     if entry.lesion:
-        (x, y), size = entry.lesion.centre, 1.5 * entry.lesion.grid.size
+        (x, y), size = entry.lesion.centre, float(entry.lesion.grid.size)
     else:
         left, top, right, bottom = entry.geometry.bounds
         x, y, size = (left + right) / 2, (top + bottom) / 2, max(right - left, bottom - top, _SIDE)
@@ -68,11 +68,12 @@ class _RowPainter(QStyledItemDelegate):
             painter.setBrush(QColor(theme.selection if option.state & _State.State_Selected else theme.hover))
             painter.drawRoundedRect(box, 6, 6)
         rejected = entry.decision is not None and not entry.confirmed
-        painter.setOpacity(0.55 if rejected else 1)
+        painter.setOpacity(0.45 if rejected else 1)
         frame = QRectF(box.x() + 4, box.center().y() - _SIDE / 2, _SIDE, _SIDE)
         painter.fillRect(frame, QColor(theme.canvas))
         if session.case and (picture := self._pictures.get(_square(session.case.name, entry))):
             painter.drawPixmap(frame, picture, QRectF(picture.rect()))
+        painter.setOpacity(1)
         height, bold = option.fontMetrics.height() + 2, QFont(option.font)
         bold.setWeight(QFont.Weight.DemiBold)
         place = QRectF(frame.right() + 10, box.center().y() - 1.5 * height, box.width() - _SIDE - 22, height)

@@ -10,8 +10,7 @@ from histoview.detector.partition import partition
 from histoview.detector.recipe import PartitionRule
 from histoview.gui.model.overlays import Overlay
 from histoview.gui.model.result_maps import DISAGREEMENT, ERRORS, errors_overlay
-from histoview.gui.panels.review.buttons import choice_box, offer
-from histoview.gui.style.widgets import column, form
+from histoview.gui.panels.review.buttons import captioned, choice_box, offer
 from histoview.gui.workspace import Workspace
 from histoview.outlines.classes import UnknownClassError
 from histoview.outlines.cover import cover
@@ -30,12 +29,12 @@ class MapChooser(QWidget):
         super().__init__()
         self._session, self._scoring, self._overlays = workspace.session, workspace.scoring, workspace.session.overlays
         self.chooser = choice_box("The map on the slide (H for the next). Hold Space to see bare tissue.")
-        self.setLayout(column(form(("Map", self.chooser))))
+        self.setLayout(captioned("Map", self.chooser))
         self.chooser.activated.connect(self._choose)
         for signal in (self._overlays.changed, self._scoring.changed):
             signal.connect(self._refresh)
-        for signal in (self._session.result_changed, self._session.editor.changed):
-            signal.connect(self._find_errors)
+        self._session.result_changed.connect(self._take_result)
+        self._session.editor.changed.connect(self._find_errors)
         self._find_errors()
         self._refresh()
 
@@ -54,13 +53,15 @@ class MapChooser(QWidget):
             self._scoring.score([self._session.case], each_expert=True)
         self._overlays.choose(DISAGREEMENT if wanted == _EXPERTS else wanted or None)
 
+    def _take_result(self) -> None:
+        self._overlays.remove(ERRORS)
+        self._find_errors()
+
     def _find_errors(self) -> None:
         session = self._session
         case, result, drawing = session.case, session.result, session.editor.drawing
         if case and result and result.rule and drawing:
             session.for_slide("errors", partial(_errors, case, drawing, result), partial(self._show_errors, result))
-        elif self._overlays.get(ERRORS):
-            self._overlays.remove(ERRORS)
 
     def _show_errors(self, result: SlideResult, overlay: Overlay | None) -> None:
         if overlay and result is self._session.result:

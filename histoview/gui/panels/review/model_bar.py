@@ -9,9 +9,9 @@ from qtpy.QtWidgets import QPushButton, QWidget
 
 from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
-from histoview.gui.panels.review.buttons import choice_box, offer, push_button
+from histoview.gui.panels.review.buttons import captioned, choice_box, offer, push_button
 from histoview.gui.shell.review_commands import last_model
-from histoview.gui.style.widgets import column, form, row
+from histoview.gui.style.widgets import column, row
 from histoview.gui.workspace import Workspace
 from histoview.study.models import models_of
 from histoview.study.study import Study
@@ -28,7 +28,7 @@ class ModelBar(QWidget):
         self.score = push_button(workspace.actions["score"], role="primary")
         self.score_all, self.stop = push_button(workspace.actions["score-all"]), QPushButton("Stop")
         self.stop.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setLayout(column(form(("Model", self.chooser)), row(self.score, self.score_all, self.stop)))
+        self.setLayout(column(captioned("Model", self.chooser), row(self.score, self.score_all, self.stop)))
         self.chooser.activated.connect(self._choose)
         self.stop.clicked.connect(lambda: self._scoring.stop())
         for signal in (self._scoring.changed, self._session.case_changed, self._session.collection_changed):
