@@ -13,12 +13,12 @@ from histoview.study.index import Encoded, spread
 from histoview.study.teach import Known, Preview
 
 Reason = Literal["missed", "doubted", "uncertain", "varied"]
-"""Looks like tumour but is not outlined; is outlined but looks benign; could be either; is unlike the others."""
+"""Looks like tumour but is not outlined; is outlined but looks benign; lies among suspicious patches; is typical."""
 
 _MOST: dict[Reason, float] = {"missed": 0.7, "doubted": 0.1}
-_CANDIDATES = 1000
-_MOST_TELLING = 0.7
-"""Above a half, because tumour is the rarer class and so has more to teach."""
+_CANDIDATES_A_PLACE = 6
+_CANDIDATES_WITH_NO_MAP = 1000
+_OWN_WEIGHT = 0.3
 _SUSPICIOUS = 0.5
 _NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
 
@@ -38,11 +38,12 @@ def next_places(preview: Preview, count: int = 50) -> list[Place]:
     With no map at all, the places are simply varied.
     """
     index, known = preview.index, {name: its for name, its in preview.known.items() if not its.is_test}
-    chance = np.full(len(index.vectors), np.nan, np.float32)
+    chance, telling = np.full((2, len(index.vectors)), np.nan, np.float32)
     unanswered, unsaid = np.zeros((2, len(chance)), bool)
     for name, its in known.items():
         rows, probability = index.rows(name), preview.probability(name)
         chance[rows] = np.nan if probability is None else probability
+        telling[rows] = _telling(index.slide(name), chance[rows])
         unanswered[rows], unsaid[rows] = its.corrected == UNSAID, its.outlined == UNSAID
 
     reasons = dict(_disagreements(preview, known, chance, count))
@@ -52,17 +53,26 @@ def next_places(preview: Preview, count: int = 50) -> list[Place]:
     pool = unanswered & unsaid if np.sum(unanswered & unsaid) >= wanted else unanswered
     mapped = pool & np.isfinite(chance)
     if mapped.any():
-        candidates = highest(np.where(mapped, -np.abs(chance - _MOST_TELLING), -np.inf), _few(pool, wanted))
+        candidates = highest(np.where(mapped, telling, -np.inf), wanted * _CANDIDATES_A_PLACE)
     else:
-        candidates = np.flatnonzero(pool)[spread(int(pool.sum()), max(wanted, _CANDIDATES))]
+        candidates = np.flatnonzero(pool)[spread(int(pool.sum()), max(wanted, _CANDIDATES_WITH_NO_MAP))]
     for row in candidates[_varied(index.vectors[candidates], wanted)]:
         reasons[int(row)] = "uncertain" if mapped.any() else "varied"
     return [Place(row, why, None if np.isnan(chance[row]) else float(chance[row])) for row, why in reasons.items()]
 
 
-def _few(pool: np.ndarray, wanted: int) -> int:
-    """How many of the least certain patches to choose among: enough to vary, and no more than a sixth of all."""
-    return max(wanted, min(_CANDIDATES, int(pool.sum()) // 6))
+def _telling(slide: Encoded, chance: np.ndarray) -> np.ndarray:
+    """High where the neighbours look like tumour and the patch itself less so.
+
+    Tumour is the rare class, and the tumour that a map underrates teaches it most. A chance near a half does not
+    find that: most such patches are benign.
+    """
+    return (9 * _neighbourhood_mean(slide, chance) - chance) / 8 - _OWN_WEIGHT * chance
+
+
+def _neighbourhood_mean(slide: Encoded, chance: np.ndarray) -> np.ndarray:
+    picture = np.nan_to_num(slide.grid.raster(slide.cells, chance))
+    return cv2.blur(picture, (3, 3), borderType=cv2.BORDER_CONSTANT).flat[slide.cells]
 
 
 def _disagreements(
@@ -102,9 +112,8 @@ def _peaks(slide: Encoded, chance: np.ndarray, answered: np.ndarray, confirmed: 
     if not suspicious.any():
         return []
     grid, cells = slide.grid, slide.cells
-    picture = np.nan_to_num(grid.raster(cells, chance))
-    weight = cv2.blur(picture, (3, 3), borderType=cv2.BORDER_CONSTANT).flat[cells]
-    stretch = cv2.connectedComponents((picture >= _SUSPICIOUS).astype(np.uint8), connectivity=8)[1].flat[cells]
+    weight, mask = _neighbourhood_mean(slide, chance), (grid.raster(cells, suspicious) > 0).astype(np.uint8)
+    stretch = cv2.connectedComponents(mask, connectivity=8)[1].flat[cells]
     near = cv2.dilate((grid.raster(cells, confirmed) > 0).astype(np.uint8), _NEIGHBOURHOOD).flat[cells] > 0
     offered = np.flatnonzero(suspicious & ~answered & ~np.isin(stretch, stretch[near]))
     offered = offered[np.argsort(-weight[offered], kind="stable")]

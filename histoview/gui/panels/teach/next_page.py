@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from qtpy.QtGui import QKeySequence
+from qtpy.QtGui import QKeySequence, QShortcut
 from qtpy.QtWidgets import QPushButton, QWidget
 
 from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
@@ -18,7 +18,7 @@ from histoview.study.reviews import Verdict
 _REASONS: dict[Reason, tuple[str, str]] = {
     "missed": ("Missed?", "It looks like tumour, but is not outlined."),
     "doubted": ("Benign?", "It is outlined as tumour, but looks benign."),
-    "uncertain": ("Uncertain", "It could be either."),
+    "uncertain": ("Uncertain", "The tissue around it looks like tumour."),
     "varied": ("Typical", "It stands for much tissue like it."),
 }
 _ANSWERS = {TUMOUR: ("Tumour", class_colour("tumor")), BENIGN: ("Benign", class_colour("benign"))}
@@ -33,7 +33,7 @@ class NextPage(QWidget):
         self.suggest, self.gallery, self.reason = QPushButton("Suggest places"), Gallery(workspace), label(wrap=True)
         self.tumour, self.benign, self.skip = (QPushButton(text) for text in ("Tumour (T)", "Benign (B)", "Skip (K)"))
         for button, key in ((self.tumour, "T"), (self.benign, "B"), (self.skip, "K")):
-            button.setShortcut(QKeySequence(key))
+            QShortcut(QKeySequence(key), self, autoRepeat=False).activated.connect(button.click)
         layout = column(self.suggest)
         layout.addWidget(self.gallery, 1)
         layout.addLayout(column(self.reason, row(self.tumour, self.benign, self.skip)))
@@ -65,6 +65,7 @@ class NextPage(QWidget):
     def _show_places(self) -> None:
         self.gallery.show_patches(self._spots(), _NOT_ASKED if self._teaching.places is None else _NOTHING)
         if self._teaching.places and self.isVisible():
+            self._workspace.session.overlays.choose(None)  # a map would hide the tissue, and sway the answer
             self.gallery.choose(0)
         self._refresh()
 
@@ -79,7 +80,7 @@ class NextPage(QWidget):
             return False
         spot, (left, top, right, bottom) = self.gallery.spots[self.gallery.current], session.view.port.box
         inside = left <= spot.x + spot.size / 2 <= right and top <= spot.y + spot.size / 2 <= bottom
-        return session.case is not None and session.case.name == spot.slide and inside
+        return session.case is not None and session.case.name == spot.slide and bool(inside)
 
     def _refresh(self, *_: object) -> None:
         place = self._place

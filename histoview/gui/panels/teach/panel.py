@@ -1,10 +1,12 @@
 """The Teach tab: its three pages, under a line that says which slides are ready for them."""
 
-from qtpy.QtWidgets import QPushButton, QStackedWidget, QTabBar, QWidget
+from qtpy.QtGui import QHideEvent, QShowEvent
+from qtpy.QtWidgets import QPushButton, QSizePolicy, QStackedWidget, QTabBar, QWidget
 
 from histoview.gui.model.units import counted
 from histoview.gui.panels.teach.correct_page import CorrectPage
 from histoview.gui.panels.teach.indexing import Indexing
+from histoview.gui.panels.teach.marks import MarksArt
 from histoview.gui.panels.teach.next_page import NextPage
 from histoview.gui.panels.teach.similar_page import SimilarPage
 from histoview.gui.panels.teach.teaching import Teaching
@@ -15,7 +17,7 @@ from histoview.gui.workspace import Workspace
 class TeachPanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._session = workspace.session
+        self._session, self._marks = workspace.session, MarksArt(workspace)
         self.indexing = indexing = Indexing(workspace)
         self.teaching = teaching = Teaching(workspace, indexing)
         self.similar = SimilarPage(workspace, indexing)
@@ -27,11 +29,13 @@ class TeachPanel(QWidget):
             pages.addWidget(page)
         self.state = label(role="muted", wrap=True)
         self.prepare_one, self.prepare_all = QPushButton("Prepare this slide"), QPushButton("Prepare all")
+        self.state.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.prepare_one.setProperty("role", "primary")
         layout = column(self.tabs, margin=10)
         layout.setContentsMargins(10, 0, 10, 10)
         layout.addWidget(pages, 1)
-        layout.addLayout(column(self.state, row(self.prepare_one, self.prepare_all), spacing=6))
+        layout.addWidget(self.state)
+        layout.addLayout(row(self.prepare_one, self.prepare_all))
         self.setLayout(layout)
         self.tabs.currentChanged.connect(pages.setCurrentIndex)
         self.prepare_one.clicked.connect(self._prepare_one)
@@ -39,6 +43,12 @@ class TeachPanel(QWidget):
         indexing.changed.connect(self._refresh)
         self._session.slide_changed.connect(self._refresh)
         self._refresh()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._marks.set_shown(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._marks.set_shown(False)
 
     def _refresh(self) -> None:
         indexing, index, cases = self.indexing, self.indexing.index, self._session.cases

@@ -15,7 +15,7 @@ from histoview.study.reviews import Verdict
 from histoview.study.similar import patches_under
 from histoview.study.teach import Preview, known_of
 
-PREVIEW = "Preview with corrections"
+PREVIEW = "Taught preview"
 
 
 class Teaching:
