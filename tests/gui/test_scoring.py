@@ -1,0 +1,115 @@
+"""Scoring from the Review panel, with real models in a real worker."""
+
+import shutil
+
+import numpy as np
+import pytest
+import shapely
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog
+
+from histoview.gui.model.result_maps import DISAGREEMENT, PROBABILITY
+from histoview.study.models import results_folder
+from histoview.study.predict import predict
+from histoview.study.results import read_result
+from histoview.study.study import Study
+from histoview.study.train_classifier import train_classifier
+from tests.support.cohort import lesion_of, lesion_outline, make_study
+from tests.support.window import LEFT
+
+
+def review_panel(app):
+    app.workspace.panel_wanted.emit("Review")
+    app.settle()
+    return app.window.tabs.panel("Review")
+
+
+def pick(app, box, text):
+    box.showPopup()
+    view, index = box.view(), box.model().index(box.findText(text), 0)
+    view.setCurrentIndex(index)
+    QTest.keyClick(view, "\r")
+    app.focus()
+    app.settle()
+
+
+def wait_for_scores(app):
+    app.settle()
+    app.until(lambda: not app.workspace.scoring.is_busy, 180)
+    app.settle()
+
+
+@pytest.fixture(scope="module")
+def classifier(cohort, tmp_path_factory):
+    """Three diagnoses, of which two are in the group `node`."""
+    folder = shutil.copytree(cohort, tmp_path_factory.mktemp("grouped") / "cohort")
+    kinds = {n: "tumor,node" if n % 2 else "normal,node" if n % 4 else "naevus,skin" for n in range(1, 15)}
+    rows = [f"s{n:02d},{kind},{'test' if n == 11 else 'train'}" for n, kind in kinds.items()]
+    (folder / "labels.csv").write_text("\n".join(["slide,label,group,split", *rows]))
+    study = make_study(folder.parent / "study", folder)
+    return study, train_classifier(study).model
+
+
+def test_loose_slides_are_scored_by_a_model_file_as_the_command_line_does(
+    trained, cohort, app, home, tmp_path, monkeypatch
+):
+    slides = [cohort / "slides" / f"{name}.tif" for name in ("s11", "s12")]
+    (broken := tmp_path / "z.tif").write_bytes(slides[0].read_bytes()[:200])
+    app.open(*slides, broken)
+    panel, overlays, growing = review_panel(app), app.session.overlays, []
+    assert "Choose a model" in panel.advice.text()
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(trained.model.path), ""))
+    pick(app, panel.models.chooser, "Open a model file…")
+    overlays.changed.connect(lambda: overlays.current and not app.session.result and growing.append(overlays.current))
+    QTest.mouseClick(panel.models.score_all, LEFT)
+    wait_for_scores(app)
+    assert "z.tif" in app.take_error().text
+    assert [row.case.name for row in app.workspace.listing.rows] == ["z", "s11", "s12"]
+    assert growing[0].name == PROBABILITY and app.session.collection.results.is_relative_to(home / "cache")
+    predict(trained.model, slides[:1], tmp_path / "out")
+    assert app.session.result.maps["probability"] == pytest.approx(
+        read_result(tmp_path / "out", "s11").maps["probability"], abs=1e-4
+    )
+    assert (panel.verdict.call.text(), panel.verdict.doubts.text()) == ("Suspicious", "")
+    assert not panel.models.score.isVisible()
+
+
+def test_a_study_reopens_with_its_results_and_says_what_to_doubt(trained, app, tmp_path):
+    study = Study.open(shutil.copytree(trained.study.folder, tmp_path / "study"))
+    cases = [study.case(name) for name in ("s01", "s11")]
+    predict(trained.model, cases, results_folder(study, trained.model), each_expert=True)
+    app.open(study.folder)
+    panel = review_panel(app)
+    assert (app.session.result.name, panel.models.score_all.text()) == ("s01", "Score remaining 12")
+    assert "learnt from this slide" in panel.verdict.doubts.text()
+    pick(app, panel.maps.chooser, DISAGREEMENT)
+    experts = [app.session.overlays.get(f"Expert {name}").values for name in ("A v B", "A v C", "A v B+C")]
+    assert app.session.overlays.current.values == pytest.approx(np.max(experts, 0) - np.min(experts, 0))
+
+    cases[1].save_tissue_corrections(shapely.Polygon(), shapely.box(0, 0, 100, 100))
+    app.session.show("s11")
+    app.settle()
+    assert panel.verdict.doubts.text().startswith("Out of date") and "learnt" not in panel.verdict.doubts.text()
+    assert (panel.models.score.text(), panel.report.isEnabled()) == ("Score again", False)
+    assert "out of date" in app.workspace.listing.rows[app.workspace.listing.current].verdict
+    app.press("F5")
+    QTest.mouseClick(panel.models.stop, LEFT)
+    wait_for_scores(app)
+    assert panel.models.score.isVisible() and not app.workspace.jobs.unfinished
+
+
+def test_a_classifier_shows_its_diagnoses_and_where_it_looked(classifier, app):
+    study, model = classifier
+    predict(model, [study.case("s11")], results_folder(study, model))
+    app.open(study.folder)
+    app.session.show("s11")
+    view = review_panel(app).diagnosis
+    assert app.session.overlays.names[:2] == ["Evidence", "Attention"]
+    (best, _, focal), *_ = view.bars.rows
+    assert (best, focal, len(view.bars.rows)) == ("tumor", app.session.result.details["focal_tumor"], 3)
+    QTest.mouseClick(view.gallery.viewport(), LEFT, pos=view.gallery.box_of(0).center())
+    assert lesion_outline(lesion_of(11)).geometry.contains(shapely.box(*app.view.marker))
+    pick(app, view.group, "node")
+    wait_for_scores(app)
+    assert [name for name, *_ in view.bars.rows] == ["tumor", "normal"]
+    assert view.group.currentText() == "node" and not app.workspace.scoring.is_stale("s11")
