@@ -15,15 +15,20 @@ SLIDES, PATCHES, TUMOUR = 400, 11_500, 38_000
 FILES = [DATA / "features" / f"{number}.npy" for number in range(SLIDES)]
 
 
-def write_features():
-    """Made-up features: non-negative, from 40 overlapping kinds of tissue that each slide mixes its own way."""
+def made_up_features(patches):
+    """Slide after slide: non-negative, from 40 overlapping kinds of tissue that each slide mixes its own way."""
     rng = np.random.default_rng(0)
     kinds = (rng.gamma(1, 0.5, 512) + rng.normal(0, 0.8, (40, 8)) @ rng.normal(0, 0.2, (8, 512))).astype(np.float32)
     noise = rng.normal(0, 0.4, (4 * PATCHES, 512)).astype(np.float32)
+    while True:
+        rows = kinds[rng.choice(40, patches, p=rng.dirichlet(np.ones(40)))] + noise[rng.choice(len(noise), patches)]
+        yield rows.clip(0).astype(np.float16)
+
+
+def write_features():
     FILES[0].parent.mkdir(parents=True, exist_ok=True)
-    for path in FILES:
-        rows = kinds[rng.choice(40, PATCHES, p=rng.dirichlet(np.ones(40)))] + noise[rng.choice(len(noise), PATCHES)]
-        np.save(path, rows.clip(0).astype(np.float16))
+    for path, features in zip(FILES, made_up_features(PATCHES), strict=False):
+        np.save(path, features)
 
 
 def tenth():
