@@ -53,7 +53,7 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     app.until(lambda: app.session.study)
 
     panel = train_panel(app)
-    assert panel.form.estimate.text().startswith("No time to go by")
+    assert panel.form.estimate.text().startswith("No estimate")
     click(panel.form.start)
     trainer = app.workspace.trainer
     app.until(lambda: len(trainer.curves) >= 2, JOB_SECONDS)

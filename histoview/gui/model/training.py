@@ -38,10 +38,7 @@ class Kept:
 
 
 class Trainer:
-    """It follows the open study. A job for a study that has since been closed goes on unseen.
-
-    `stopped_short` says that the latest order was cancelled, or failed.
-    """
+    """It follows the open study. A job for a study that has since been closed goes on unseen."""
 
     changed = Signal()
     curves_changed = Signal()
@@ -52,7 +49,6 @@ class Trainer:
     ) -> None:
         self.models: list[Kept] = []
         self.curves: list[Epoch] = []
-        self.stopped_short = False
         self._session, self._jobs, self._runner = session, jobs, runner
         self._messages, self._compute = messages, compute
         self._under_way: dict[Job, tuple[Path, Order]] = {}
@@ -85,7 +81,6 @@ class Trainer:
             elif isinstance(event, str) and event != "waiting":
                 if event != "running":
                     del self._under_way[job]
-                    self.stopped_short = event != "done"
                     self.refresh()
                 elif folder == self._folder:
                     self.curves = []
@@ -101,7 +96,7 @@ class Trainer:
         step = partial(run_order, folder, order, self._compute())
         failed = partial(self._fail, folder, order)
         job = self._jobs.submit(f"Training the {order.kind}", step, succeeded, on_event=hear, failed=failed)
-        self._under_way[job], self.stopped_short = (folder, order), False
+        self._under_way[job] = folder, order
         self.changed.emit()
         return job
 

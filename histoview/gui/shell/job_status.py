@@ -9,6 +9,7 @@ from histoview.jobs.progress import time_left
 
 _STEPS = 1000
 _WIDEST_TEXT = 460
+_BUTTON = "QToolButton { padding: 0 6px; border-color: #80808080; } ::menu-indicator { image: none; }"
 
 
 class JobStatus(QWidget):
@@ -28,7 +29,7 @@ class JobStatus(QWidget):
         self.waiting.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         for button in (self.cancel, self.waiting):
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            button.setStyleSheet("QToolButton { padding: 0 6px; } ::menu-indicator { image: none; }")
+            button.setStyleSheet(_BUTTON)
         layout = row(self.bar, self.cancel, self.waiting, self.text, spacing=4)
         layout.setContentsMargins(8, 0, 0, 0)
         self.setLayout(layout)

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QMainWindow, QPushButton, QSizePolicy, QToolBar
 from histoview.encoders.model_file import ModelFile
 from histoview.gui.style.widgets import holding, label, row
 from histoview.gui.workspace import Workspace
+from histoview.jobs.queue import Job
 from histoview.jobs.worker import Step
 from histoview.study import demo
 from histoview.study.orders import Order
@@ -19,7 +20,8 @@ from histoview.study.study import Study
 
 DETECTOR = Order(kind="detector", recipe=demo.RECIPE)
 CLASSIFIER = Order(kind="classifier", encoder=ENCODER)  # whose features the sample has cached
-MILLISECONDS_TO_LOOK = 15_000
+MILLISECONDS_TO_LOOK = 6000
+"""The pause at Partition and at Sample. The heatmap gets three times as long."""
 
 _SAID = {
     "draw": "1 of 6. Drawing 16 slides, half of them with tumour, and making their study.",
@@ -45,8 +47,10 @@ class Tour(QToolBar):
         self._models: dict[str, ModelFile] = {}
         self._after_scoring: Callable[[], None] | None = None
         self._scoring_began = False
+        self._job: Job | None = None
         self._pause = QTimer(self, singleShot=True)
-        self._pause.timeout.connect(self._train_classifier)
+        self._after_pause: Callable[[], object] = lambda: None
+        self._pause.timeout.connect(lambda: self._after_pause())
         notice, self._text, self.button = label("Demo on synthetic slides", "warning"), label(), QPushButton()
         notice.setToolTip(demo.NOTICE)
         self._text.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -57,15 +61,15 @@ class Tour(QToolBar):
         content.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(content)
         assert isinstance(workspace.window, QMainWindow)
-        workspace.window.addToolBarBreak()
-        workspace.window.addToolBar(self)
+        self._window = workspace.window
+        self._window.addToolBar(self)
         self._session.collection_changed.connect(self._follow_collection)
         workspace.trainer.curves_changed.connect(self._show_curves)
         workspace.trainer.changed.connect(self._follow_training)
         workspace.scoring.changed.connect(self._follow_scoring)
 
     def start(self, folder: Path | None, seed: int) -> None:
-        if self.stage not in ("", "stopped") and self._workspace.jobs.unfinished:
+        if self.stage not in ("", "stopped") and (self._workspace.jobs.unfinished or self._pause.isActive()):
             return
         self._again, self._study, self._models = partial(self.start, folder, seed), None, {}
         self._pause.stop()
@@ -78,11 +82,12 @@ class Tour(QToolBar):
         self._session.set_study(study)
         self._session.show(next(case.name for case in study.cases_in("train") if case.has_outlines))
         self._say("partition", "Partition")
-        self._submit("Sampling", partial(sample_study, study, compute=self._workspace.compute), self._sample)
+        step = partial(sample_study, study, compute=self._workspace.compute)
+        self._wait(partial(self._submit, "Sampling", step, self._sample))
 
     def _sample(self, _: object) -> None:
         self._say("sample", "Sample")
-        self._workspace.trainer.train(DETECTOR, self._review)
+        self._wait(partial(self._train, DETECTOR))
 
     def _show_curves(self) -> None:
         if self.stage == "sample":
@@ -95,16 +100,23 @@ class Tour(QToolBar):
             self._session.show(next(case.name for case in unseen if case.has_outlines))
             self._show_model(model.kind)
             self._scoring_began = False
-            self._after_scoring = partial(self._pause.start, MILLISECONDS_TO_LOOK) if len(self._models) == 1 else None
+            self._after_scoring = partial(self._wait, self._train_classifier, 3) if model.kind == "detector" else None
             self._workspace.scoring.score(self._session.study.cases_in("test") if self._session.study else unseen)
 
     def _train_classifier(self) -> None:
         self._text.setText(f"{_SAID['detector']} Meanwhile, a classifier trains.")
-        self._workspace.trainer.train(CLASSIFIER, self._review)
+        self._train(CLASSIFIER)
+
+    def _train(self, order: Order) -> None:
+        self._job = self._workspace.trainer.train(order, self._review)
 
     def _show_model(self, kind: str) -> None:
         self._workspace.scoring.use(self._models[kind])
         self._say(kind, "Review")
+
+    def _wait(self, then: Callable[[], object], looks: int = 1) -> None:
+        self._after_pause = then
+        self._pause.start(looks * MILLISECONDS_TO_LOOK)
 
     def _submit(self, title: str, step: Step, then: Callable[[Any], None]) -> None:
         def hear(event: object) -> None:
@@ -114,8 +126,8 @@ class Tour(QToolBar):
         self._workspace.jobs.submit(title, step, lambda result: then(result) if self.stage else None, on_event=hear)
 
     def _follow_training(self) -> None:
-        trainer = self._workspace.trainer
-        if self.stage in ("sample", "train", "detector") and not trainer.under_way and trainer.stopped_short:
+        if self._job and self._job.state in ("cancelled", "failed"):
+            self._job = None
             self._say("stopped")
 
     def _follow_scoring(self) -> None:
@@ -126,10 +138,9 @@ class Tour(QToolBar):
             then()
 
     def _follow_collection(self) -> None:
-        """Restoring the docks' layout may have shown or hidden the banner, so that is put right afterwards."""
         study = self._session.study
         if self._study and not (study and study.folder == self._study.folder):
-            self.stage, self._study, self._after_scoring = "", None, None
+            self.stage, self._study, self._after_scoring, self._job = "", None, None, None
             self._pause.stop()
         elif self._study is None and self._session.cases:
             self.stage = ""
@@ -137,6 +148,8 @@ class Tour(QToolBar):
 
     def _say(self, stage: str, panel: str = "") -> None:
         self.stage = stage
+        if not self._window.toolBarBreak(self):  # restoring the docks' layout puts it beside the tools
+            self._window.insertToolBarBreak(self)
         self._text.setText(_SAID[stage])
         other = "detector" if stage == "classifier" else "classifier"
         self.button.setText("Go on" if stage == "stopped" else f"Show the {other}")

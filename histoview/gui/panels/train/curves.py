@@ -38,6 +38,7 @@ class Curves(QWidget):
         self._clear()
         for (name, points), colour in zip(lines.items(), _COLOURS, strict=False):
             style = {"pen": pg.mkPen(colour, width=2), "symbolSize": 5, "symbolBrush": colour, "symbolPen": None}
+            style["antialias"] = True
             self.loss.plot([p.number for p in points], [p.loss for p in points], **style)
             scored = [p for p in points if p.score is not None]
             self.score.plot([p.number for p in scored], [p.score for p in scored], **style)

@@ -37,7 +37,7 @@ _RECIPE_TIPS = {
 
 def estimate_text(expected: Estimate) -> str:
     if expected.seconds is None:
-        return "No time to go by until such a model has been trained here. The status bar will show the time left."
+        return "No estimate of the time yet: it comes from the first such run on this computer."
     text = f"About {duration(expected.seconds)}, going by earlier runs on this computer."
     if expected.encoding_seconds is None:
         return f"{text} Slides that are not encoded yet add to that."
