@@ -10,7 +10,7 @@ import numpy as np
 from histoview.detector.calibration import logit, sigmoid
 from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
 from histoview.detector.light_head import Bumps, Line
-from histoview.detector.partition import NONE, A
+from histoview.detector.partition import A, B, C
 from histoview.errors import HistoviewError
 from histoview.study.case import Case
 from histoview.study.index import Index, spread
@@ -45,8 +45,10 @@ def known_of(index: Index, case: Case, results: Path | None = None) -> Known:
     outlined, has_tumour = np.full(len(slide.cells), UNSAID, np.int8), None
     try:
         partition = partition_slide(rules, replace(case, cache=slide.case.cache))
-        sets, has_tumour = partition.outlined_sets[slide.bag.readable], partition.tumour
-        outlined[sets != NONE] = np.where(sets[sets != NONE] == A, TUMOUR, BENIGN)
+        has_tumour = partition.tumour
+        if partition.patches.grid == slide.grid:  # its tissue may have been corrected since it was indexed
+            sets = slide.grid.raster(partition.patches.cells, partition.outlined_sets).flat[slide.cells]
+            outlined[sets == A], outlined[np.isin(sets, (B, C))] = TUMOUR, BENIGN
     except HistoviewError:
         pass  # outlines that training would refuse teach nothing here either
     odds, result = None, read_result(results, case.name) if results else None

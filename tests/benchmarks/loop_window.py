@@ -115,7 +115,7 @@ def in_the_window(folder, study, patches):
     panel = window.findChild(PanelTabs).panel("Teach")
     loading = timed(lambda: until(lambda: panel.teaching.preview))
     total, one = f"{len(panel.indexing.index.vectors):,}", f"{len(patches.cells):,}"
-    query = repaints(panel.similar.find, LIKENESS)
+    query = repaints(panel.similar.pick, LIKENESS)
     panel.tabs.setCurrentIndex(1)
     mapped = repaints(panel.correct.benign, PREVIEW)
     session.show("s01")

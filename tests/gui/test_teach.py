@@ -54,7 +54,7 @@ def copy(trained, tmp_path, session_home, home):
 def test_a_click_or_a_region_lights_up_the_slide_and_finds_its_like_elsewhere(app, copy):
     opened(app, copy, "s01")
     page = teach(app).similar
-    click(app, page.find)
+    click(app, page.pick)
     app.click(IN_LESION)
     assert app.session.overlays.current.name == LIKENESS
     assert float(app.session.overlays.current.describe(*IN_LESION)) == pytest.approx(1)

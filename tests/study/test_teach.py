@@ -153,3 +153,13 @@ def test_the_queue_is_varied_with_no_map_and_never_holds_a_test_slide(outlined):
         assert not any(truth[index.square(place.row)[0]].is_test for place in places)
     assert {place.reason for place in places} == {"varied"}
     assert set(np.concatenate([its.outlined for its in truth.values()])[[p.row for p in places]]) >= {TUMOUR, BENIGN}
+
+
+def test_what_is_known_follows_the_index_after_the_tissue_is_corrected(study):
+    source, case = sources(study)[0], study.case("s01")
+    index = Index.of(source, list(encode_slides(source, [case]).results.values()))
+    before = known_of(index, case).outlined
+    case.save_tissue_corrections(shapely.box(40, 40, 50, 50), shapely.box(340, 0, 448, 448))
+    after = known_of(index, case).outlined
+    assert np.array_equal(after == TUMOUR, before == TUMOUR)
+    assert 0 < np.sum(after == UNSAID) < np.sum(before == BENIGN)

@@ -74,10 +74,12 @@ class Indexing:
         self.changed.emit()
 
     def _follow(self) -> None:
-        wanted = (self._session.cases, self._workspace.scoring.model, self._workspace.compute.precision)
-        if wanted[0] is not self._made_for[0]:
+        """Another model's index replaces this one when it is ready; for other slides or patches it is no use."""
+        session, workspace = self._session, self._workspace
+        settings = session.study and session.study.settings
+        slides = (session.cases, settings and (settings.patches, settings.tissue_sensitivity))
+        before, self._made_for = self._made_for, (slides, workspace.scoring.model, workspace.compute.precision)
+        if slides != before[0]:
             self._take((None, None))
-        elif wanted[1:] == self._made_for[1:]:
-            return
-        self._made_for = wanted
-        self.reload()
+        if self._made_for != before:
+            self.reload()

@@ -39,7 +39,8 @@ class PickButton(QPushButton):
     """Pressed while its tool is in hand. The tool is put down when the button goes out of sight."""
 
     def __init__(self, workspace: Workspace, text: str, aim: str, use: Use) -> None:
-        super().__init__(text, checkable=True)
+        super().__init__(text)
+        self.setCheckable(True)
         self._toolbox, self._name = workspace.toolbox, text
 
         def guarded(place: shapely.Geometry) -> None:

@@ -8,7 +8,7 @@ from psygnal import Signal
 from histoview.gui.model.overlays import Overlay, Ramp
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
-from histoview.study.similar import Similar, search
+from histoview.study.similar import Similar, patches_under, search
 
 LIKENESS = "Likeness"
 _MATCHES = 60
@@ -31,6 +31,7 @@ class Searching:
         index, slide = self._indexing.index, self._indexing.on_screen
         if not (index and slide):
             return
+        patches_under(place, slide.case.name, slide.grid, slide.cells)  # a click on glass is refused at once
 
         def done(found: Similar) -> None:
             self.found, self.origin = found, slide.case.name

@@ -19,10 +19,10 @@ class SimilarPage(QWidget):
         self._session, self._indexing = workspace.session, indexing
         self._alike: tuple[SlideMatch, ...] = ()
         self.searching = Searching(workspace, indexing)
-        self.find = PickButton(workspace, "Find similar", "to find tissue like it", self.searching.look_for)
+        self.pick = PickButton(workspace, "Find similar", "to find tissue like it", self.searching.look_for)
         self.clear, self.gallery, self.slides = QPushButton("Clear"), Gallery(workspace), QListWidget()
         self._heading = label("Slides most like this one", "heading")
-        layout = column(row(self.find, self.clear), margin=0)
+        layout = column(row(self.pick, self.clear), margin=0)
         layout.addWidget(self.gallery, 1)
         layout.addLayout(column(self._heading, self.slides, spacing=4))
         self.setLayout(layout)
@@ -43,7 +43,7 @@ class SimilarPage(QWidget):
 
     def _show_slides(self) -> None:
         index, slide = self._indexing.index, self._indexing.on_screen
-        self.find.setEnabled(slide is not None)
+        self.pick.setEnabled(slide is not None)
         self._alike = similar_slides(index, slide.case.name) if index and slide else ()
         self.slides.clear()
         self.slides.addItems([f"{m.score:.2f}   {m.slide}" + (f" · {m.label}" if m.label else "") for m in self._alike])
