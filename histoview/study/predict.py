@@ -94,7 +94,8 @@ def _predict_slide(request: Request, digest: str, out: Path, case: Case, progres
             and not lacks_experts
         ):
             return kept.summary()
-        forget_result(out, case.name)
+        if not (kept and kept.key == key):  # a current one stays, in case this run is cut short
+            forget_result(out, case.name)
         with case.open() if case.record.path or not features_read(request.model, case) else nullcontext() as slide:
             result = _RUN[request.model.kind](request, case, slide, progress)
             result = result.model_copy(update={"key": key, "model": digest})

@@ -153,6 +153,14 @@ def test_signing_off_records_who_and_a_later_change_says_so(app, panel):
     assert read_review(app.session.case).decisions[0].who == "ann"
 
 
+def test_a_sign_off_does_not_follow_the_user_to_another_slide(app, panel):
+    app.press("Ctrl+Return")
+    dialog, outcomes = app.window.findChild(QDialog), []
+    dialog.finished.connect(outcomes.append)
+    app.session.show(None)
+    assert outcomes == [QDialog.DialogCode.Rejected]
+
+
 def test_a_decision_that_cannot_be_saved_is_reported_held_and_saved_on_quitting(app, panel, monkeypatch):
     def refuse(case, review):
         raise HistoviewError("The disk is full.")

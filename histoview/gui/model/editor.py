@@ -9,11 +9,12 @@ import shapely
 from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
 
+from histoview.gui.model.history import History
 from histoview.outlines.outline import Outline
 from histoview.study.case import Drawing
 
 
-class Editor:
+class Editor(History[Drawing]):
     """`edited` follows every change by the user, undo and redo included; `changed` also follows a load.
 
     `drawing` is None while there is nothing to edit: no slide is open, or its outlines could not be read.
@@ -24,11 +25,10 @@ class Editor:
     selection_changed = Signal()
 
     def __init__(self) -> None:
+        super().__init__()
         self.drawing: Drawing | None = None
         self.selected: int | None = None
         self.new_kind = "Tumor"
-        self._past: list[Drawing] = []
-        self._future: list[Drawing] = []
         self._slide: Hashable = None
         self._histories: dict[Hashable, tuple[tuple[Outline, ...], list[Drawing], list[Drawing]]] = {}
 
@@ -39,14 +39,6 @@ class Editor:
     @property
     def selected_outline(self) -> Outline | None:
         return None if self.selected is None else self.outlines[self.selected]
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
 
     def load(self, drawing: Drawing | None, slide: Hashable = None) -> None:
         """Coming back to a `slide` brings back its undo history, unless something else has changed its outlines."""
@@ -107,12 +99,6 @@ class Editor:
         """Record whether all the tumour on the slide is outlined."""
         self._commit(self.selected, complete=complete)
 
-    def undo(self) -> None:
-        self._travel(self._past, self._future)
-
-    def redo(self) -> None:
-        self._travel(self._future, self._past)
-
     def _travel(self, source: list[Drawing], destination: list[Drawing]) -> None:
         if source and self.drawing:
             destination.append(self.drawing)
@@ -124,8 +110,7 @@ class Editor:
             return
         drawing = replace(self.drawing, **changes)
         if drawing != self.drawing:
-            self._past.append(self.drawing)
-            self._future.clear()
+            self._record(self.drawing)
             self._become(drawing, selected)
 
     def _become(self, drawing: Drawing, selected: int | None) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 from psygnal import Signal
 
+from histoview.gui.model.history import History
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.session import Session
 from histoview.study.case import Case
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from histoview.gui.background import Runner
 
 
-class Reviewing:
+class Reviewing(History[Review]):
     """`review` is None while there is nothing to decide on: no slide is open, or its review could not be read.
 
     `edited` follows every change by the user, undo included; `changed` also follows a load; `saved` names the
@@ -32,12 +33,11 @@ class Reviewing:
     selection_changed = Signal()
 
     def __init__(self, session: Session, runner: "Runner", messages: Messages, who: str) -> None:
+        super().__init__()
         self.review: Review | None = None
         self.selected: int | None = None
         self.who = who
         self._session, self._runner, self._messages = session, runner, messages
-        self._past: list[Review] = []
-        self._future: list[Review] = []
         self._histories: dict[Path, tuple[Review, list[Review], list[Review]]] = {}
         self._unsaved: dict[Path, tuple[Case, Review]] = {}
         session.slide_changed.connect(self._load)
@@ -49,14 +49,6 @@ class Reviewing:
     @property
     def selected_outline(self) -> Decision | None:
         return None if self.selected is None else self.decisions[self.selected]
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
 
     def add(
         self, geometry: shapely.Geometry, verdict: Verdict, origin: Origin, instead_of: Iterable[Decision] = ()
@@ -94,12 +86,6 @@ class Reviewing:
         near = np.flatnonzero(shapely.dwithin(np.array(lesions, object), shapely.Point(point), reach))
         return int(near[-1]) if len(near) else None
 
-    def undo(self) -> None:
-        self._travel(self._past, self._future)
-
-    def redo(self) -> None:
-        self._travel(self._future, self._past)
-
     def save_now(self) -> None:
         """Before quitting: write whatever is not yet on disk, and raise if that cannot be done."""
         self._runner.wait_for_writes()
@@ -117,8 +103,7 @@ class Reviewing:
 
     def _commit(self, review: Review, selected: int | None) -> None:
         if self.review:
-            self._past.append(self.review)
-            self._future.clear()
+            self._record(self.review)
             self._keep(review, selected)
 
     def _travel(self, source: list[Review], destination: list[Review]) -> None:

@@ -14,7 +14,7 @@ from histoview.gui.shell.actions import Command
 from histoview.gui.shell.choosers import ask_where_to_save
 from histoview.gui.shell.dialogs import open_dialog
 from histoview.gui.shell.preferences import preferences
-from histoview.gui.style.widgets import form, label
+from histoview.gui.style.widgets import Part, form, label
 from histoview.gui.workspace import Workspace
 from histoview.jobs.batch import Batch
 from histoview.study.export_reviews import export_reviews
@@ -57,10 +57,11 @@ def _sign_off(w: Workspace) -> None:
     doubts = {
         f"{counted(w.findings.undecided, 'finding')} still undecided.": w.findings.undecided,
         "The model did not score all of this slide.": summary and summary.status != "ok",
+        "The model is still at work on this slide.": w.scoring.is_waiting(case.name),
         "The model's result is out of date.": w.scoring.is_stale(case.name),
     }
     warnings = [label(text, "warning", wrap=True) for text, holds in doubts.items() if holds]
-    parts = (label(case.name, "heading", wrap=True), *warnings, note, form(("Your name", name)))
+    parts: list[Part] = [label(case.name, "heading", wrap=True), *warnings, note, form(("Your name", name))]
     dialog = open_dialog(w, "Sign off", *parts, buttons=_Buttons.Ok | _Buttons.Cancel, size=(420, 260))
     if (box := dialog.findChild(QDialogButtonBox)) and (ok := box.button(_Buttons.Ok)):
         ok.setText("Sign off")
@@ -72,9 +73,13 @@ def _sign_off(w: Workspace) -> None:
         preferences().setValue("reviewer", w.review.who)
         w.review.sign_off(note.toPlainText().strip())
 
+    def abandon() -> None:
+        """Another slide is on screen, and the note is not about that one."""
+        dialog.reject()
+
     dialog.accepted.connect(sign)
-    w.session.case_changed.connect(dialog.reject)
-    dialog.finished.connect(lambda: w.session.case_changed.disconnect(dialog.reject))
+    w.session.case_changed.connect(abandon)
+    dialog.finished.connect(lambda: w.session.case_changed.disconnect(abandon))
 
 
 def _can_report(w: Workspace) -> bool:

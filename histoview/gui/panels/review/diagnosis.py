@@ -71,7 +71,7 @@ class DiagnosisView(QWidget):
         super().__init__()
         self._session, self._scoring = workspace.session, workspace.scoring
         self.group = choice_box("If you know where the tissue is from, choose among that group's diagnoses only")
-        self.bars, self.gallery = Bars(workspace), Gallery(workspace)
+        self.bars, self.gallery = Bars(workspace), Gallery(workspace, side=86)
         self._group_row = holding(captioned("Group", self.group))
         layout = column(self._group_row, self.bars, label("The patches that weigh most", "heading"))
         layout.addWidget(self.gallery, 1)

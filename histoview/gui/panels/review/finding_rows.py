@@ -98,7 +98,8 @@ class _RowPainter(QStyledItemDelegate):
 
 class FindingRows(QListView):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(uniformItemSizes=True, mouseTracking=True)
+        super().__init__(uniformItemSizes=True)
+        self.setMouseTracking(True)
         self._session, self._findings, self._rows = workspace.session, workspace.findings, _Rows()
         self.pictures = PatchPictures(workspace, round(_SIDE * self.devicePixelRatioF()))
         self.setModel(self._rows)

@@ -5,6 +5,7 @@ from histoview.study.confirmed import MACRO_MM, MICRO_MM, diameter_mm, size_clas
 from histoview.study.results import percent
 
 CLASS_LIMITS = (
+    "The classes of a deposit in a lymph node.\n"
     f"Macrometastasis: over {MACRO_MM:g} mm. Micrometastasis: over {MICRO_MM:g} mm, or more than 200 cells,\n"
     "which is for you to count. The class comes only from a drawn or accepted outline."
 )
