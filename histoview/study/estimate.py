@@ -109,7 +109,8 @@ class Stopwatch:
         self._turn_to("rest")
         speeds = _speeds()
         for name, phase in phases.items():
-            if amount := self._encoded if name == "encoding" else phase.amount:
+            amount = self._encoded if name == "encoding" else phase.amount
+            if amount > phase.amount / 4:  # the time of a few patches is mostly start-up
                 speeds |= dict.fromkeys(phase.keys, self._seconds[name] / amount / phase.weight)
         write_text(_speeds_file(), json.dumps(speeds))
 

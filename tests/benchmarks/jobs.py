@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from qtpy.QtWidgets import QApplication
 
 from tests.benchmarks.harness import print_header, print_row
 from tests.benchmarks.viewer_trials import CANVAS, App, pause
@@ -77,6 +78,7 @@ def main():
             shutil.copytree(networks, home / "cache", ignore=shutil.ignore_patterns("demo-*", "results"))
         left_out = shutil.ignore_patterns("models", "training", "results")
         measure(shutil.copytree(options.study, Path(scratch) / "study", ignore=left_out), options.slide, options.pans)
+        QApplication.instance().shutdown()  # before its screen goes
 
 
 if __name__ == "__main__":

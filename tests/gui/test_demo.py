@@ -36,6 +36,7 @@ def test_the_demo_moves_through_the_panels_to_both_kinds_of_result(app, home, se
     app.until(lambda: banner.stage == "classifier" and "Evidence" in session.overlays.names, 300)
     assert list(dict.fromkeys(panels)) == ["Partition", "Sample", "Train", "Review"]
     assert (banner.isVisible(), session.case.record.split) == (True, "test")
+    assert app.window.toolBarBreak(banner)
     banner.button.click()
     app.until(lambda: PROBABILITY in session.overlays.names)
     session.clear()

@@ -2,6 +2,8 @@
 
 import shutil
 
+import h5py
+import numpy as np
 import shapely
 from qtpy.QtCore import QItemSelection, QItemSelectionModel, Qt
 from qtpy.QtTest import QTest
@@ -16,6 +18,7 @@ from histoview.gui.studies.new_study import NewStudy
 from histoview.gui.studies.table import COLUMNS
 from histoview.outlines.outline import Outline
 from histoview.study.case import Drawing, loose_cases
+from histoview.study.orders import Order
 from histoview.study.settings import SlideRecord
 from histoview.study.study import Study
 from tests.support.cohort import make_study
@@ -85,6 +88,34 @@ def test_typed_labels_and_earlier_drawings_come_into_the_study(app, own_cohort):
     assert {case.record.label for case in study.cases_in("test")} == {"tumor", "normal"}
     assert study.case("s02").drawing(None).outlines[0].geometry.equals(drawn[0].geometry)
     assert (study.case("s02").is_complete, study.case("s03").is_edited) == (True, False)
+
+
+def test_a_camelyon16_folder_needs_no_table(app, cohort, tmp_path):
+    (images := tmp_path / "CAMELYON16" / "images").mkdir(parents=True)
+    (annotations := images.with_name("annotations")).mkdir()
+    shutil.copy(cohort / "slides" / "s01.tif", images / "tumor_001.tif")
+    shutil.copy(cohort / "slides" / "s02.tif", images / "normal_001.tif")
+    shutil.copy(cohort / "annotations" / "s01.xml", annotations / "tumor_001.xml")
+    records = new_study(app, slides=images.parent).table.roster.records
+    assert sorted((r.label, r.split, bool(r.outlines)) for r in records) == [
+        ("normal", "train", False),
+        ("tumor", "train", True),
+    ]
+
+
+def test_features_alone_make_a_study_for_a_classifier(app, tmp_path):
+    (folder := tmp_path / "features").mkdir()
+    for number in range(4):
+        with h5py.File(folder / f"f{number}.h5", "w") as file:
+            file["features"] = np.random.default_rng(number).random((5, 8), np.float32)
+    dialog = new_study(app, features=folder)
+    app.until(lambda: dialog.plan, 300)
+    dialog.create_button.click()
+    app.until(lambda: app.session.study)
+    app.settle()
+    form = app.window.tabs.panel("Train").form
+    assert (form.isVisible(), form.order) == (True, Order(kind="classifier"))
+    assert form.encoder.currentText() == "the imported features"
 
 
 def test_an_open_studys_table_is_edited_and_saved(app, study):

@@ -225,7 +225,10 @@ class Session:
     def _fail(self, error: Exception) -> None:
         self.failure = getattr(error, "status", "unreadable")
         self.slide_changed.emit()
-        self._messages.error(error, about_slide=True)
+        if self.case and self.case.record.path is None and self.case.record.features:
+            self._messages.tell(str(error), about_slide=True)
+        else:
+            self._messages.error(error, about_slide=True)
 
     def _load_result(self) -> None:
         folder, case, slide = self.collection.results, self.case, self.slide

@@ -7,6 +7,7 @@ from histoview.gui.panels.controls import CursorReadout, OverlayControls, object
 from histoview.gui.panels.registry import PanelTabs
 from histoview.gui.panels.slides import SlidesPanel
 from histoview.gui.plugin.host import host_of
+from histoview.gui.shell.job_status import JobStatus
 from histoview.gui.style.widgets import button_for, column, holding, row
 from histoview.gui.workspace import Workspace
 
@@ -26,6 +27,13 @@ def _view(workspace: Workspace) -> QWidget:
     return holding(column(*rows, OverlayControls(workspace, upright=True), readout, margin=6, spacing=4))
 
 
+def _panels(workspace: Workspace) -> QWidget:
+    """napari's status bar is its own, so jobs show under the tabs."""
+    jobs = JobStatus(workspace)
+    jobs.text.setSizePolicy(_Policy.Ignored, _Policy.Preferred)
+    return holding(column(PanelTabs(workspace), jobs, spacing=2))
+
+
 class SlidesDock(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
@@ -42,5 +50,5 @@ class ViewDock(QWidget):
 class PanelsDock(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
-        host_of(napari_viewer).fill(self, PanelTabs)
+        host_of(napari_viewer).fill(self, _panels)
         self.setSizePolicy(_Policy.Preferred, _Policy.Expanding)

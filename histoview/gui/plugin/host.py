@@ -17,6 +17,7 @@ from histoview.gui.plugin.slide_reader import SLIDE_PATH
 from histoview.gui.shell.actions import Actions
 from histoview.gui.shell.commands import all_commands
 from histoview.gui.shell.dialogs import offer_resolution, show_details
+from histoview.gui.shell.missing import offer_relinking
 from histoview.gui.style.theme import DARK, LIGHT, Theme
 from histoview.gui.style.widgets import column
 from histoview.gui.workspace import Workspace
@@ -43,6 +44,7 @@ class Host(QObject):
         self.canvas = Canvas(workspace, qt_viewer)
         workspace.messages.posted.connect(self._notify)
         workspace.session.slide_changed.connect(self._introduce_slide)
+        workspace.session.opened.connect(lambda: offer_relinking(workspace))
         self._viewer.events.theme.connect(self._follow_theme)
         self._viewer.layers.events.inserted.connect(self._layer_added)
         qt_viewer.destroyed.connect(lambda: workspace.close())

@@ -45,8 +45,8 @@ def open_dialog(
     buttons: _Buttons = _Buttons.Close,
     size: tuple[int, int] | None = None,
 ) -> QDialog:
-    box = QDialogButtonBox(buttons)
     dialog = QDialog(workspace.window)
+    box = QDialogButtonBox(buttons, dialog)
     dialog.setWindowTitle(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.accepted.connect(dialog.accept)

@@ -31,6 +31,7 @@ class JobStatus(QWidget):
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             button.setStyleSheet(_BUTTON)
         layout = row(self.bar, self.cancel, self.waiting, self.text, spacing=4)
+        layout.setStretch(3, 1)
         layout.setContentsMargins(8, 0, 0, 0)
         self.setLayout(layout)
         self._jobs.changed.connect(self._show)

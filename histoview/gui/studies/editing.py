@@ -21,7 +21,7 @@ class EditStudy(QDialog):
         self._workspace, self._study = workspace, study
         self.table, self.fault = RosterTable(workspace), label(role="warning", wrap=True)
         self.table.show_roster(Roster(study.settings.slides, study.settings.split_seed))
-        buttons = QDialogButtonBox(_Buttons.Save | _Buttons.Cancel)
+        buttons = QDialogButtonBox(_Buttons.Save | _Buttons.Cancel, self)
         buttons.accepted.connect(self.save)
         buttons.rejected.connect(self.reject)
         self.finished.connect(lambda: workspace.runner.cancel(("amend", id(self))))

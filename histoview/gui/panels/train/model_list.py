@@ -89,13 +89,17 @@ class ModelList(QWidget):
         return self.chosen.file
 
     def _want(self, model: ModelFile) -> None:
-        self._wanted, self._models = model.path, []
+        self._wanted = model.path
 
     def _fill(self) -> None:
         self.setVisible(bool(self._trainer.models))
-        if self._models == self._trainer.models:
+        paths = [model.file.path for model in self._trainer.models]
+        if self._wanted in paths:
+            wanted, self._wanted = self._wanted, None
+        elif self._models != self._trainer.models:
+            wanted = self.chosen.file.path if self.chosen else None
+        else:
             return
-        wanted = self.chosen.file.path if self.chosen else self._wanted
         self._models = self._trainer.models
         height = self.fontMetrics().height() + 12
         self.list.setFixedHeight(height * min(len(self._models), _MOST_ROWS) + 2)
@@ -106,7 +110,6 @@ class ModelList(QWidget):
             item.setToolTip(0, plain_tip(str(model.file.path)))
             if model.changes:
                 item.setForeground(1, QColor(self._workspace.theme.warning))
-        paths = [model.file.path for model in self._models]
         if current := self.list.topLevelItem(paths.index(wanted) if wanted in paths else 0):
             self.list.setCurrentItem(current)
         self._show_chosen()

@@ -40,8 +40,8 @@ def estimate_text(expected: Estimate) -> str:
         return "No estimate of the time yet: it comes from the first such run on this computer."
     text = f"About {duration(expected.seconds)}, going by earlier runs on this computer."
     if expected.encoding_seconds is None:
-        return f"{text} Slides that are not encoded yet add to that."
-    more = f" Slides that are not encoded yet add up to {duration(expected.encoding_seconds)}."
+        return f"{text} Encoding the slides, if that is still to do, comes on top."
+    more = f" Encoding the slides, if that is still to do, takes {duration(expected.encoding_seconds)} more."
     return text + more * bool(expected.encoding_seconds)
 
 

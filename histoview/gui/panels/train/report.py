@@ -15,7 +15,6 @@ from histoview.gui.workspace import Workspace
 def show_report(workspace: Workspace, report: Path, name: str) -> QDialog:
     page = QTextBrowser(openLinks=False)
     page.setStyleSheet("QTextBrowser { background: white; color: black; }")  # as on paper, in either theme
-    page.document().setDocumentMargin(16)
     page.setHtml(report.read_text("utf-8"))
     height = min(workspace.window.screen().availableSize().height() - 80, 960)
     dialog = open_dialog(workspace, f"Evaluation of {name}", page, size=(860, height))
