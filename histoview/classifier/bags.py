@@ -1,7 +1,7 @@
 """Bags of features, read a block at a time, and the projection that readies them for the network."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -45,23 +45,29 @@ def some_of(features: Features, count: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Projection:
-    """Standardises each feature and, if there are `axes`, keeps the principal components."""
+    """Standardises each feature and, if there are `axes`, keeps the principal components.
+
+    Features that are never negative, as after a ReLU, have long tails: their square roots are taken first.
+    """
 
     mean: np.ndarray
     scale: np.ndarray
+    rooted: np.ndarray
     axes: np.ndarray | None = None
 
     @classmethod
     def fit(cls, sample: np.ndarray, components: int | None) -> "Projection":
-        mean, spread = sample.mean(axis=0, dtype=np.float64), sample.std(axis=0, dtype=np.float64)
+        rooted = np.array(sample.min() >= 0)
+        values = np.sqrt(sample) if rooted else sample
+        mean, spread = values.mean(axis=0, dtype=np.float64), values.std(axis=0, dtype=np.float64)
         scale = np.divide(1, spread, np.zeros_like(spread), where=spread > 1e-6 * np.abs(mean) + 1e-30)
-        plain = cls(mean.astype(np.float32), scale.astype(np.float32))
+        plain = cls(mean.astype(np.float32), scale.astype(np.float32), rooted)
         if components is None:
             return plain
         standard = plain(sample)
         variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
         typical = np.sqrt(variances[-components:].sum() / _TOTAL_VARIANCE) or 1
-        return cls(plain.mean, plain.scale, np.ascontiguousarray(axes[:, -components:] / typical, np.float32))
+        return replace(plain, axes=np.ascontiguousarray(axes[:, -components:] / typical, np.float32))
 
     @property
     def dimensions(self) -> int:
@@ -69,6 +75,8 @@ class Projection:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         standard = features.astype(np.float32)
+        if self.rooted:
+            np.sqrt(np.maximum(standard, 0, out=standard), out=standard)
         with np.errstate(over="ignore", invalid="ignore"):
             standard -= self.mean
             standard *= self.scale

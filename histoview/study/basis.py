@@ -21,7 +21,7 @@ def basis_of(study: Study, kind: Kind) -> dict[str, str]:
     }
     if kind == "detector":
         parts["outlines"] = [(case.outlines_stamp(), case.is_complete) for case in cases if case.has_outlines]
-        decided = [(case.name, read_review(case).decisions) for case in study.cases_in("train")]
+        decided = [(case.name, read_review(case).decisions) for case in cases]
         parts["corrections"] = [(name, d.verdict, d.geometry.wkb_hex) for name, its in decided for d in its]
         parts["partition"], parts["sample"] = settings.partition, (settings.sampling, settings.seed)
     return {name: fingerprint(part) for name, part in parts.items()}

@@ -127,11 +127,11 @@ def _said_to_be_tumour(case: Case) -> bool | None:
 
 
 def _patches(slide: SlidePartition, result: SlideResult) -> PatchOutcomes:
-    probability, known = result.maps["probability"], slide.sets != NONE
+    probability, known = result.maps["probability"], slide.outlined_sets != NONE
     used = known & np.isfinite(probability)
     called = probability[used] >= result.threshold
     return PatchOutcomes(
-        result.cells[used], slide.sets[used] == A, probability[used], called, int(np.sum(known ^ used))
+        result.cells[used], slide.outlined_sets[used] == A, probability[used], called, int(np.sum(known ^ used))
     )
 
 

@@ -84,7 +84,7 @@ def heatmaps(study: Study, results: Path, scores: Scores, progress: Progress) ->
             if result and result.places is None:
                 tissue = TissueMap.of(slide, result, 2 * _HEATMAP_BOX[0])
                 if outcome.patches and case.has_outlines:
-                    _draw(tissue, outlined_tumour(case))
+                    draw_outline(tissue, outlined_tumour(case))
                 caption = f"Is {outcome.truth}; called {outcome.call or NO_CALL} ({result.probability:.2f})"
                 figures.append(picture(tissue.pixels, _HEATMAP_BOX, outcome.name, caption))
                 note = colours_of(result) + (" Black lines are the outlines." if scores.pooled else "")
@@ -131,6 +131,6 @@ def _patch(study: Study, result: SlideResult, rows: np.ndarray, remark: str) -> 
     return []
 
 
-def _draw(tissue: TissueMap, region: shapely.Geometry) -> None:
+def draw_outline(tissue: TissueMap, region: shapely.Geometry) -> None:
     rings = [tissue.place(shapely.get_coordinates(ring)) for ring in shapely.get_rings(polygons_of(region))]
     cv2.polylines(tissue.pixels, rings, True, _OUTLINE, 2, cv2.LINE_AA)

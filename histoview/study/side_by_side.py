@@ -15,7 +15,7 @@ from histoview.jobs.progress import SILENT, Progress
 from histoview.study.evaluate import cases_to_test
 from histoview.study.judging import judge, outlined_tumour, scores_of
 from histoview.study.models import results_folder
-from histoview.study.report_pictures import TissueMap, _draw
+from histoview.study.report_pictures import TissueMap, draw_outline
 from histoview.study.results import read_result
 from histoview.study.study import Study
 
@@ -71,6 +71,6 @@ def maps_of(found: SideBySide, study: Study, name: str, longest: int) -> list[np
         if result := read_result(side.results, name):
             with case.open() as slide:
                 tissue = TissueMap.of(slide, result, longest)
-            _draw(tissue, outlined_tumour(case))
+            draw_outline(tissue, outlined_tumour(case))
             pictures[-1] = tissue.pixels
     return pictures
