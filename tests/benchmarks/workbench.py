@@ -64,7 +64,7 @@ class Waiter:
     def waitUntil(self, condition, timeout):
         from qtpy.QtWidgets import QApplication
 
-        deadline = time.monotonic() + 4 * timeout / 1000
+        deadline = time.monotonic() + 2 * timeout / 1000
         while not condition():
             assert time.monotonic() < deadline
             QApplication.processEvents()
@@ -108,16 +108,17 @@ def time_partition(app):
 
 
 def time_resampling(app, panel):
+    from qtpy.QtCore import QPoint
     from qtpy.QtTest import QTest
 
-    from tests.support.controls import Key, enter, pick
+    from tests.support.controls import LEFT, enter, pick
 
     sampling, rule, rows = panel.sampling, panel.rule, []
-    panel.focus.choose(1)
+    tick = QPoint(12, panel.table.rowViewportPosition(1) + 10)
     for title, change, option, target in (
         ("seed", lambda: enter(rule.seed, 1), ("--seed", 2), "1 s"),
         ("quota rule", lambda: pick(rule.boxes["quota"], "Equal"), None, "1 s"),
-        ("a cluster left out", lambda: QTest.keyClick(panel.table, Key.Key_Space), None, "1 s"),
+        ("a cluster left out", lambda: QTest.mouseClick(panel.table.viewport(), LEFT, pos=tick), None, "1 s"),
         ("k", lambda: enter(rule.clusters, 12), ("--clusters", 11), "3 s"),
         ("distance", lambda: pick(rule.boxes["distance"], "Euclidean"), None, "3 s"),
     ):

@@ -53,7 +53,7 @@ def test_the_overlap_and_the_rule_repaint_and_give_the_command_lines_counts(app,
     app.settle()
     assert cli("partition", app.session.study.folder, "--json").json["counts"] == panel.study_bars.counts
     assert on_disk(app).settings.partition.overlap == 1
-    assert "one to every 7.0 benign" in panel.imbalance.text()
+    assert "one to 7.0 benign" in panel.imbalance.text()
 
 
 def test_a_setting_changed_just_before_quitting_is_kept(app, opened):

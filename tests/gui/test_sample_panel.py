@@ -85,9 +85,9 @@ def test_the_slide_shows_its_clusters_with_a_dot_on_each_sampled_patch(app, pane
     patches, its = sample.slides[number].patches, slice(*sample.starts[number : number + 2])
     centres, picture = patches.grid.centres(patches.cells), app.screenshot()
     names = [app.session.overlays.current.describe(*centre) for centre in centres]
-    assert names == ["A  tumour" if cluster < 0 else f"B{cluster}" for cluster in sample.cluster[its]]
+    assert names == ["A  tumour, all used" if cluster < 0 else f"B{cluster}" for cluster in sample.cluster[its]]
     white = [(picture[app.at(centre).y(), app.at(centre).x()] > 250).all() for centre in centres]
-    assert white == sample.sampled[its].tolist()
+    assert white == (sample.sampled & (sample.cluster >= 0))[its].tolist()
     app.session.show("s11")
     assert "test slide" in panel.elsewhere.text()
 

@@ -1,7 +1,6 @@
 """Saving a panel's changes in the study, off the main thread."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from psygnal import Signal
@@ -34,7 +33,7 @@ class StudySaver:
             self._runner.run(key, lambda: change(Study.open(folder)), self._answer, self._fail, in_order=True)
 
     def set(self, **changes: object) -> None:
-        self.save(partial(Study.set, **changes))
+        self.save(lambda study: study.set(**changes))
 
     def _answer(self, saved: Study | None) -> None:
         self._answered += 1

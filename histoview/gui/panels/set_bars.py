@@ -59,4 +59,4 @@ def imbalance(counts: Mapping[str, int]) -> str:
     tumour, benign = counts["A"], counts["B"] + counts["C"]
     if not (tumour and benign):
         return "There are no benign patches yet." if tumour else "There are no tumour patches yet: outline some."
-    return f"Tumour is {tumour / (tumour + benign):.1%} of the patches: one to every {benign / tumour:,.1f} benign."
+    return f"Tumour is {tumour / (tumour + benign):.1%} of patches: one to {benign / tumour:,.1f} benign."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, QSize, Qt
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QComboBox,
@@ -29,12 +29,22 @@ class _WheelGuard(QObject):
 class SettingsPanel(QScrollArea):
     """The mouse wheel scrolls it, and never changes the setting that it happens to pass over."""
 
+    def minimumSizeHint(self) -> QSize:
+        """Wide enough that nothing is clipped."""
+        sheet = self.widget()
+        width = sheet.minimumSizeHint().width() + self.verticalScrollBar().sizeHint().width() if sheet else 0
+        return QSize(width + 2 * self.frameWidth(), super().minimumSizeHint().height())
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.updateGeometry()
+        return super().viewportEvent(event)
+
     def fill(self, *parts: Part) -> None:
         sheet = holding(column(*parts, margin=10, spacing=12))
         self.setWidget(sheet)
         self.setWidgetResizable(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(sheet.minimumSizeHint().width() + 12)
         for widget in (sheet, self.viewport()):
             widget.setAutoFillBackground(False)
         guard = _WheelGuard(self)
@@ -63,8 +73,10 @@ def explained(caption: str, control: QWidget, meaning: QLabel, *beside: Part) ->
     name = label(caption)
     name.setMinimumWidth(name.fontMetrics().horizontalAdvance("Sensitivity"))
     control.setAccessibleName(caption)
-    control.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
-    return column(row(name, control, *beside), meaning, spacing=3)
+    control.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    line = row(name, control, *beside)
+    line.setStretchFactor(control, 1)
+    return column(line, meaning, spacing=3)
 
 
 def choices(texts: Mapping[str, str]) -> QComboBox:

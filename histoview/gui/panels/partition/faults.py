@@ -13,6 +13,7 @@ from histoview.gui.style.settings import SettingsPanel, choices, push_button, sa
 from histoview.gui.style.widgets import column, form, row
 from histoview.gui.workspace import Workspace
 from histoview.outlines.classes import UnknownClassError
+from histoview.study.case import Case
 from histoview.study.names import listed
 from histoview.study.partition import OffTissueError, SlidePartition
 from histoview.study.study import changed
@@ -39,7 +40,7 @@ def why_unused(slide: SlidePartition) -> str:
     """Why tissue outside the outlines is neither B nor C, if it is not."""
     if slide.tumour is None:
         return "This slide has no label of tumour or benign, so its patches are not used."
-    if slide.tumour and not slide.cover.any():
+    if slide.tumour and not slide.sets.any():
         return "This tumour slide has no tumour outline, so any patch may be tumour and none is used. Draw one (P)."
     if slide.tumour and not slide.exhaustive:
         return "This slide has no B: its outlines are not marked complete, so tissue outside them may be tumour too."
@@ -55,7 +56,7 @@ class SlideNotice(QWidget):
         self.text = sentence(role="warning")
         self.name_classes = push_button("Say what they mean…", self._ask_classes, role="primary")
         self.shift = push_button("Shift…", self._ask_offset, "Move the imported outlines; their file is not changed")
-        self.accept = push_button("They are right", partial(self._amend, outlines_checked=True))
+        self.accept = push_button("They are right", lambda: self._amend(self._session.case, outlines_checked=True))
         self.complete = push_button("All tumour here is outlined", partial(self._session.editor.set_complete, True))
         buttons = row(self.name_classes, self.shift, self.accept, self.complete, None)
         self._buttons = (self.name_classes, self.shift, self.accept, self.complete)
@@ -76,9 +77,9 @@ class SlideNotice(QWidget):
             button.setVisible(offered)
         self.setVisible(bool(text) or shifted)
 
-    def _amend(self, name: str | None = None, **changes: object) -> None:
-        if name := name or (self._session.case and self._session.case.name):
-            self._saver.save(lambda study: study.amend({name: changes}))
+    def _amend(self, case: Case | None, **changes: object) -> None:
+        if case:
+            self._saver.save(lambda study: study.amend({case.name: changes}))
 
     def _ask_classes(self) -> None:
         ask_classes(self._workspace, self._saver, self._census.unknown_classes())
@@ -99,7 +100,7 @@ class SlideNotice(QWidget):
         meaning = sentence(f"This offset is added to every point of the outlines imported for {case.name}.", "")
         parts = (meaning, form(("To the right", boxes[0]), ("Down", boxes[1])), row(*usual))
         dialog = open_dialog(self._workspace, "Shift the outlines", *parts, buttons=_SAVE_OR_CANCEL, size=(380, 190))
-        _on_saving(self._workspace, dialog, lambda: self._amend(case.name, offset=[box.value() for box in boxes]))
+        _on_saving(self._workspace, dialog, lambda: self._amend(case, offset=[box.value() for box in boxes]))
 
 
 def ask_classes(workspace: Workspace, saver: StudySaver, names: Sequence[str]) -> None:

@@ -36,12 +36,15 @@ class PartitionPanel(SettingsPanel):
         self._workspace, self._session = workspace, workspace.session
         self.census, self._saver = Census(workspace), StudySaver(workspace)
         self._painted: SlidePartition | None = None
+        self._rule = PartitionRule()
         self._unsaved: dict[str, object] = {}
         self._save_soon = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
         self.slide_bars, self.study_bars = SetBars(workspace), SetBars(workspace)
         self.notice, self.table = SlideNotice(workspace, self.census, self._saver), SlideCounts(workspace, self.census)
         self.tissue = TissueControls(workspace, OVERLAY)
-        self.overlap, self.sensitivity = (QSlider(Qt.Orientation.Horizontal, maximum=100) for _ in range(2))
+        self.overlap, self.sensitivity = (QSlider(Qt.Orientation.Horizontal) for _ in range(2))
+        for slider in (self.overlap, self.sensitivity):
+            slider.setMaximum(100)
         self.shape = choices({"polygon": "Polygon", "box": "Bounding box"})
         self.status, self.imbalance, self.faults = label(role="muted"), sentence(role=""), sentence(role="warning")
         self.first_fault = push_button("Show the first", self._show_first_fault)
@@ -116,7 +119,7 @@ class PartitionPanel(SettingsPanel):
             self._explain()
 
     def _change_rule(self, **changes: object) -> None:
-        self._rule: PartitionRule = self._rule.model_copy(update=changes)
+        self._rule = self._rule.model_copy(update=changes)
         self._change(partition=self._rule)
         self.census.set_overlap(self._rule.overlap)
         self._choose_overlay()

@@ -4,21 +4,18 @@ from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QHeaderView, QTableView
+from qtpy.QtWidgets import QHeaderView
 
 from histoview.errors import HistoviewError
 from histoview.gui.panels.partition.census import Census
 from histoview.gui.panels.partition.faults import fault_text, fault_word, why_unused
+from histoview.gui.style.short_table import ShortTable, alignment
 from histoview.gui.style.widgets import plain_tip
 from histoview.gui.workspace import Workspace
 
 _COLUMNS = ("Slide", "A", "B", "C")
 _MOST_ROWS_SHOWN = 8
-_Role, _Align = Qt.ItemDataRole, Qt.AlignmentFlag
-
-
-def _alignment(column: int) -> Qt.AlignmentFlag:
-    return (_Align.AlignRight if column else _Align.AlignLeft) | _Align.AlignVCenter
+_Role = Qt.ItemDataRole
 
 
 class _Rows(QAbstractTableModel):
@@ -36,13 +33,13 @@ class _Rows(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
         if orientation == Qt.Orientation.Horizontal and role == _Role.DisplayRole:
             return _COLUMNS[section]
-        return _alignment(section) if role == _Role.TextAlignmentRole else None
+        return alignment(section) if role == _Role.TextAlignmentRole else None
 
     def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
         name, column = self.names[index.row()], index.column()
         outcome = self._census.outcomes.get(name)
         if role == _Role.TextAlignmentRole:
-            return _alignment(column)
+            return alignment(column)
         if isinstance(outcome, HistoviewError):
             if role == _Role.DisplayRole:
                 return fault_word(outcome) if column else name
@@ -55,21 +52,15 @@ class _Rows(QAbstractTableModel):
         return plain_tip(f"{name}\n{why_unused(outcome)}".strip()) if role == _Role.ToolTipRole and outcome else None
 
 
-class SlideCounts(QTableView):
+class SlideCounts(ShortTable):
     """Slides with a fault come first. A click shows the slide."""
 
     def __init__(self, workspace: Workspace, census: Census) -> None:
-        super().__init__(showGrid=False, wordWrap=False)
-        self._session, self._census, self._rows = workspace.session, census, _Rows(workspace, census)
+        rows = _Rows(workspace, census)
+        super().__init__(rows, _MOST_ROWS_SHOWN)
+        self._session, self._census, self._rows = workspace.session, census, rows
         self._faulty = 0
-        self.setModel(self._rows)
-        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.setTabKeyNavigation(False)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         header = self.horizontalHeader()
-        header.setHighlightSections(False)
         header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance("00,000") + 16)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.clicked.connect(self._show)
@@ -85,8 +76,6 @@ class SlideCounts(QTableView):
             self.clearSpans()
             for number in range(len(faults)):
                 self.setSpan(number, 1, 1, len(_COLUMNS) - 1)
-            rows = min(len(names), _MOST_ROWS_SHOWN) * self.verticalHeader().defaultSectionSize()
-            self.setFixedHeight(rows + self.horizontalHeader().sizeHint().height() + 2)
         if case and case.name in names and self.currentIndex().row() != names.index(case.name):
             self.selectRow(names.index(case.name))
         self.viewport().update()

@@ -4,12 +4,13 @@ from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QModelIndex, QRectF, QSize, Qt
 from qtpy.QtGui import QColor, QPainter
-from qtpy.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
+from qtpy.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem
 
 from histoview.gui.panels.sample.colours import group_colour
 from histoview.gui.panels.sample.focus import Focus
 from histoview.gui.panels.sample.histogram import draw_bars, used_bins
 from histoview.gui.panels.sample.state import Sampling
+from histoview.gui.style.short_table import ShortTable, alignment
 from histoview.gui.workspace import Workspace
 
 _COLUMNS = {
@@ -20,11 +21,7 @@ _COLUMNS = {
 }
 _HISTOGRAM = 3
 _MOST_ROWS_SHOWN = 21
-_Role, _Align = Qt.ItemDataRole, Qt.AlignmentFlag
-
-
-def _alignment(column: int) -> Qt.AlignmentFlag:
-    return (_Align.AlignRight if column else _Align.AlignLeft) | _Align.AlignVCenter
+_Role = Qt.ItemDataRole
 
 
 class _Rows(QAbstractTableModel):
@@ -43,7 +40,7 @@ class _Rows(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
         if orientation == Qt.Orientation.Horizontal and role in (_Role.DisplayRole, _Role.ToolTipRole):
             return list(_COLUMNS.items())[section][role == _Role.ToolTipRole]
-        return _alignment(section) if role == _Role.TextAlignmentRole else None
+        return alignment(section) if role == _Role.TextAlignmentRole else None
 
     def flags(self, index: Any) -> Qt.ItemFlag:
         tick = Qt.ItemFlag.ItemIsUserCheckable if index.row() and not index.column() else Qt.ItemFlag.NoItemFlags
@@ -52,7 +49,7 @@ class _Rows(QAbstractTableModel):
     def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
         survey, group, column = self.survey, index.row(), index.column()
         if role == _Role.TextAlignmentRole or survey is None:
-            return _alignment(column)
+            return alignment(column)
         name = survey.groups.names[group]
         if role == _Role.DisplayRole and column in (1, 2):
             histograms = survey.histograms["all" if column == 1 else "sampled"]
@@ -85,23 +82,17 @@ class _Sparks(QStyledItemDelegate):
             draw_bars(painter, QRectF(option.rect).adjusted(8, 3, -2, -3), self._workspace.theme, counts)
 
 
-class ClusterTable(QTableView):
+class ClusterTable(ShortTable):
     """The selected row is the group in focus."""
 
     def __init__(self, workspace: Workspace, sampling: Sampling, focus: Focus) -> None:
-        super().__init__(showGrid=False, wordWrap=False)
-        self._focus, self._rows = focus, _Rows(sampling)
+        rows = _Rows(sampling)
+        super().__init__(rows, _MOST_ROWS_SHOWN)
+        self._focus, self._rows = focus, rows
         self._following = False
-        self.setModel(self._rows)
         self.setItemDelegateForColumn(_HISTOGRAM, _Sparks(workspace, self._rows))
-        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.setTabKeyNavigation(False)
         self.setIconSize(QSize(10, 10))
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         header = self.horizontalHeader()
-        header.setHighlightSections(False)
         for column, widest in enumerate(("A  tumour00", "000,000", "00,000")):
             header.resizeSection(column, self.fontMetrics().horizontalAdvance(widest) + 14)
         header.setSectionResizeMode(_HISTOGRAM, QHeaderView.ResizeMode.Stretch)
@@ -115,8 +106,6 @@ class ClusterTable(QTableView):
             rows.beginResetModel()
             rows.survey = self._focus.survey
             rows.endResetModel()
-            height = min(rows.rowCount(), _MOST_ROWS_SHOWN) * self.verticalHeader().defaultSectionSize()
-            self.setFixedHeight(height + self.horizontalHeader().sizeHint().height() + 2)
             self.verticalScrollBar().setValue(scrolled)
         self.setCurrentIndex(QModelIndex() if group is None else rows.index(group, 0))
         self._following = False

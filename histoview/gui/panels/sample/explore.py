@@ -91,8 +91,8 @@ class Explorer(QWidget):
         self.gallery.show_patches(spots or (), "None of these are sampled. Choose “All patches” to see them.")
         self.caption.setText(self._describe(spots) if spots else "")
         total = len(survey.groups.by_z) if survey else 0
-        some = f"{len(survey.on_map):,} of {total:,} shown. " if survey and len(survey.on_map) < total else ""
-        self._map_caption.setText(f"{some}Drag around dots to select.")
+        some = f"{len(survey.on_map):,} of {total:,}. " if survey and len(survey.on_map) < total else ""
+        self._map_caption.setText(f"{some}Drag to select.")
 
     def _describe(self, spots: Spots) -> str:
         focus = self._focus

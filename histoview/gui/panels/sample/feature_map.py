@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 from PIL import ImageColor
-from qtpy.QtCore import QPointF, QSize, Qt, Signal
+from qtpy.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from qtpy.QtWidgets import QWidget
 
@@ -85,11 +85,15 @@ class FeatureMap(QWidget):
                 painter.drawPolygon(to_polygon(np.array(self._lasso)))
             for x, y in places[survey.on_map == self._marked].tolist() if survey else ():
                 painter.drawEllipse(QPointF(x, y), 6, 6)
-            left = 6
+            left = 0.0
             for name, colour in self._key.items():
+                box = QRectF(
+                    left, 0, self.fontMetrics().horizontalAdvance(f"● {name}") + 10, self.fontMetrics().height()
+                )
+                painter.fillRect(box, QColor(DARK.canvas))
                 painter.setPen(QColor(colour).lighter(125))
-                painter.drawText(left, self.fontMetrics().ascent() + 4, f"● {name}")
-                left += self.fontMetrics().horizontalAdvance(f"● {name}") + 10
+                painter.drawText(box, Qt.AlignmentFlag.AlignCenter, f"● {name}")
+                left = box.right()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._last = _place(event)
@@ -146,8 +150,7 @@ class FeatureMap(QWidget):
         table = np.array([ImageColor.getrgb(colour) for colour in colours])
         held = self._focus.holds(survey, survey.on_map)
         self._colours = np.where(held, _pixels(table)[numbers], _pixels(table * 0.2 + _BACKGROUND * 0.8)[numbers])
-        on_top = numbers if self._by == "sampled" else 0
-        self._order = np.argsort(2 * held + on_top + np.random.default_rng(0).random(len(held)))
+        self._order = np.argsort(held + np.random.default_rng(0).random(len(held)))
         self.update()
 
     def _picture(self, places: np.ndarray) -> np.ndarray:

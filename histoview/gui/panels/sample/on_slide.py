@@ -1,4 +1,4 @@
-"""The clusters painted on the slide on screen, with a dot on each sampled patch."""
+"""The clusters painted on the slide on screen, with a dot on each patch sampled from them."""
 
 import numpy as np
 from qtpy.QtCore import Qt
@@ -48,11 +48,11 @@ class ClustersOnSlide:
         for each in present:
             name = survey.groups.names[each]
             titles.append(
-                "A  tumour" if name == "A" else f"{name}  left out" if name in sample.rule.leave_out else name
+                "A  tumour, all used" if name == "A" else f"{name}  left out" if name in sample.rule.leave_out else name
             )
             colours.append(group_colour(name) + ("" if self._focus.group in (None, each) else _FADED))
         values = np.where(group < 0, -1, np.searchsorted(present, group) + 1)
-        taken = np.random.default_rng(0).permutation(patches.cells[sample.sampled[its]])
+        taken = np.random.default_rng(0).permutation(patches.cells[sample.sampled[its] & (group > 0)])
         self.dots, self._size = patches.grid.centres(taken), patches.grid.size
         legend = Categories(tuple(titles), tuple(colours))
         session.overlays.put(Overlay(OVERLAY, patches.grid, patches.cells, values, legend))
@@ -64,8 +64,9 @@ class ClustersOnSlide:
             return
         places = port.to_screen(self.dots)
         dots = to_polygon(places[((places > 0) & (places < port.size)).all(axis=1)][:_MOST_DOTS])
-        width = float(np.clip(self._size * port.zoom * 0.3, 1.5, 9))
+        width = float(np.clip(self._size * port.zoom * 0.3, 1, 9))
         cap = Qt.PenCapStyle.RoundCap if width > 3 else Qt.PenCapStyle.SquareCap
-        for colour, across in (("#101216", width * 1.3 + 1), ("white", width)):
+        halo = [("#101216", width * 1.3 + 1)] if width > 1.5 else []  # it would hide patches that are specks
+        for colour, across in (*halo, ("white", width)):
             painter.setPen(QPen(QColor(colour), across, Qt.PenStyle.SolidLine, cap))
             painter.drawPoints(dots)

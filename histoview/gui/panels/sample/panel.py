@@ -74,7 +74,9 @@ class SamplePanel(SettingsPanel):
 
     def _lay_out(self) -> None:
         self._elsewhere = holding(column(self.elsewhere, row(self.to_sampled, None), spacing=4))
-        heading = row(label("The sample", "heading"), self.status, None, self.explore)
+        heading = row(label("The sample", "heading"), self.status, self.explore)
+        heading.setStretchFactor(self.status, 1)
+        self.status.setMinimumWidth(1)
         self._summary = holding(column(heading, self.bars, self.comparison, self._elsewhere, spacing=6))
         hint = sentence("z says how odd a patch is for its cluster. Untick a cluster of ink or blur to leave it out.")
         onwards = push_button("Next: Train", partial(self._workspace.panel_wanted.emit, "Train"))

@@ -21,11 +21,18 @@ _MEANINGS = {
     },
     "quota": {
         "dispersion": ("By dispersion", "A more varied cluster gives more patches."),
-        "equal": ("Equal", "Every cluster gives the same number, if it has that many."),
+        "equal": ("Equal", "Each cluster gives the same number, if it can."),
     },
 }
 _OF_A_PLUGIN = "A plugin's own way of drawing."
 _LARGEST_SEED = 2**31 - 1
+
+
+def _number(least: int, most: int) -> QSpinBox:
+    """It says nothing until the whole number has been typed."""
+    spin = QSpinBox(minimum=least, maximum=most)
+    spin.setKeyboardTracking(False)
+    return spin
 
 
 class RuleControls(QWidget):
@@ -36,8 +43,7 @@ class RuleControls(QWidget):
         known = texts["method"]
         texts["method"] = known | {name: name for name in sampler_names() if name not in known}
         self.boxes = {field: choices(its) for field, its in texts.items()}
-        self.clusters = QSpinBox(minimum=1, maximum=100, keyboardTracking=False)
-        self.seed = QSpinBox(maximum=_LARGEST_SEED, keyboardTracking=False)
+        self.clusters, self.seed = _number(1, 100), _number(0, _LARGEST_SEED)
         self._says = {field: sentence() for field in self.boxes}
         method, distance, quota = (explained(f.capitalize(), box, self._says[f]) for f, box in self.boxes.items())
         clusters = explained("Clusters", self.clusters, sentence("B and C are each split into this many kinds (k)."))
