@@ -44,8 +44,8 @@ def test_the_heatmap_and_the_findings_lie_on_the_lesion(trained, tmp_path):
     best = read_outlines(tmp_path / "s11.geojson").outlines[0].geometry
     assert best.intersection(truth).area > 0.8 * best.union(truth).area
     picture = imagecodecs.png_decode((tmp_path / "s11.png").read_bytes()).astype(int)
-    yellow = shapely.multipoints(np.argwhere(picture[..., 1] - picture[..., 2] > 60)[:, ::-1])
-    assert yellow.envelope.bounds == pytest.approx(truth.bounds, abs=1.5)
+    warm = shapely.multipoints(np.argwhere(picture[..., 0] - picture[..., 2] > 60)[:, ::-1])
+    assert warm.envelope.bounds == pytest.approx(truth.bounds, abs=1.5)
 
 
 def test_pitfall_17_the_window_and_the_tables_get_the_same_numbers(trained, tmp_path):

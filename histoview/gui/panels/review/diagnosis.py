@@ -3,7 +3,7 @@
 import numpy as np
 from qtpy.QtCore import QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPaintEvent
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from histoview.classifier.model import ClassifierCard
 from histoview.gui.panels.gallery import Gallery, Spot
@@ -72,6 +72,8 @@ class DiagnosisView(QWidget):
         self._session, self._scoring = workspace.session, workspace.scoring
         self.group = choice_box("If you know where the tissue is from, choose among that group's diagnoses only")
         self.bars, self.gallery = Bars(workspace), Gallery(workspace, side=86)
+        self.gallery.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.gallery.setMinimumHeight(self.gallery.minimumSizeHint().height())
         self._group_row = holding(captioned("Group", self.group))
         layout = column(self._group_row, self.bars, label("The patches that weigh most", "heading"))
         layout.addWidget(self.gallery, 1)

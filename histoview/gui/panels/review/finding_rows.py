@@ -2,7 +2,7 @@
 
 from qtpy.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QPoint, QRectF, QSize, Qt
 from qtpy.QtGui import QColor, QFont, QHideEvent, QPainter, QPaintEvent
-from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from qtpy.QtWidgets import QListView, QSizePolicy, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from histoview.gui.model.findings import Entry
 from histoview.gui.panels.patch_pictures import PatchPictures, Square
@@ -106,6 +106,7 @@ class FindingRows(QListView):
         self.setItemDelegate(_RowPainter(workspace, self._rows, self.pictures))
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setAccessibleName("Findings")
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.setMinimumHeight(_SIDE + 20)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.pressed.connect(lambda index: self._findings.go_to(index.row()))
