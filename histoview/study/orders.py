@@ -15,7 +15,6 @@ from histoview.errors import HistoviewError
 from histoview.files import fingerprint, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
-from histoview.study.basis import basis_of, keep_basis
 from histoview.study.estimate import Stopwatch, workload
 from histoview.study.models import Training, recipe_named
 from histoview.study.study import Study, changed
@@ -54,7 +53,7 @@ def run_order(folder: Path, order: Order, compute: Compute, *, progress: Progres
     An order that the study cannot meet is dropped, unless an earlier run of it got somewhere.
     """
     study, slip = Study.open(folder), _slip(folder, order)
-    is_new, basis = not slip.exists(), basis_of(study, order.kind)
+    is_new = not slip.exists()
     write_text(slip, order.model_dump_json())
     step = resolve_name(f"histoview.study.train_{order.kind}:train_{order.kind}")
     watch = Stopwatch(progress)
@@ -64,7 +63,6 @@ def run_order(folder: Path, order: Order, compute: Compute, *, progress: Progres
         if is_new and not watch.has_trained:
             forget_order(folder, order)
         raise
-    keep_basis(study, done.model, basis)  # outlines may have been edited while it trained
     forget_order(folder, order)
     with suppress(HistoviewError):
         watch.keep(workload(study, order.full_recipe(), compute))

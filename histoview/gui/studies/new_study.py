@@ -66,6 +66,7 @@ class NewStudy(QDialog):
         self.setLayout(layout)
         self.resize(960, 660)
         self.fault.hide()
+        self.slides.line.setFocus()
         cancel.setAutoDefault(False)
         cancel.clicked.connect(self.reject)
         self.create_button.setAutoDefault(False)

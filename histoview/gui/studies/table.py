@@ -132,7 +132,7 @@ class RosterTable(QWidget):
         view.setSortingEnabled(True)
         for section, width in enumerate(_WIDTHS):
             view.setColumnWidth(section, width)
-        hint = "Double-click a cell, or type, to edit it in all selected rows. A patient's slides share one split."
+        hint = "Double-click a cell to edit it, or select several and type. A patient's slides share one split."
         top = row(self.summary, self.search)
         top.setStretch(0, 1)
         self.setLayout(column(top, view, label(hint, "muted", wrap=True), spacing=6))

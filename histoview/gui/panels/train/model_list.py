@@ -94,6 +94,7 @@ class ModelList(QWidget):
     def _fill(self) -> None:
         self.setVisible(bool(self._trainer.models))
         paths = [model.file.path for model in self._trainer.models]
+        wanted: Path | None
         if self._wanted in paths:
             wanted, self._wanted = self._wanted, None
         elif self._models != self._trainer.models:
