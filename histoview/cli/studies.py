@@ -1,6 +1,7 @@
 """The commands that make a study and prepare its patches."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -25,22 +26,27 @@ def init(
     labels: Annotated[Path | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table of labels.")] = None,
     annotations: Annotated[Path | None, Option(metavar="DIR", help="Outline files named after the slides.")] = None,
     features: Annotated[Path | None, Option(metavar="DIR", help="CLAM or TRIDENT .h5 or .pt files.")] = None,
-    patch_size: options.PatchSize = 256,
-    mpp: options.Mpp = 1.0,
+    patch_size: Annotated[int | None, Option(help="A patch's side in pixels.", show_default="256")] = None,
+    mpp: Annotated[float | None, Option(help="The patches' microns per pixel; 1.0 is 10x.", show_default="1.0")] = None,
     classes: options.Classes = None,
     update: Annotated[bool, Option("--update", help="Change an existing study, keeping its edits.")] = False,
     seed: options.Seed = None,
+    device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
     """Make a study from slides or their features, with labels and outlines."""
-    from histoview.slides.grid import PatchSpec
     from histoview.study.create import create_study, plan_study
+    from histoview.study.settings import Settings
+    from histoview.study.study import Study
 
-    settings = given(
-        patches=PatchSpec(patch_size, mpp), seed=seed, split_seed=seed, classes=class_roles(classes) or None
-    )
+    old = Study.open(folder) if update else None
+    before = old.settings if old else Settings()
+    patches = replace(before.patches, **given(size=patch_size, mpp=mpp))
+    settings = given(patches=patches, seed=seed, split_seed=seed, classes=before.classes | class_roles(classes) or None)
     with shown_progress() as progress:
-        plan = plan_study(slides, labels, annotations, features=features, seed=seed or 0, progress=progress)
+        plan = plan_study(
+            slides, labels, annotations, features=features, seed=seed or 0, updating=old, progress=progress
+        )
         study = create_study(folder, plan, update=update, **settings)
         for note in plan.notes:
             progress.note(note)
@@ -71,15 +77,20 @@ def amend(
     as_json: options.Json = False,
 ) -> None:
     """Give classes their meaning, or correct what a study knows of some slides."""
+    from histoview.study.create import tidied
     from histoview.study.study import Study
 
-    changes = given(label=label, patient=patient, split=split, mpp=slide_mpp, offset=offset)
-    changes |= given(outlines_checked=outlines_checked)
-    if bool(changes) != bool(slides):
+    changes = given(label=label, patient=patient, split=split, offset=offset, outlines_checked=outlines_checked)
+    if bool(changes or slide_mpp) != bool(slides):
         raise typer.BadParameter("name the slides, and give at least one option that changes them.")
     study = Study.open(folder)
     study = study.set(classes=study.settings.classes | class_roles(classes)).amend(dict.fromkeys(slides or (), changes))
-    finish(as_json, {"classes": study.settings.classes, "amended": slides or []}, [f"Saved {study.folder}."])
+    if slide_mpp:
+        for name in slides or ():
+            study.case(name).remember_mpp(slide_mpp)
+    notes: list[str] = []
+    study = tidied(study, notes)
+    finish(as_json, {"classes": study.settings.classes, "amended": slides or []}, [*notes, f"Saved {study.folder}."])
 
 
 @commands.command()
@@ -173,7 +184,8 @@ def patches(
         drawn = None if no_sample else sample_study(study, compute=Compute(device), progress=progress)
         done = export_patches(study, drawn, out, progress=progress)
     count = sum(done.counts().values())
-    finish(as_json, {"out": out, "patches": count}, [f"Wrote {count:,} patches to {out}."], done.problems)
+    problems = tuple(dict.fromkeys(done.problems + (drawn.problems if drawn else ())))
+    finish(as_json, {"out": out, "patches": count}, [f"Wrote {count:,} patches to {out}."], problems)
 
 
 @export.command()

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from histoview.files import fingerprint
 
 
-def a_fifth(slides: Iterable[tuple[str, str]], seed: object) -> set[str]:
+def a_fifth(slides: Iterable[tuple[str, str]], seed: object, leaving: int = 1) -> set[str]:
     """A fifth of the patients of each stratum, given each slide's (patient, label).
 
-    A stratum of two or more gives at least one, and none gives all it has.
+    A stratum gives at least one, as long as `leaving` others remain.
     """
     chosen: set[str] = set()
     for patients in _strata(slides, seed):
-        chosen.update(patients[: max(round(len(patients) / 5), len(patients) > 1)])
+        chosen.update(patients[: max(round(len(patients) / 5), len(patients) > leaving)])
     return chosen
 
 

@@ -112,7 +112,7 @@ def _suffixes() -> set[str]:
 
 def _meant_as_outlines(path: Path) -> bool:
     """A damaged file counts too, where its name leaves no doubt, so that reading it can say what is wrong."""
-    if not path.is_file():
+    if not path.is_file() or path.with_suffix(".patches.csv").exists():  # beside that lie a model's findings
         return False
     doubtful = path.suffix.lower() in (".xml", ".json", *_ARCHIVES) and path.stat().st_size > 0
     return not doubtful or is_outline_file(path)

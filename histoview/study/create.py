@@ -18,8 +18,8 @@ from histoview.study.case import Case, loose_cases, require_distinct
 from histoview.study.feature_files import check_features, find_feature_files
 from histoview.study.labels import LabelRow, LabelTable, match_rows, read_labels
 from histoview.study.loose_edits import bring_along, brings_outlines, notes_on_loose_edits
-from histoview.study.names import is_exhaustive, listed, patient_from_name
-from histoview.study.settings import Settings, SlideRecord
+from histoview.study.names import is_exhaustive, listed, one_label, patient_from_name
+from histoview.study.settings import Settings, SlideRecord, units
 from histoview.study.study import Study, changed, is_study, validated
 
 _FROM_TABLE = ("label", "patient", "site", "group", "split", "mpp", "exhaustive")
@@ -45,9 +45,13 @@ def plan_study(
     *,
     features: Path | str | None = None,
     seed: int = 0,
+    updating: Study | None = None,
     progress: Progress = SILENT,
 ) -> Plan:
-    """Without `annotations`, outlines are looked for among the slides, and in an `annotations` folder next to them."""
+    """Without `annotations`, outlines are looked for among the slides, and in an `annotations` folder next to them.
+
+    When `updating` a study, what it knows of a slide stays wherever the new inputs say nothing.
+    """
     if slides is None and features is None:
         raise HistoviewError("A study needs a folder of slides, or of features.")
     slides = _existing(slides, "slides") if slides else None
@@ -64,6 +68,8 @@ def plan_study(
         _add_features(fields, _existing(features, "features"), notes)
     unmatched_rows = _add_labels(fields, table, notes)
     unmatched_outlines = _add_outlines(fields, outline_folders, notes)
+    for old in (record for record in (updating.settings.slides if updating else ()) if record.name in fields):
+        fields[old.name] = dict(old) | {key: value for key, value in fields[old.name].items() if value is not None}
     problems = [problem for its in progress.each("Checking slides", list(fields.values())) if (problem := _check(its))]
     problems += _check_features(fields, progress) if features else []
     records = with_splits([validated(SlideRecord, its) for its in fields.values()], seed, notes)
@@ -76,7 +82,7 @@ def create_study(folder: Path | str, plan: Plan, *, update: bool = False, **sett
     folder = Path(folder).resolve()
     with locked(folder / ".lock"):
         before = Study.open(folder).settings if is_study(folder) else None
-        wanted = changed(before or Settings(folder=folder), **settings, slides=_kept(plan.records, before))
+        wanted = changed(before or Settings(folder=folder), **settings, slides=plan.records)
         if before and wanted != before and not update:
             raise HistoviewError(f"{folder} is a study already. Choose another folder, or give --update to change it.")
         study = Study(folder, wanted)
@@ -90,17 +96,30 @@ def create_study(folder: Path | str, plan: Plan, *, update: bool = False, **sett
 
 def with_splits(records: Sequence[SlideRecord], seed: int, notes: list[str]) -> tuple[SlideRecord, ...]:
     """Give a split to each labelled or outlined slide that lacks one."""
-    known = {record.person: record.split for record in records if record.split}
+    unit = units(records)
+    known = {unit[record.name]: record.split for record in records if record.split}
     usable = [record for record in records if record.label or record.outlines or brings_outlines(record)]
-    test = set() if known else a_fifth([(record.person, record.label or "") for record in usable], seed)
-    if lacking := [record.name for record in usable if record.person not in known]:
+    test = set() if known else a_fifth([(unit[record.name], record.label or "") for record in usable], seed, leaving=2)
+    if lacking := [record.name for record in usable if unit[record.name] not in known]:
         notes.append(
             f"These have no split, and are used for training: {listed(lacking)}."
             if known
             else f"No split is given, so a fifth of the patients ({len(test)}) is set aside for testing."
         )
-    splits = {r.name: r.split or known.get(r.person) or ("test" if r.person in test else "train") for r in usable}
+    known = dict.fromkeys(test, "test") | known
+    splits = {record.name: record.split or known.get(unit[record.name], "train") for record in usable}
     return tuple(record.model_copy(update={"split": splits.get(record.name, record.split)}) for record in records)
+
+
+def tidied(study: Study, notes: list[str]) -> Study:
+    """After slides were amended: labels spelt one way, and a split for each slide that now needs one."""
+
+    def tidy(settings: Settings) -> Settings:
+        spelling = one_label([record.label for record in settings.slides if record.label])
+        records = [record.model_copy(update={"label": spelling.get(record.label or "")}) for record in settings.slides]
+        return changed(settings, slides=with_splits(records, settings.split_seed, notes))
+
+    return study.update(tidy)
 
 
 def _existing(path: Path | str, what: str) -> Path:
@@ -124,6 +143,8 @@ def _add_labels(fields: dict[str, dict[str, Any]], table: LabelTable | None, not
         row = matches.rows.get(name, LabelRow(name, exhaustive=None if is_exhaustive(name) else False))
         its |= {column: getattr(row, column) for column in _FROM_TABLE}
         its["patient"] = row.patient or patient_from_name(name)
+    if partial := [name for name, its in fields.items() if its["exhaustive"] is False and name not in matches.rows]:
+        notes.append(f"These are named as CAMELYON16's partly outlined slides, so they give no B: {listed(partial)}.")
     if table and (unlabelled := [name for name, its in fields.items() if not its["label"]]):
         notes.append(f"These slides have no label: {listed(unlabelled, 10)}.")
     if alone := sum(not its["patient"] for its in fields.values()):
@@ -164,7 +185,7 @@ def _add_features(fields: dict[str, dict[str, Any]], folder: Path, notes: list[s
 
 
 def _check_features(fields: dict[str, dict[str, Any]], progress: Progress) -> list[Problem]:
-    records = [validated(SlideRecord, its) for its in fields.values() if "features" in its]
+    records = [validated(SlideRecord, its) for its in fields.values() if its.get("features")]
     checked = check_features(records, progress)
     for name, (_, identity) in checked.results.items():
         fields[name].setdefault("identity", identity)
@@ -172,7 +193,7 @@ def _check_features(fields: dict[str, dict[str, Any]], progress: Progress) -> li
 
 
 def _check(fields: dict[str, Any]) -> Problem | None:
-    if "path" not in fields:
+    if not fields.get("path"):
         return None
     try:
         fields["identity"] = slide_identity(fields["path"])
@@ -181,14 +202,3 @@ def _check(fields: dict[str, Any]) -> Problem | None:
     except SlideError as error:
         return Problem(fields["name"], error.status, str(error))
     return None
-
-
-def _kept(records: Sequence[SlideRecord], before: Settings | None) -> tuple[SlideRecord, ...]:
-    """The records, with what the user had said about each slide that no table says."""
-    earlier = {record.name: record for record in before.slides} if before else {}
-    return tuple(
-        record.model_copy(update={"offset": old.offset, "outlines_checked": old.outlines_checked})
-        if (old := earlier.get(record.name)) and old.outlines == record.outlines
-        else record
-        for record in records
-    )

@@ -26,6 +26,7 @@ from histoview.study.partition import partition_study
 from histoview.study.report_rerun import command, recipe_options
 from histoview.study.results import forget_result, read_summaries
 from histoview.study.sample import ENCODER
+from histoview.study.settings import units
 from histoview.study.study import Study
 from histoview.study.train_classifier import train_classifier
 from histoview.study.train_detector import train_detector
@@ -80,7 +81,7 @@ def cross_validate(
 
 def folds_of(study: Study, cases: Sequence[Case], count: int) -> list[Fold]:
     """Stratified by label and by having outlines, whatever the study's own split is."""
-    unit = _units(cases)
+    unit = units([case.record for case in cases])
     patients = len(set(unit.values()))
     if not 2 <= count <= patients:
         raise HistoviewError(
@@ -95,24 +96,6 @@ def folds_of(study: Study, cases: Sequence[Case], count: int) -> list[Fold]:
         return study.trying(slides=tuple(each.model_copy(update={"split": sides.get(each.name)}) for each in records))
 
     return [Fold(number, testing(units)) for number, units in enumerate(deal(strata, count, study.settings.seed), 1)]
-
-
-def _units(cases: Sequence[Case]) -> dict[str, str]:
-    """What each slide is dealt with: its patient, and any other patient who has a copy of one of their images."""
-    joined: dict[str, str] = {}
-
-    def root(person: str) -> str:
-        while person in joined:
-            person = joined[person]
-        return person
-
-    owners: dict[str, str] = {}
-    for case in cases:
-        owner = owners.setdefault(case.record.identity or case.name, case.record.person)
-        first, last = sorted(map(root, (owner, case.record.person)))
-        if first != last:
-            joined[last] = first
-    return {case.name: root(case.record.person) for case in cases}
 
 
 def _prepare(

@@ -1,11 +1,12 @@
 """What learning from slide labels needs of a study, checked before any work."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from histoview.encoders.encoder import Encoder
 from histoview.errors import HistoviewError
 from histoview.study.case import Case
+from histoview.study.models import seen_among
 from histoview.study.names import listed
 from histoview.study.study import Study
 
@@ -50,12 +51,8 @@ def groups_of(cases: Iterable[Case]) -> dict[str, tuple[str, ...]]:
     return {group: tuple(sorted(labels)) for group, labels in sorted(groups.items())}
 
 
-def seen_by(encoder: Encoder, cases: Sequence[Case]) -> list[str]:
-    return [c.name for c in cases if any(seen.holds(each) for seen in encoder.seen for each in c.identities())]
-
-
 def require_test_unseen(study: Study, encoder: Encoder) -> None:
-    if leaked := seen_by(encoder, study.cases_in("test")):
+    if leaked := seen_among(encoder.seen, study.cases_in("test")):
         raise HistoviewError(
             f"The encoder {encoder.card.name} was trained on slides or patients that are tested here: "
             f"{listed(leaked)}. Results on them would flatter the model. Use an encoder that has not seen them."

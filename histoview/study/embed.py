@@ -10,7 +10,7 @@ import h5py
 
 from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
-from histoview.errors import SlideError
+from histoview.errors import HistoviewError, SlideError
 from histoview.files import fingerprint, replacing, sweep
 from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import SILENT, Progress
@@ -61,6 +61,8 @@ def _embed_slide(
     path, encoder = out / f"{case.name}.h5", load_encoder(name)
     key = fingerprint(patches_key(case, spec, sensitivity), encoder.key, compute.precision)
     with contextlib.suppress(OSError, KeyError), h5py.File(path) as kept:
+        if "histoview" not in kept.attrs:
+            raise HistoviewError(f"{path} was not made by histoview, and would be replaced. Choose another folder.")
         if kept.attrs["histoview"] == key:
             return Embedded(path, len(kept["coords"]), int(kept.attrs["unreadable"]))
     with case.open() as slide:

@@ -17,7 +17,7 @@ from histoview.jobs.progress import SILENT, Progress
 from histoview.study.case import Case
 from histoview.study.judging import Trial, is_labelled, judge, scores_of
 from histoview.study.models import results_folder
-from histoview.study.outputs import write_slides_table
+from histoview.study.outputs import require_room, write_slides_table
 from histoview.study.report import study_report
 from histoview.study.report_rerun import evaluation_commands
 from histoview.study.study import Study
@@ -87,6 +87,7 @@ def prepared(out: Path | str) -> Path:
     out = Path(out).absolute()
     if out.exists() and not out.is_dir():
         raise HistoviewError(f"{out} is a file. Give a folder to write in.")
+    require_room(out, tables={"truth.csv": "slide,patient,truth,fold"})
     sweep(out)
     return out
 

@@ -31,7 +31,7 @@ _SLIDES_TO_QUANTISE_ON = 4
 
 @dataclass(frozen=True)
 class Bag:
-    """A slide's features: row i of the float16 array at `path` is of `cells[i]`, if that was `readable`."""
+    """A slide's features: row i of the array at `path` is of `cells[i]`, if that was `readable`."""
 
     path: Path
     cells: np.ndarray
@@ -95,10 +95,11 @@ def bag_of(
     if bag := _read(path):
         return bag
     sweep(path.parent)
+    number = np.float32 if compute.precision == "float32" else np.float16
     readable = np.zeros(len(cells), bool)
     with (
         replacing(path) as scratch,
-        RowWriter(scratch, (len(cells), encoder.card.dimensions), np.float16) as writer,
+        RowWriter(scratch, (len(cells), encoder.card.dimensions), number) as writer,
     ):
         for earlier in filter(None, map(_read, path.parent.glob(f"{path.stem.rpartition('-')[0]}-*.npy"))):
             _, here, there = np.intersect1d(cells, earlier.cells, assume_unique=True, return_indices=True)

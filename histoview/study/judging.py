@@ -10,7 +10,6 @@ import shapely
 from histoview.classifier.model import ClassifierCard
 from histoview.detector.model import CLASSES, DetectorCard
 from histoview.detector.partition import NONE, A
-from histoview.detector.recipe import PartitionRule
 from histoview.encoders.compute import Compute
 from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
@@ -62,12 +61,11 @@ def judge(
     if seen := slides_seen(model, cases):
         raise HistoviewError(
             f"{model.path.name} or its encoder was trained on these slides or their patients: {listed(seen)}. "
-            "Results on them would flatter it. Evaluate on other patients, or use `histoview cross-validate`."
+            "Results on them would flatter it. Evaluate on other patients, or use `histoview cross-validate`. "
+            "If they are other people with the same identifiers, give them new ones with `histoview amend --patient`."
         )
     if isinstance(card, DetectorCard):
-        rules = study.trying(
-            patches=card.patches, tissue_sensitivity=card.tissue_sensitivity, partition=PartitionRule()
-        )
+        rules = study.trying(patches=card.patches, tissue_sensitivity=card.tissue_sensitivity)
         slides = {slide.name: slide for slide in partition_study(rules, cases, progress=progress).slides}
         batch = predict(model, cases, results, compute=compute, progress=progress)
         outcomes = [

@@ -1,13 +1,13 @@
 """The models that a study has trained, and the frame that every kind of training runs in."""
 
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from histoview.encoders.model_file import SUFFIX, Card, ModelFile
+from histoview.encoders.model_file import SUFFIX, Card, Kind, ModelFile, Seen
 from histoview.errors import HistoviewError
 from histoview.files import copy_file, file_digest, locked, sweep, write_text
 from histoview.jobs.batch import Problem
@@ -62,7 +62,10 @@ def results_folder(study: Study, model: ModelFile) -> Path:
 
 def slides_seen(model: ModelFile, cases: Iterable[Case]) -> list[str]:
     """Those of `cases` whose slide or patient shaped the model or its encoder."""
-    seen = model.card(Card).seen
+    return seen_among(model.card(Card).seen, cases)
+
+
+def seen_among(seen: Sequence[Seen], cases: Iterable[Case]) -> list[str]:
     return [case.name for case in cases if any(s.holds(each) for each in case.identities() for s in seen)]
 
 
@@ -78,7 +81,8 @@ def check_destination(out: Path | None) -> None:
 def trained(
     study: Study,
     key: str,
-    name: str,
+    kind: Kind,
+    recipe: str,
     out: Path | None,
     make: Callable[[Path, Path], None],
     progress: Progress,
@@ -90,6 +94,7 @@ def trained(
     `make(work, path)` writes it at `path`. The folder `work` outlives a crash, for checkpoints.
     """
     work = study.cache / "training" / key
+    basis = basis_of(Study.open(study.folder), kind) if register else {}  # now: it may be edited meanwhile
     receipt = work.with_suffix(".done")
     with locked(work.with_suffix(".lock"), lambda: progress.note("Waiting: another process is training this model.")):
         digest = receipt.read_text("utf-8") if receipt.exists() else None
@@ -104,10 +109,9 @@ def trained(
         else:
             progress.note("Nothing that this model depends on has changed, so it is not trained again.")
         if register and path.parent != study.folder / "models":
-            path = _registered(study, path, out.stem if out else name)
+            path = _registered(study, path, out.stem if out else f"{kind}-{recipe}")
         if register:
-            kept = ModelFile(path)
-            keep_basis(study, kept, basis_of(Study.open(study.folder), kept.kind))
+            keep_basis(study, ModelFile(path), basis)
         if out and out.absolute() != path.absolute():
             sweep(out.parent)
             copy_file(path, out)

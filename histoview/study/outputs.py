@@ -1,22 +1,46 @@
 """The files that `predict` writes for people and for other programs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 import shapely
 
+from histoview.errors import HistoviewError
 from histoview.files import replacing, write_csv
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.slide import Slide
 from histoview.study.heatmap import heatmap_picture
-from histoview.study.results import SlideResult, Summary
+from histoview.study.results import SlideResult, Summary, read_summary
 
 _SUFFIXES = (".patches.csv", ".geojson", ".png")
-_COLUMNS = ("probability", "attention", "evidence", "blurred")
+_COLUMNS = ("probability", "attention", "evidence")
 _ROWS_AT_ONCE = 4096
+
+
+def require_room(folder: Path, names: Iterable[str] = (), tables: Mapping[str, str] | None = None) -> None:
+    """Refuse to write where that would replace a file which histoview did not make.
+
+    `tables` gives how further tables' headers start. A slide's `.patches.csv` is written first and removed last,
+    so an outline file or picture without one is somebody's own.
+    """
+    headers = {"slides.csv": "slide,status,label,probability", **(tables or {})}
+    foreign = [path for name, header in headers.items() if not _begins_as(path := folder / name, header)]
+    for name in names:
+        table, *others = _paths(folder, name)
+        if not (table.exists() or ((summary := read_summary(folder, name)) and summary.has_result)):
+            foreign += filter(Path.exists, others)
+    if foreign:
+        raise HistoviewError(f"{foreign[0]} was not made by histoview, and would be replaced. Choose another folder.")
+
+
+def _begins_as(path: Path, header: str) -> bool:
+    if not path.exists():
+        return True
+    with path.open("rb") as file:
+        return header.encode().startswith(file.read(len(header)))
 
 
 def write_slides_table(path: Path, summaries: Iterable[Summary]) -> None:
@@ -58,7 +82,7 @@ def are_there(folder: Path, result: Summary) -> bool:
 
 
 def remove_slide_files(folder: Path, name: str) -> None:
-    for path in _paths(folder, name):
+    for path in reversed(_paths(folder, name)):
         path.unlink(missing_ok=True)
 
 

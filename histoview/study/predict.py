@@ -57,6 +57,7 @@ def predict(
     cases, out = as_cases([*(each for each in given if isinstance(each, Case)), *loose]), Path(out).absolute()
 
     work = partial(_predict_slide, Request(file, compute, group, each_expert, first), file.digest, out)
+    outputs.require_room(out, (case.name for case in cases))
     sweep(out)
     sweep(out / KEPT)
     summaries = {}

@@ -1,10 +1,12 @@
 """Finding a study's files again after they have moved."""
 
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 from histoview.outlines.reading import outline_files
 from histoview.slides.discovery import find_slides, slide_identity, slide_name
+from histoview.study.feature_files import is_feature_file
 from histoview.study.study import Study
 
 
@@ -15,13 +17,14 @@ def missing_files(study: Study) -> list[str]:
 
 
 def relink(study: Study, folder: Path | str) -> Study:
-    """Look in and under `folder`. A slide must match by content as well as by name."""
+    """Look in and under `folder`. A slide must match by content as well as by name; other files, without doubt."""
     folder = Path(folder).resolve()
     slides = defaultdict(list)
     for path in find_slides([folder]):
         slides[slide_name(path)].append(path)
-    others = {path.name: path for paths in outline_files(folder).values() for path in paths}
-    others |= {path.name: path for path in folder.rglob("*") if path.suffix in (".h5", ".pt")}
+    others = defaultdict(list)
+    for path in chain(*outline_files(folder).values(), filter(is_feature_file, folder.rglob("*"))):
+        others[path.name].append(path)
     changes: dict[str, dict[str, Path]] = defaultdict(dict)
     for record in study.settings.slides:
         if record.path and not record.path.exists():
@@ -29,6 +32,8 @@ def relink(study: Study, folder: Path | str) -> Study:
                 if record.identity in (None, slide_identity(path)):
                     changes[record.name]["path"] = path
         for field, old in (("outlines", record.outlines), ("features", record.features)):
-            if old and not old.exists() and old.name in others:
-                changes[record.name][field] = others[old.name]
+            if old and not old.exists():
+                found = [path for path in others[old.name] if path.parent.name == old.parent.name] or others[old.name]
+                if len(found) == 1:
+                    changes[record.name][field] = found[0]
     return study.amend(changes)

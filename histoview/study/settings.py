@@ -1,6 +1,7 @@
 """What `study.toml` holds."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -77,3 +78,21 @@ class Settings(Frozen):
             if len(side) > 1:
                 raise ValueError(f"{side['train']} (train) and {side['test']} (test) {what}: give them one split")
         return self
+
+
+def units(records: Sequence[SlideRecord]) -> dict[str, str]:
+    """What each slide is dealt with: its patient, and any other patient who has a copy of one of their images."""
+    joined: dict[str, str] = {}
+
+    def root(person: str) -> str:
+        while person in joined:
+            person = joined[person]
+        return person
+
+    owners: dict[str, str] = {}
+    for record in records:
+        owner = owners.setdefault(record.identity or record.name, record.person)
+        first, last = sorted(map(root, (owner, record.person)))
+        if first != last:
+            joined[last] = first
+    return {record.name: root(record.person) for record in records}

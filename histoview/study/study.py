@@ -15,7 +15,8 @@ from histoview.errors import HistoviewError
 from histoview.evaluation.splits import a_fifth
 from histoview.files import locked, write_text
 from histoview.study.case import Case
-from histoview.study.settings import FORMAT, Settings, SlideRecord
+from histoview.study.names import is_tumour_label
+from histoview.study.settings import FORMAT, Settings, SlideRecord, units
 
 FILE = "study.toml"
 Model = TypeVar("Model", bound=BaseModel)
@@ -90,10 +91,15 @@ class Study:
     def splits(self) -> dict[str, str]:
         """Each slide's part: `train`, `held-out` (a fifth of the training patients), `test`, or "" for none."""
         training = [case for case in self.cases if case.record.split == "train"]
-        strata = [(case.record.person, f"{case.record.label} {case.has_outlines}") for case in training]
+        unit = units([case.record for case in training])
+        # Outlined tumour is one stratum whatever its labels, since a detector needs some on both sides.
+        outlined = {
+            unit[c.name] for c in training if c.has_outlines and is_tumour_label(c.record.label or "") is not False
+        }
+        strata = [(unit[c.name], "outlined" if unit[c.name] in outlined else f"= {c.record.label}") for c in training]
         held_out = a_fifth(strata, ("held-out", self.settings.split_seed))
         splits: dict[str, str] = {case.name: case.record.split or "" for case in self.cases}
-        return splits | {case.name: "held-out" for case in training if case.record.person in held_out}
+        return splits | {case.name: "held-out" for case in training if unit[case.name] in held_out}
 
     def cases_in(self, *splits: str) -> list[Case]:
         return [case for case in self.cases if self.splits[case.name] in splits]

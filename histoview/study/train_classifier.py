@@ -19,8 +19,9 @@ from histoview.files import fingerprint, replacing
 from histoview.jobs.progress import SILENT, Progress
 from histoview.study.cache import RowWriter
 from histoview.study.case import Case
-from histoview.study.diagnoses import classes_of, groups_of, labelled, seen_by
-from histoview.study.models import Training, check_destination, recipe_named, trained
+from histoview.study.diagnoses import classes_of, groups_of, labelled
+from histoview.study.models import Training, check_destination, recipe_named, seen_among, trained
+from histoview.study.settings import units
 from histoview.study.study import Study
 from histoview.study.training_bags import TrainingBags, training_bags
 
@@ -54,7 +55,7 @@ def train_classifier(
     recipe = recipe.model_copy(update={"encoder": bags.card.name} if bags.encoder else {"mosaic": None})
     cases = [case for case in cases if case.name in bags.features]
     run = _Run(study, recipe, cases, classes_of(cases), bags, compute, progress)
-    model = trained(study, run.key(), f"classifier-{recipe.name}", out, run.make, progress, register=register)
+    model = trained(study, run.key(), "classifier", recipe.name, out, run.make, progress, register=register)
     return Training(model, bags.problems)
 
 
@@ -79,8 +80,9 @@ class _Run:
         settings, recipe, progress = self.study.settings, self.recipe, self.progress
         bags = list(self.bags.features.values())
         targets = np.array([self.classes.index(case.record.label) for case in self.cases])
-        dealt = folds([(case.record.person, case.record.label or "") for case in self.cases], FOLDS, settings.seed)
-        fold_of = np.array([[case.record.person in fold for fold in dealt].index(True) for case in self.cases])
+        unit = units([case.record for case in self.cases])
+        dealt = folds([(unit[case.name], case.record.label or "") for case in self.cases], FOLDS, settings.seed)
+        fold_of = np.array([[unit[case.name] in fold for fold in dealt].index(True) for case in self.cases])
         each = -(-_PATCHES_FOR_STATISTICS // len(bags))
         samples = [some_of(bag, each) for bag in progress.each("Measuring features", bags)]
         projection = Projection.fit(np.concatenate(samples), recipe.components)
@@ -126,7 +128,7 @@ class _Run:
 
     def _unseen(self, left_out: np.ndarray) -> list[int]:
         """The slides to calibrate on: a member left them out and, if there are any such, so did the encoder."""
-        known = set(seen_by(self.bags.encoder, self.cases) if self.bags.encoder else ())
+        known = set(seen_among(self.bags.encoder.seen, self.cases) if self.bags.encoder else ())
         numbers = np.flatnonzero(left_out).tolist()
         if not (fresh := [number for number in numbers if self.cases[number].name not in known]):
             self.progress.note("The encoder has seen every slide there is to calibrate on: expect overconfidence.")

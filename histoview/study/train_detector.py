@@ -45,6 +45,8 @@ def train_detector(
     """Train, or go on training, a detector; keep it in the study and copy it to `out`. Test slides are not read."""
     out = Path(out) if out else None
     check_destination(out)
+    if not any(record.path for record in study.settings.slides):
+        raise HistoviewError("A detector learns from pixels, and this study has only features. Train a classifier.")
     study, recipe = following(study, recipe_named(recipe, RECIPES), seed)
     partition = partition_study(study, study.cases_in("train", "held-out"), progress=progress)
     require_present(partition.problems)
@@ -55,7 +57,7 @@ def train_detector(
     if (start.card.input_size or study.settings.patches.size) < recipe.smallest_input:
         start = replace(start, card=start.card.model_copy(update={"input_size": recipe.smallest_input}))
     run = _Run(study, recipe, start, sample, held_out, compute, progress)
-    model = trained(study, run.key(), f"detector-{recipe.name}", out, run.make, progress, register=register)
+    model = trained(study, run.key(), "detector", recipe.name, out, run.make, progress, register=register)
     return Training(model, tuple(dict.fromkeys(partition.problems + sample.problems)))
 
 

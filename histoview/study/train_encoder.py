@@ -104,7 +104,7 @@ def train_encoder(
         )
         write_model(path, card, encoder.arrays())
 
-    model = trained(study, key, f"encoder-{chosen.name}", out, make, progress, register=register)
+    model = trained(study, key, "encoder", chosen.name, out, make, progress, register=register)
     return Training(model, mosaics.problems)
 
 

@@ -11,7 +11,7 @@ import shapely
 from histoview.encoders.compute import Compute
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Progress
-from histoview.outlines.reading import read_outlines
+from histoview.outlines.reading import outlines_beside, read_outlines
 from histoview.slides.grid import PatchSpec
 from histoview.study.embed import embed
 from histoview.study.predict import predict
@@ -127,3 +127,22 @@ def test_the_real_slide_gives_the_same_grid_as_svs_and_as_dicom(trained, shared,
     svs, dicom = embed(slides, tmp_path).results.values()
     assert svs.patches == dicom.patches > 5
     assert not predict(trained.model, slides, tmp_path).problems
+
+
+@pytest.mark.parametrize("name", ["own.geojson", "own.png", "slides.csv"])
+def test_a_users_own_file_in_the_output_folder_is_never_replaced(trained, tmp_path, name):
+    (tmp_path / name).write_text("slide,label")
+    with pytest.raises(HistoviewError, match=f"{name} was not made by histoview"):
+        predict(trained.model, [planted_slide(tmp_path / "own.tif")], tmp_path)
+    assert (tmp_path / name).read_text() == "slide,label"
+
+
+def test_another_programs_features_are_never_replaced(cohort, tmp_path):
+    h5py.File(tmp_path / "s01.h5", "w").close()
+    with pytest.raises(HistoviewError, match="not made by histoview"):
+        embed([cohort / "slides/s01.tif"], tmp_path, patches=SPEC)
+
+
+def test_findings_beside_a_slide_are_not_taken_for_its_outlines(trained, tmp_path):
+    predict(trained.model, [slide := planted_slide(tmp_path / "own.tif", lesion_of(1))], tmp_path)
+    assert outlines_beside(slide) is None

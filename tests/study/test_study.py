@@ -97,3 +97,20 @@ def test_pitfall_06_a_given_resolution_is_remembered_after_a_move(home, tmp_path
     loose_cases([path])[0].remember_mpp(0.5)
     with loose_cases([path.rename(tmp_path / "renamed.tif")])[0].open() as slide:
         assert slide.mpp == (0.5, 0.5)
+
+
+def test_updating_keeps_the_grid_the_split_and_the_amendments(cli, own_cohort, tmp_path):
+    before = make_study(tmp_path / "study", own_cohort).amend({"s01": {"site": "node"}})
+    planted_slide(own_cohort / "slides/s15.tif", seed=15)
+    assert cli("init", before.folder, own_cohort / "slides", "--update").code == 0
+    assert cli("amend", before.folder, "s15", "--label", "Normal").code == 0
+    after = Study.open(before.folder).settings
+    assert (after.patches, after.slides[:14]) == (before.settings.patches, before.settings.slides)
+    assert (after.slides[14].label, after.slides[14].split) == ("normal", "train")
+
+
+def test_outlined_tumour_is_held_out_whatever_its_labels_and_copies_stay_together(study):
+    sizes = {name: {"label": label} for name, label in zip(("s01", "s03", "s05", "s07", "s09"), "abcde", strict=True)}
+    assert any(case.has_outlines for case in study.amend(sizes).cases_in("held-out"))
+    copies = study.amend({f"s{n:02d}": {"identity": "one image"} for n in (2, 4, 6)})
+    assert len({copies.splits[name] for name in ("s02", "s04", "s06")}) == 1
