@@ -37,7 +37,7 @@ def classifier(
     from histoview.encoders.compute import Compute
     from histoview.study.models import recipe_named
     from histoview.study.study import Study, changed
-    from histoview.study.train_classifier import train_classifier
+    from histoview.study.training.train_classifier import train_classifier
 
     chosen = changed(recipe_named(recipe, RECIPES), **given(encoder=encoder, pooling=pooling, epochs=epochs))
     if mosaic is not None or cellularity is not None:
@@ -74,7 +74,7 @@ def encoder(
     from histoview.encoders.compute import Compute
     from histoview.study.models import recipe_named
     from histoview.study.study import Study, changed
-    from histoview.study.train_encoder import FineTunedCard, train_encoder
+    from histoview.study.training.train_encoder import FineTunedCard, train_encoder
 
     chosen = recipe_named(recipe, ENCODER_RECIPES)
     mosaic = changed(chosen.mosaic, **given(cellularity=cellularity))

@@ -10,8 +10,8 @@ from histoview.cli.console import finish, shown_progress, table
 from histoview.errors import HistoviewError
 
 if TYPE_CHECKING:
-    from histoview.study.compare import Spread
-    from histoview.study.evaluate import Evaluation
+    from histoview.study.assessment.compare import Spread
+    from histoview.study.assessment.evaluate import Evaluation
 
 commands = Typer()
 
@@ -30,7 +30,7 @@ def evaluate(
 ) -> None:
     """Measure a model on a study's test patients, and write a report."""
     from histoview.encoders.compute import Compute
-    from histoview.study.evaluate import evaluate
+    from histoview.study.assessment.evaluate import evaluate
     from histoview.study.study import Study
 
     study, compute = Study.open(folder), Compute(device, precision, scheduler)
@@ -56,7 +56,7 @@ def cross_validate(
     """Train and test by turns on every labelled slide, by patient. An interrupted run goes on where it stopped."""
     from histoview.classifier.recipe import RECIPES
     from histoview.encoders.compute import Compute
-    from histoview.study.cross_validate import cross_validate
+    from histoview.study.assessment.cross_validate import cross_validate
     from histoview.study.models import recipe_named
     from histoview.study.study import Study, changed
 
@@ -86,7 +86,7 @@ def compare(
     """Compare ways to train a detector on this study. An interrupted run goes on where it stopped."""
     from histoview.encoders.compute import Compute
     from histoview.evaluation.sections import HEADLINES
-    from histoview.study.compare import compare
+    from histoview.study.assessment.compare import compare
     from histoview.study.study import Study
 
     study, compute = Study.open(folder), Compute(device)
@@ -110,7 +110,7 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Write a printable page on one slide's result."""
-    from histoview.study.report_slide import report_slide
+    from histoview.study.assessment.report_slide import report_slide
 
     finish(as_json, {"report": report_slide(results, slide, out)}, [f"Wrote {out}"])
 

@@ -26,7 +26,7 @@ def detector(
     from histoview.detector.model import DetectorCard
     from histoview.encoders.compute import Compute
     from histoview.study.study import Study
-    from histoview.study.train_detector import train_detector
+    from histoview.study.training.train_detector import train_detector
 
     compute = Compute(device, scheduler=scheduler)
     with shown_progress() as progress:
@@ -69,8 +69,8 @@ def predict(
     """Score slides, or for a classifier their feature files. `histoview DIR` then shows the heatmaps."""
     from histoview.encoders.compute import Compute
     from histoview.encoders.model_file import ModelFile
-    from histoview.study.diagnose import inputs_for
-    from histoview.study.predict import predict
+    from histoview.study.prediction.diagnose import inputs_for
+    from histoview.study.prediction.predict import predict
 
     cases, compute = inputs_for(ModelFile(model), slides, slide_mpp), Compute(device, precision, scheduler)
     with shown_progress() as progress:

@@ -35,7 +35,7 @@ def init(
     as_json: options.Json = False,
 ) -> None:
     """Make a study from slides or their features, with labels and outlines."""
-    from histoview.study.create import create_study, plan_study
+    from histoview.study.intake.create import create_study, plan_study
     from histoview.study.settings import Settings
     from histoview.study.study import Study
 
@@ -77,7 +77,7 @@ def amend(
     as_json: options.Json = False,
 ) -> None:
     """Give classes their meaning, or correct what a study knows of some slides."""
-    from histoview.study.create import tidied
+    from histoview.study.intake.create import tidied
     from histoview.study.study import Study
 
     changes = given(label=label, patient=patient, split=split, offset=offset, outlines_checked=outlines_checked)
@@ -101,7 +101,7 @@ def relink(
 ) -> None:
     """Find a study's slides and outlines after they have moved."""
     from histoview.jobs.batch import Problem
-    from histoview.study.relink import missing_files, relink
+    from histoview.study.intake.relink import missing_files, relink
     from histoview.study.study import Study
 
     study = Study.open(folder)
@@ -122,7 +122,7 @@ def partition(
     as_json: options.Json = False,
 ) -> None:
     """Split the patches into A, B and C. The study keeps the options given."""
-    from histoview.study.partition import partition_study
+    from histoview.study.patching.partition import partition_study
     from histoview.study.study import Study, changed
 
     study = Study.open(folder)
@@ -152,7 +152,7 @@ def sample(
 ) -> None:
     """Draw as many patches from B and from C as there are in A. The study keeps the options given."""
     from histoview.encoders.compute import Compute
-    from histoview.study.sample import sample_study, with_sampling
+    from histoview.study.patching.sample import sample_study, with_sampling
     from histoview.study.study import Study
 
     left_out = None if leave_out is None else leave_out.upper().replace(",", " ").split()
@@ -175,8 +175,8 @@ def patches(
 ) -> None:
     """Write a row for every tissue patch: its place, split, set, cluster, and whether it is sampled."""
     from histoview.encoders.compute import Compute
-    from histoview.study.export import export_patches
-    from histoview.study.sample import sample_study
+    from histoview.study.patching.export import export_patches
+    from histoview.study.patching.sample import sample_study
     from histoview.study.study import Study
 
     study = Study.open(folder).trying(**given(seed=seed))
@@ -198,8 +198,8 @@ def images(
 ) -> None:
     """Write the sampled patches as PNG files, in a folder for each set."""
     from histoview.encoders.compute import Compute
-    from histoview.study.export import export_images
-    from histoview.study.sample import sample_study
+    from histoview.study.patching.export import export_images
+    from histoview.study.patching.sample import sample_study
     from histoview.study.study import Study
 
     study = Study.open(folder).trying(**given(seed=seed))
@@ -216,8 +216,8 @@ def reviews(
     as_json: options.Json = False,
 ) -> None:
     """Write a row for every decision and sign-off, and the decisions as GeoJSON in the folder OUT-outlines."""
-    from histoview.study.export_reviews import export_reviews
     from histoview.study.study import Study, is_study
+    from histoview.study.teaching.export_reviews import export_reviews
 
     slides = [each for path in sources for each in (Study.open(path).cases if is_study(path) else [path])]
     with shown_progress() as progress:

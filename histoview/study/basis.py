@@ -6,8 +6,8 @@ from pathlib import Path
 
 from histoview.encoders.model_file import Kind, ModelFile
 from histoview.files import fingerprint, write_text
-from histoview.study.reviews import read_review
 from histoview.study.study import Study
+from histoview.study.teaching.reviews import read_review
 
 
 def basis_of(study: Study, kind: Kind) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""A detector recipe on the composed `lymph` cohort, through the commands: its time and its accuracy on the test slides."""
+"""A detector recipe on the composed `lymph` cohort, through the commands: its time and test accuracy."""
 
 import argparse
 import csv
@@ -10,7 +10,7 @@ import numpy as np
 
 from histoview.evaluation.metrics import auc, expected_calibration_error
 from histoview.slides.slide import open_slide
-from histoview.study.results import read_result, read_summaries
+from histoview.study.prediction.results import read_result, read_summaries
 from tests.benchmarks.harness import composed, histoview, print_header, print_row
 from tests.support.slides import write_slide
 

@@ -15,12 +15,12 @@ from histoview.evaluation.metrics import auc
 from histoview.evaluation.splits import folds
 from histoview.jobs.progress import SILENT
 from histoview.slides.grid import PatchSpec
-from histoview.study.create import create_study, plan_study
-from histoview.study.diagnose import PROBABILITY, RIVAL, diagnose
-from histoview.study.request import Request
+from histoview.study.intake.create import create_study, plan_study
+from histoview.study.prediction.diagnose import PROBABILITY, RIVAL, diagnose
+from histoview.study.prediction.request import Request
 from histoview.study.study import Study, changed, is_study
-from histoview.study.train_classifier import train_classifier
-from histoview.study.train_encoder import train_encoder
+from histoview.study.training.train_classifier import train_classifier
+from histoview.study.training.train_encoder import train_encoder
 from tests.benchmarks.harness import DATA, MAKE_SLIDES, composed, print_header, print_row
 from tests.support.bags import study_of_features, write_musk
 

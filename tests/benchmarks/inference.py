@@ -12,7 +12,7 @@ import numpy as np
 from histoview.detector.model import DetectorCard
 from histoview.encoders.model_file import ModelFile
 from histoview.evaluation.metrics import auc
-from histoview.study.results import read_result
+from histoview.study.prediction.results import read_result
 from tests.benchmarks.harness import composed, histoview, print_header, print_row, python
 
 PLAIN = Path(__file__).with_name("plain.py")

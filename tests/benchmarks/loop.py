@@ -14,12 +14,12 @@ import shapely
 
 from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
 from histoview.evaluation.metrics import auc
-from histoview.study.index import Index, encode_slides, sources
 from histoview.study.models import models_of
-from histoview.study.next_places import next_places
-from histoview.study.similar import search
 from histoview.study.study import Study
-from histoview.study.teach import Known, Preview
+from histoview.study.teaching.index import Index, encode_slides, sources
+from histoview.study.teaching.next_places import next_places
+from histoview.study.teaching.similar import search
+from histoview.study.teaching.teach import Known, Preview
 from tests.benchmarks.harness import DATA, composed, histoview, print_header, print_row
 
 SEEDS = range(5)

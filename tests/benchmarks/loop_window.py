@@ -15,10 +15,10 @@ from histoview.encoders import catalog
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.model_file import EncoderCard
 from histoview.slides.grid import PatchSpec
-from histoview.study import features
 from histoview.study.cache import write_arrays
-from histoview.study.patches import patches_of
-from histoview.study.results import SlideResult, keep_result
+from histoview.study.patching import features
+from histoview.study.patching.patches import patches_of
+from histoview.study.prediction.results import SlideResult, keep_result
 from histoview.study.settings import Settings, SlideRecord
 from histoview.study.study import Study
 from tests.benchmarks.harness import print_header, print_row

@@ -14,9 +14,9 @@ from histoview.encoders.compute import DEFAULT
 from histoview.jobs.progress import SILENT
 from histoview.slides.grid import PatchSpec
 from histoview.study.case import loose_cases
-from histoview.study.embed import embed
-from histoview.study.patches import patches_of
-from histoview.study.pixels import extract
+from histoview.study.patching.embed import embed
+from histoview.study.patching.patches import patches_of
+from histoview.study.patching.pixels import extract
 from histoview.study.study import changed
 from tests.benchmarks.harness import composed, print_header, print_row, python
 from tests.benchmarks.inference import PLAIN

@@ -28,9 +28,9 @@ def prepare():
     from histoview.outlines.writing import write_outlines
     from histoview.slides.grid import PatchSpec
     from histoview.study.cache import write_arrays
-    from histoview.study.features import _path
-    from histoview.study.patches import patches_of
-    from histoview.study.sample import ENCODER
+    from histoview.study.patching.features import _path
+    from histoview.study.patching.patches import patches_of
+    from histoview.study.patching.sample import ENCODER
     from histoview.study.settings import Settings, SlideRecord
     from histoview.study.study import Study
     from tests.benchmarks.sampling import made_up_features

@@ -14,9 +14,9 @@ from histoview.gui.model import result_maps, reviewing
 from histoview.gui.panels.review import wording
 from histoview.gui.shell import review_commands
 from histoview.slides.grid import Grid
-from histoview.study.heatmap import heatmap_picture
-from histoview.study.results import SlideResult, keep_result
-from histoview.study.reviews import read_review
+from histoview.study.prediction.heatmap import heatmap_picture
+from histoview.study.prediction.results import SlideResult, keep_result
+from histoview.study.teaching.reviews import read_review
 from tests.support.window import GRID, LEFT, marked_slide
 
 SCORES = {9: 0.99, 10: 0.9, 21: 0.8, 41: 0.7, 47: 0.05}

@@ -10,10 +10,10 @@ from qtpy.QtWidgets import QFileDialog
 
 from histoview.gui.model.result_maps import DISAGREEMENT, PROBABILITY
 from histoview.study.models import results_folder
-from histoview.study.predict import predict
-from histoview.study.results import read_result
+from histoview.study.prediction.predict import predict
+from histoview.study.prediction.results import read_result
 from histoview.study.study import Study
-from histoview.study.train_classifier import train_classifier
+from histoview.study.training.train_classifier import train_classifier
 from tests.support.cohort import lesion_of, lesion_outline, make_study
 from tests.support.window import LEFT
 

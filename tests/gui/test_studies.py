@@ -18,9 +18,9 @@ from histoview.gui.studies.new_study import NewStudy
 from histoview.gui.studies.table import COLUMNS
 from histoview.outlines.outline import Outline
 from histoview.study.case import Drawing, loose_cases
-from histoview.study.orders import Order
 from histoview.study.settings import SlideRecord
 from histoview.study.study import Study
+from histoview.study.training.orders import Order
 from tests.support.cohort import make_study
 
 

@@ -13,11 +13,11 @@ from qtpy.QtTest import QTest
 from histoview.detector.model import DetectorCard
 from histoview.gui.panels.teach.searching import LIKENESS
 from histoview.gui.panels.teach.teaching import PREVIEW
-from histoview.study.index import encode_slides, sources
 from histoview.study.models import models_of, results_folder
-from histoview.study.predict import predict
-from histoview.study.reviews import read_review
+from histoview.study.prediction.predict import predict
 from histoview.study.study import Study
+from histoview.study.teaching.index import encode_slides, sources
+from histoview.study.teaching.reviews import read_review
 from tests.support.cohort import lesion_of, lesion_outline, planted_slide
 
 JOB_SECONDS = 300

@@ -13,9 +13,9 @@ from histoview.encoders.model_file import ModelFile
 from histoview.gui.model.result_maps import PROBABILITY
 from histoview.gui.panels.train.details import compare
 from histoview.gui.studies.new_study import NewStudy
-from histoview.study.orders import Order
-from histoview.study.results import read_result
+from histoview.study.prediction.results import read_result
 from histoview.study.study import Study
+from histoview.study.training.orders import Order
 from tests.support import steps
 from tests.support.window import Driver
 

@@ -10,11 +10,11 @@ import h5py
 import pytest
 
 from histoview.errors import HistoviewError
-from histoview.study import outputs
-from histoview.study.embed import embed
-from histoview.study.predict import predict
-from histoview.study.results import read_result
-from histoview.study.sample import sample_study
+from histoview.study.patching.embed import embed
+from histoview.study.patching.sample import sample_study
+from histoview.study.prediction import outputs
+from histoview.study.prediction.predict import predict
+from histoview.study.prediction.results import read_result
 from histoview.study.study import Study
 from tests.support.cohort import SPEC
 

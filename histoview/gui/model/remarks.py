@@ -11,7 +11,7 @@ from histoview.gui.model.reviewing import Reviewing
 from histoview.gui.model.scoring import Scoring
 from histoview.gui.model.session import Session
 from histoview.study.case import Case
-from histoview.study.reviews import read_review
+from histoview.study.teaching.reviews import read_review
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

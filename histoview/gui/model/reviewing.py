@@ -14,7 +14,7 @@ from histoview.gui.model.history import History
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.session import Session
 from histoview.study.case import Case
-from histoview.study.reviews import Decision, Origin, Review, SignOff, Verdict, now, read_review, save_review
+from histoview.study.teaching.reviews import Decision, Origin, Review, SignOff, Verdict, now, read_review, save_review
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

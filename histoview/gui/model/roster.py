@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from psygnal import Signal
 
-from histoview.study.create import with_splits
+from histoview.study.intake.create import with_splits
 from histoview.study.names import one_label, one_spelling
 from histoview.study.settings import SlideRecord
 

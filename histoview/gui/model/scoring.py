@@ -23,10 +23,10 @@ from histoview.gui.model.session import Session
 from histoview.gui.model.units import counted
 from histoview.jobs.queue import Job
 from histoview.study.case import Case, require_distinct
-from histoview.study.currency import Asked, currency
 from histoview.study.models import models_of, results_folder
-from histoview.study.predict import predict
-from histoview.study.results import PartialMap, Summary
+from histoview.study.prediction.currency import Asked, currency
+from histoview.study.prediction.predict import predict
+from histoview.study.prediction.results import PartialMap, Summary
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

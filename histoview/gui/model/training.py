@@ -18,8 +18,8 @@ from histoview.jobs.queue import Job
 from histoview.jobs.worker import WorkerError
 from histoview.study.basis import basis_of, changes_since
 from histoview.study.models import Training, models_of
-from histoview.study.orders import Order, forget_order, run_order, unfinished_orders
 from histoview.study.study import Study
+from histoview.study.training.orders import Order, forget_order, run_order, unfinished_orders
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

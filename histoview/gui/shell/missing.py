@@ -6,8 +6,8 @@ from pathlib import Path
 from qtpy.QtWidgets import QFileDialog
 
 from histoview.gui.workspace import Workspace
+from histoview.study.intake.relink import missing_files, relink
 from histoview.study.names import listed
-from histoview.study.relink import missing_files, relink
 from histoview.study.study import Study
 
 

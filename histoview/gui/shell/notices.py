@@ -23,6 +23,7 @@ class Notice(QFrame):
         text = label(message.text[:_MOST_CHARACTERS] + "…" * is_long, wrap=True)
         layout = row(margin=9, spacing=8)
         layout.addWidget(text, 1)
+        self.dismiss = QToolButton()
         offers = [message.offer] if message.offer else []
         if message.details or is_long:
             details = "\n\n".join(filter(None, (message.text * is_long, message.details)))
@@ -32,9 +33,8 @@ class Notice(QFrame):
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             button.clicked.connect(lambda _=False, act=act: act())
             if message.offer and title == message.offer[0] and not message.about_slide:
-                button.clicked.connect(lambda: self.dismiss.click())
+                button.clicked.connect(self.dismiss.click)
             layout.addWidget(button)
-        self.dismiss = QToolButton()
         self.dismiss.setToolTip("Dismiss")
         self.dismiss.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.dismiss.setIcon(icon("close", workspace.theme.muted))

@@ -17,7 +17,7 @@ from histoview.gui.shell.preferences import preferences
 from histoview.gui.style.widgets import Part, form, label
 from histoview.gui.workspace import Workspace
 from histoview.jobs.batch import Batch
-from histoview.study.export_reviews import export_reviews
+from histoview.study.teaching.export_reviews import export_reviews
 
 _Buttons = QDialogButtonBox.StandardButton
 
@@ -93,7 +93,7 @@ def _report(w: Workspace) -> None:
         return
 
     def write() -> Path:
-        from histoview.study.report_slide import report_slide
+        from histoview.study.assessment.report_slide import report_slide
 
         return report_slide(folder, case.name, out)
 

@@ -13,10 +13,10 @@ from histoview.gui.style.widgets import holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.queue import Job
 from histoview.jobs.worker import Step
-from histoview.study import demo
-from histoview.study.orders import Order
-from histoview.study.sample import ENCODER, sample_study
+from histoview.study.demo import run as demo
+from histoview.study.patching.sample import ENCODER, sample_study
 from histoview.study.study import Study
+from histoview.study.training.orders import Order
 
 DETECTOR = Order(kind="detector", recipe=demo.RECIPE)
 CLASSIFIER = Order(kind="classifier", encoder=ENCODER)  # whose features the sample has cached

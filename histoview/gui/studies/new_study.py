@@ -20,7 +20,7 @@ from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import Progress, Tick
 from histoview.jobs.queue import Job
 from histoview.slides.grid import PatchSpec
-from histoview.study.create import Plan, create_study, plan_study
+from histoview.study.intake.create import Plan, create_study, plan_study
 from histoview.study.study import Study
 
 _START = "Choose a folder of slides. Nothing is written until you create the study, and your files never change."

@@ -15,7 +15,7 @@ from histoview.gui.workspace import Workspace
 from histoview.outlines.classes import UnknownClassError
 from histoview.study.case import Case
 from histoview.study.names import listed
-from histoview.study.partition import OffTissueError, SlidePartition
+from histoview.study.patching.partition import OffTissueError, SlidePartition
 from histoview.study.study import changed
 
 _SAVE_OR_CANCEL = QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel

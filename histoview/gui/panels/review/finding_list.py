@@ -17,8 +17,8 @@ from histoview.outlines.classes import UnknownClassError
 from histoview.outlines.outline import Outline
 from histoview.outlines.regions import tumour_region
 from histoview.study.case import Case
-from histoview.study.confirmed import largest_mm, size_class
-from histoview.study.reviews import Decision
+from histoview.study.teaching.confirmed import largest_mm, size_class
+from histoview.study.teaching.reviews import Decision
 
 
 class FindingsView(QWidget):

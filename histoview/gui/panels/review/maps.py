@@ -17,7 +17,7 @@ from histoview.outlines.cover import cover
 from histoview.outlines.regions import tumour_region
 from histoview.study.case import Case, Drawing
 from histoview.study.names import is_tumour_label
-from histoview.study.results import SlideResult
+from histoview.study.prediction.results import SlideResult
 
 _EXPERTS = "experts"
 

@@ -11,7 +11,7 @@ from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case
 from histoview.study.models import slides_seen
-from histoview.study.results import Summary, percent
+from histoview.study.prediction.results import Summary, percent
 
 
 class Verdict(QFrame):

@@ -1,8 +1,8 @@
 """Findings and confirmed lesions in words."""
 
 from histoview.gui.model.findings import Entry
-from histoview.study.confirmed import MACRO_MM, MICRO_MM, diameter_mm, size_class
-from histoview.study.results import percent
+from histoview.study.prediction.results import percent
+from histoview.study.teaching.confirmed import MACRO_MM, MICRO_MM, diameter_mm, size_class
 
 CLASS_LIMITS = (
     "The classes of a deposit in a lymph node.\n"

@@ -13,7 +13,7 @@ from histoview.detector.clustering import unit_rows
 from histoview.detector.partition import NONE, SET_NAMES, A, B, C
 from histoview.detector.sampling import BINS, LOWEST_Z, z_bins
 from histoview.encoders.feature_rows import FeatureRows, gather
-from histoview.study.sample import Sample
+from histoview.study.patching.sample import Sample
 
 ODD_Z = 2
 _BACKDROP, _SAMPLED_ON_MAP, _AXES_FITTED_ON = 12_000, 6_000, 4_000

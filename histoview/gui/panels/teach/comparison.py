@@ -13,7 +13,7 @@ from histoview.evaluation.outcomes import Outcome
 from histoview.gui.canvas.qt_shapes import to_image
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
-from histoview.study.side_by_side import SideBySide, maps_of
+from histoview.study.assessment.side_by_side import SideBySide, maps_of
 from histoview.study.study import Study
 
 _MEASURES = {"patch_auc": "Patch AUC", "slide_auc": "Slide AUC", "accuracy": "Slide accuracy", "froc": "FROC"}

@@ -10,9 +10,9 @@ from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
 from histoview.gui.panels.teach.comparison import ComparisonWindow
 from histoview.gui.workspace import Workspace
-from histoview.study.orders import Order
-from histoview.study.side_by_side import SideBySide, side_by_side
+from histoview.study.assessment.side_by_side import SideBySide, side_by_side
 from histoview.study.study import Study
+from histoview.study.training.orders import Order
 
 
 class Retraining:

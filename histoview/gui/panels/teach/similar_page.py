@@ -8,7 +8,7 @@ from histoview.gui.panels.teach.picking import PickButton
 from histoview.gui.panels.teach.searching import Searching
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
-from histoview.study.similar import SlideMatch, similar_slides
+from histoview.study.teaching.similar import SlideMatch, similar_slides
 
 _NO_QUERY = "Press Find similar, then click a patch or drag around a region."
 

@@ -10,10 +10,10 @@ from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
 from histoview.gui.model.overlays import Overlay
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
-from histoview.study.next_places import Place, next_places
-from histoview.study.reviews import Verdict
-from histoview.study.similar import patches_under
-from histoview.study.teach import Preview, known_of
+from histoview.study.teaching.next_places import Place, next_places
+from histoview.study.teaching.reviews import Verdict
+from histoview.study.teaching.similar import patches_under
+from histoview.study.teaching.teach import Preview, known_of
 
 PREVIEW = "Taught preview"
 

@@ -7,7 +7,7 @@ from histoview.detector.calibration import OperatingPoint
 from histoview.detector.model import DetectorCard
 from histoview.encoders.model_file import ModelFile
 from histoview.jobs.progress import Epoch
-from histoview.study.train_encoder import FineTunedCard
+from histoview.study.training.train_encoder import FineTunedCard
 
 _Card = DetectorCard | ClassifierCard | FineTunedCard
 _CARDS: dict[str, type[_Card]] = {"detector": DetectorCard, "classifier": ClassifierCard, "encoder": FineTunedCard}

@@ -27,7 +27,7 @@ from histoview.gui.shell.choosers import ask_where_to_save
 from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
 from histoview.study.models import check_destination, rename_model
-from histoview.study.orders import Report, evaluate_in_study
+from histoview.study.training.orders import Report, evaluate_in_study
 
 _MOST_ROWS = 5
 

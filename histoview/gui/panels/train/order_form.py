@@ -14,9 +14,9 @@ from histoview.gui.shell.settings import device_names
 from histoview.gui.style.widgets import column, form, holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import duration
-from histoview.study.estimate import Estimate, estimate
-from histoview.study.orders import RECIPES, Order
 from histoview.study.study import Study
+from histoview.study.training.estimate import Estimate, estimate
+from histoview.study.training.orders import RECIPES, Order
 
 _KINDS = {
     "detector": ("Detector", "Learns from outlines where the tumour is."),

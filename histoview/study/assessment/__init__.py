@@ -1,0 +1,1 @@
+"""Evaluating, cross-validating and comparing models, and the reports."""

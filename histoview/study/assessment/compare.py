@@ -1,0 +1,160 @@
+"""The step `compare`: what cluster sampling, three experts and the default recipe buy on a study's own slides."""
+
+import json
+import statistics
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from histoview.detector.model import DetectorCard
+from histoview.detector.recipe import RECIPES, Recipe
+from histoview.encoders.compute import DEFAULT, Compute
+from histoview.encoders.model_file import SUFFIX, Frozen, ModelFile
+from histoview.errors import HistoviewError
+from histoview.files import file_digest, write_csv, write_text
+from histoview.jobs.batch import Problem
+from histoview.jobs.progress import SILENT, Progress
+from histoview.study.assessment.evaluate import cases_to_test, prepared
+from histoview.study.assessment.judging import judge, scores_of
+from histoview.study.models import Training, recipe_named
+from histoview.study.patching.sample import sample_study
+from histoview.study.study import Study, changed
+from histoview.study.training.train_detector import following, train_detector
+
+MEASURES = ("patch_auc", "slide_auc", "accuracy", "froc", "calibration_error", "patches", "seconds")
+
+
+@dataclass(frozen=True)
+class Run:
+    """One variant with one seed. `patches` counts its sample; `seconds` is None if its training was interrupted."""
+
+    name: str
+    seed: int
+    measures: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Over seeds. One seed has no standard deviation."""
+
+    mean: float | None
+    sd: float | None
+
+    @classmethod
+    def of(cls, values: Iterable[float | None]) -> "Spread":
+        known = [value for value in values if value is not None]
+        return cls(statistics.fmean(known) if known else None, statistics.stdev(known) if known[1:] else None)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    runs: tuple[Run, ...]
+    problems: tuple[Problem, ...] = ()
+
+    def spreads(self) -> dict[str, dict[str, Spread]]:
+        return {
+            name: {key: Spread.of(run.measures[key] for run in self.runs if run.name == name) for key in MEASURES}
+            for name in dict.fromkeys(run.name for run in self.runs)
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A variant's mean of each measure, and the standard deviation as `MEASURE_sd`."""
+        return [
+            {"name": name, "seeds": sum(run.name == name for run in self.runs)}
+            | {key + end: value for key, s in its.items() for end, value in (("", s.mean), ("_sd", s.sd))}
+            for name, its in self.spreads().items()
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"rows": self.rows(), "runs": list(map(asdict, self.runs))}
+
+
+def variants(study: Study) -> dict[str, Recipe]:
+    """Each but `paper` differs from `default` in one thing. None makes a screen, so the experts score every patch."""
+
+    def sampled(method: str) -> Recipe:
+        return changed(RECIPES["default"], sampling=changed(study.settings.sampling, method=method))
+
+    recipes = {
+        "default": sampled("cluster"),
+        "random": sampled("random"),
+        "all-patches": sampled("all"),
+        "one-expert": changed(sampled("cluster"), single_expert=True),
+        "paper": RECIPES["paper"],
+    }
+    return {name: changed(recipe, name=name, screen=False) for name, recipe in recipes.items()}
+
+
+def compare(
+    study: Study,
+    out: Path | str,
+    *,
+    seeds: int = 3,
+    only: Sequence[str] = (),
+    seed: int | None = None,
+    compute: Compute = DEFAULT,
+    progress: Progress = SILENT,
+) -> Comparison:
+    """Train each variant, or `only` some, with `seeds` seeds from `seed` on, and score each on the test split.
+
+    The tables in `out` grow with every run, and finished runs are kept.
+    """
+    if seeds < 1:
+        raise HistoviewError("A comparison needs at least one seed.")
+    every, out, cases = variants(study), prepared(out), cases_to_test(study, "detector")
+    recipes = [recipe_named(name, every) for name in dict.fromkeys(only or every)]
+    first = study.settings.seed if seed is None else seed
+    done = Comparison(())
+    for number, recipe in progress.each("Comparing", list(product(range(first, first + seeds), recipes))):
+        folder = out / "runs" / f"{recipe.name}-{number}"
+        training, seconds = _timed(*following(study, recipe, number), folder, compute, progress)
+        trial = judge(training.model, study, cases, folder / "results", compute, progress)
+        scores = replace(scores_of([trial]), rounds=0)
+        sampled = training.model.card(DetectorCard).counts["sampled"]
+        measures = scores.values() | {
+            "calibration_error": scores.patches["calibration_error"].value if scores.patches else None,
+            "patches": sum(sampled.values()),
+            "seconds": seconds,
+        }
+        problems = tuple(dict.fromkeys(done.problems + training.problems + trial.problems))
+        done = Comparison((*done.runs, Run(recipe.name, number, measures)), problems)
+        rows = done.rows()
+        write_csv(out / "comparison.csv", list(rows[0]), (list(row.values()) for row in rows))
+        write_text(out / "comparison.json", json.dumps(done.as_json(), indent=2))
+    return done
+
+
+class _Timing(Frozen):
+    """With no `model`, a training has begun and has not ended."""
+
+    model: str | None = None
+    seconds: float | None = None
+
+
+def _timed(
+    study: Study, recipe: Recipe, folder: Path, compute: Compute, progress: Progress
+) -> tuple[Training, float | None]:
+    """What all variants share comes before the clock starts: features, clusters, and loading torch."""
+    path, record = folder / f"model{SUFFIX}", folder / "timing.json"
+    sample_study(study, compute=compute, progress=progress)
+    import_module("histoview.encoders.training")
+    earlier = _Timing.model_validate_json(record.read_bytes()) if record.exists() else None
+    had = file_digest(path) if path.exists() else None
+    if not had:
+        write_text(record, _Timing().model_dump_json())
+    start = time.monotonic()
+    training = train_detector(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
+    seconds = _seconds(earlier, had, training.model, time.monotonic() - start)
+    write_text(record, _Timing(model=training.model.digest, seconds=seconds).model_dump_json())
+    return training, seconds
+
+
+def _seconds(earlier: _Timing | None, had: str | None, model: ModelFile, taken: float) -> float | None:
+    """The time of a whole training: this one's, or the one on record. Part of one would flatter the variant."""
+    if earlier and earlier.model == model.digest:
+        return earlier.seconds
+    return None if had == model.digest or (earlier and not earlier.model) else taken

@@ -1,0 +1,133 @@
+"""The step `cross-validate`: every labelled slide is scored once, by a model that never saw its patient."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from histoview.classifier import recipe as classifier
+from histoview.detector import recipe as detector
+from histoview.encoders.compute import DEFAULT, Compute
+from histoview.encoders.model_file import SUFFIX
+from histoview.errors import HistoviewError
+from histoview.evaluation.splits import folds as deal
+from histoview.files import copy_file
+from histoview.jobs.batch import each
+from histoview.jobs.progress import SILENT, Progress
+from histoview.study.assessment.evaluate import Evaluation, prepared, write_evaluation
+from histoview.study.assessment.judging import Trial, is_labelled, judge, scores_of
+from histoview.study.assessment.report_rerun import command, recipe_options
+from histoview.study.case import Case
+from histoview.study.models import recipe_named
+from histoview.study.patching.features import bags_of
+from histoview.study.patching.partition import partition_study
+from histoview.study.patching.sample import ENCODER
+from histoview.study.prediction.results import forget_result, read_summaries
+from histoview.study.settings import units
+from histoview.study.study import Study
+from histoview.study.training.diagnoses import labelled
+from histoview.study.training.train_classifier import train_classifier
+from histoview.study.training.train_detector import train_detector
+from histoview.study.training.training_bags import training_bags
+
+Recipe = detector.Recipe | classifier.Recipe
+RESULTS = "results"
+
+
+@dataclass(frozen=True)
+class Fold:
+    """`study` has the fold's patients as its test split. It is never saved, and shares the real study's cache."""
+
+    number: int
+    study: Study
+
+
+def cross_validate(
+    kind: Literal["detector", "classifier"],
+    study: Study,
+    out: Path | str,
+    *,
+    folds: int = 5,
+    recipe: str | Recipe = "default",
+    seed: int | None = None,
+    compute: Compute = DEFAULT,
+    progress: Progress = SILENT,
+) -> Evaluation:
+    """Each fold samples, trains, calibrates and sets its thresholds anew. What is finished in `out` is kept."""
+    if kind not in ("detector", "classifier"):
+        raise HistoviewError(f"A detector or a classifier can be cross-validated, not '{kind}'.")
+    recipes: dict[str, Recipe] = {**detector.RECIPES} if kind == "detector" else {**classifier.RECIPES}
+    chosen, out = recipe_named(recipe, recipes), prepared(out)
+    seed = study.settings.seed if seed is None else seed
+    study = study.trying(seed=seed)
+    cases = [case for case in study.cases if is_labelled(case, kind)]
+    dealt = folds_of(study, cases, folds)
+    if unused := len(study.cases) - len(cases):
+        progress.note(f"Slides with no label are left out: {unused:,} of {len(study.cases):,}.")
+    _prepare(study, cases, dealt, chosen, compute, progress)
+
+    work = partial(_run, chosen, out, replace(compute, scheduler=None))
+    trials = tuple(each("Cross-validating", work, dealt, progress, compute.scheduler))
+    done = Evaluation(out, trials, scores_of(trials, seed))
+    options = ["--folds", str(folds), *recipe_options(chosen), "--seed", str(seed)]
+    write_evaluation(done, study, [command(["cross-validate", kind, study.folder], out, options, compute)], progress)
+    for name in read_summaries(out / RESULTS).keys() - {case.name for case in cases}:
+        forget_result(out / RESULTS, name)
+    copy_file(out / "slides.csv", out / RESULTS / "slides.csv")
+    return done
+
+
+def folds_of(study: Study, cases: Sequence[Case], count: int) -> list[Fold]:
+    """Stratified by label and by having outlines, whatever the study's own split is."""
+    unit = units([case.record for case in cases])
+    patients = len(set(unit.values()))
+    if not 2 <= count <= patients:
+        raise HistoviewError(
+            f"{count} folds cannot be made of {patients} labelled patients. There must be at least two folds, and "
+            "a patient for each."
+        )
+    strata = [(unit[case.name], f"{case.record.label} {case.has_outlines}") for case in cases]
+
+    def testing(units: set[str]) -> Study:
+        sides = {name: "test" if its in units else "train" for name, its in unit.items()}
+        records = study.settings.slides
+        return study.trying(slides=tuple(each.model_copy(update={"split": sides.get(each.name)}) for each in records))
+
+    return [Fold(number, testing(units)) for number, units in enumerate(deal(strata, count, study.settings.seed), 1)]
+
+
+def _prepare(
+    study: Study, cases: Sequence[Case], folds: Sequence[Fold], recipe: Recipe, compute: Compute, progress: Progress
+) -> None:
+    """Find faults before any training. On a cluster, encode each slide once before the folds race to do it."""
+    if isinstance(recipe, detector.Recipe):
+        partition_study(study, cases, progress=progress)
+        if compute.scheduler:
+            bags_of(study, cases, ENCODER, compute, progress)
+        return
+    for fold in folds:
+        with _named(fold):
+            labelled(fold.study)
+    if compute.scheduler:
+        training_bags(study.trying(patches=recipe.patches or study.settings.patches), cases, recipe, compute, progress)
+
+
+def _run(recipe: Recipe, out: Path, compute: Compute, fold: Fold, progress: Progress) -> Trial:
+    study, path = fold.study, out / "models" / f"fold-{fold.number}{SUFFIX}"
+    with _named(fold):
+        if isinstance(recipe, detector.Recipe):
+            done = train_detector(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
+        else:
+            done = train_classifier(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
+        trial = judge(done.model, study, study.cases_in("test"), out / RESULTS, compute, progress)
+    return replace(trial, outcomes=tuple(replace(outcome, fold=fold.number) for outcome in trial.outcomes))
+
+
+@contextmanager
+def _named(fold: Fold) -> Iterator[None]:
+    try:
+        yield
+    except HistoviewError as error:
+        raise HistoviewError(f"In fold {fold.number}: {error}") from error

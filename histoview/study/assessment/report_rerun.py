@@ -1,0 +1,82 @@
+"""What a report says so that it can be made again: commands, settings and versions."""
+
+import platform
+import shlex
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from histoview.classifier import recipe as classifier
+from histoview.detector import recipe as detector
+from histoview.encoders.compute import Compute
+from histoview.encoders.model_file import ModelFile
+from histoview.evaluation.page import Section, Table, Text
+from histoview.files import fingerprint
+from histoview.study.assessment.judging import card_of
+from histoview.study.models import slides_seen
+from histoview.study.study import Study
+
+_PACKAGES = ("histoview", "torch", "timm", "openvino", "scikit-learn", "numpy", "openslide-python", "shapely")
+
+
+def command(words: Sequence[str | Path], out: Path, options: Sequence[str], compute: Compute) -> str:
+    chosen = {"--device": compute.device, "--precision": compute.precision}
+    more = [word for option in chosen.items() if option[1] != "auto" for word in option]
+    return shlex.join(["histoview", *map(str, words), "--out", str(out), *options, *more])
+
+
+def recipe_options(recipe: detector.Recipe | classifier.Recipe) -> list[str]:
+    """The options that give this recipe, as far as the command line has any."""
+    options = ["--recipe", recipe.name]
+    if isinstance(recipe, classifier.Recipe) and (named := classifier.RECIPES.get(recipe.name)):
+        for field in ("encoder", "pooling", "epochs"):
+            if (value := getattr(recipe, field)) != getattr(named, field):
+                options += [f"--{field}", str(value)]
+        if recipe.mosaic != named.mosaic:
+            options += (
+                ["--mosaic", "--cellularity", str(recipe.mosaic.cellularity)] if recipe.mosaic else ["--no-mosaic"]
+            )
+    return options
+
+
+def evaluation_commands(
+    model: ModelFile, study: Study, out: Path, options: Sequence[str], compute: Compute
+) -> list[str]:
+    """With the training too, if the model is of this study."""
+    card, commands = card_of(model), []
+    if slides_seen(model, study.cases):
+        training = [*recipe_options(card.recipe), "--seed", str(card.seed)]
+        commands.append(command(["train", model.kind, study.folder], model.path, training, Compute(compute.device)))
+    return [*commands, command(["evaluate", model.path, study.folder], out, options, compute)]
+
+
+def rerun(study: Study, models: Sequence[ModelFile], commands: Sequence[str]) -> Section:
+    card = card_of(models[0])
+    slides = [(r.name, r.identity, r.label, r.person, r.split) for r in study.settings.slides]
+    cohort = fingerprint(slides, [case.outlines_stamp() for case in study.cases])
+    settings = [
+        ("Model" if len(models) == 1 else "Models", ", ".join(f"{m.path.name} ({m.digest})" for m in models)),
+        ("Cohort", f"{cohort}: a digest of the slides, labels, patients, split and outlines"),
+        ("Encoder", card.encoder.name or "imported features"),
+        ("Seeds", f"training {card.seed}, split {study.settings.split_seed}"),
+    ]
+    if card.encoder.architecture:
+        grid = f"{card.patches.size} px at {card.patches.mpp:g} µm/px, tissue sensitivity {card.tissue_sensitivity:g}"
+        settings.append(("Patches", grid))
+    recipe = card.recipe.model_dump(mode="json")
+    nested = {name: its for name, its in recipe.items() if isinstance(its, dict)}
+    settings.append(("Recipe", _listed({name: value for name, value in recipe.items() if name not in nested})))
+    settings += [(f"Recipe: {name}", _listed(its)) for name, its in nested.items()]
+    versions = {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}
+    settings.append(("Versions", f"{_listed(versions)}; {platform.system()} on {platform.machine()}"))
+    return Section("To run it again", [*(Text(each, "code") for each in commands), Table("", (), settings, labels=2)])
+
+
+def _listed(fields: Mapping[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return " ".join(value) or "none" if isinstance(value, list) else "none" if value is None else str(value)
+
+    return ", ".join(f"{name.replace('_', ' ')} {shown(value)}" for name, value in fields.items())

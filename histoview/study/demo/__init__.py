@@ -1,0 +1,1 @@
+"""Synthetic slides, and the demo that runs on them."""

@@ -1,0 +1,1 @@
+"""From slides to patches: the partition, the sample, and features."""

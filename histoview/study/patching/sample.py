@@ -1,0 +1,177 @@
+"""The step `sample`: cluster B and C of the training patients, and draw as many of each as there are in A."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from histoview.detector import sampling
+from histoview.detector.clustering import Clustering, cluster
+from histoview.detector.corrections import including
+from histoview.detector.partition import NONE, SET_NAMES, A, B, C, count_sets
+from histoview.detector.recipe import SamplingRule
+from histoview.encoders.catalog import kept_path, load_encoder
+from histoview.encoders.compute import DEFAULT, Compute
+from histoview.errors import HistoviewError, MissingSlideError
+from histoview.files import fingerprint
+from histoview.jobs.batch import Batch, Problem
+from histoview.jobs.progress import SILENT, Progress
+from histoview.study.cache import array_digest, cached
+from histoview.study.names import listed
+from histoview.study.patching.features import Bag, bags_of, cached_bag
+from histoview.study.patching.partition import SlidePartition, partition_study
+from histoview.study.study import Study, changed
+
+ENCODER = "resnet18"
+_ENCODER_SOURCE = ("resnet18.tv_in1k", True)
+_CLUSTER_SEED = 0  # not the study's: a new seed then redraws at once, and the clusters left out keep their meaning
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The patches that the experts may learn from. Its arrays run through `slides` end to end."""
+
+    slides: tuple[SlidePartition, ...]
+    bags: tuple[Bag, ...]
+    sets: np.ndarray
+    """As in the partition, but an unreadable patch is in none."""
+    clusterings: Mapping[int, Clustering]
+    """For the sets B and C, in the order of their patches."""
+    rule: SamplingRule
+    seed: int
+    problems: tuple[Problem, ...] = ()
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Slide i has the positions from `starts[i]` up to `starts[i + 1]`."""
+        return np.cumsum([0, *(len(slide.sets) for slide in self.slides)])
+
+    @cached_property
+    def cluster(self) -> np.ndarray:
+        """Each patch's cluster within its set; -1 outside B and C."""
+        return self._spread({s: c.cluster for s, c in self.clusterings.items()}, np.int16(-1))
+
+    @cached_property
+    def z(self) -> np.ndarray:
+        return self._spread({s: c.z for s, c in self.clusterings.items()}, np.float32("nan"))
+
+    @cached_property
+    def sampled(self) -> np.ndarray:
+        """A mask of A, B' and C'."""
+        return self.draw(0)
+
+    @cached_property
+    def corrected(self) -> np.ndarray:
+        """A mask of the patches that a pathologist corrected. Every draw holds those that are readable."""
+        return np.concatenate([np.empty(0, bool), *(slide.corrected for slide in self.slides)])
+
+    def draw(self, number: int) -> np.ndarray:
+        """The sample is draw 0. Later epochs may take further draws."""
+        tumour = self.sets == A
+        drawn = {
+            s: sampling.draw(
+                SET_NAMES[s], c, int(tumour.sum()), self.rule, np.random.default_rng([self.seed, s, number])
+            )
+            for s, c in self.clusterings.items()
+        }
+        if self.corrected.any():
+            rng = np.random.default_rng([self.seed, number])
+            drawn = {s: including(mask, self.corrected[self.sets == s], rng) for s, mask in drawn.items()}
+        return tumour | self._spread(drawn, np.False_)
+
+    def counts(self) -> dict[str, dict[str, int]]:
+        return {"train": count_sets(self.sets), "sampled": count_sets(self.sets[self.sampled])}
+
+    def _spread(self, by_set: Mapping[int, np.ndarray], elsewhere: np.generic) -> np.ndarray:
+        values = np.full(len(self.sets), elsewhere)
+        for which, its_values in by_set.items():
+            values[self.sets == which] = its_values
+        return values
+
+
+def sample_study(study: Study, *, compute: Compute = DEFAULT, progress: Progress = SILENT) -> Sample:
+    """Sample by the study's own rule and seed. Partitions and encodes whatever is not current."""
+    slides, problems = _useful_slides(study, progress)
+    encoded = bags_of(study, [slide.case for slide in slides], ENCODER, compute, progress)
+    require_present(encoded.problems)
+    return _sample(study, slides, Batch(encoded.results, problems + encoded.problems), progress)
+
+
+def cached_sample(
+    study: Study, *, compute: Compute = DEFAULT, progress: Progress = SILENT, without: Collection[str] = ()
+) -> Sample | None:
+    """As `sample_study`, but it runs no network: None if a slide needs encoding.
+
+    `without` names slides that are known to be past encoding.
+    """
+    slides, problems = _useful_slides(study, progress)
+    if not kept_path(*_ENCODER_SOURCE).exists():
+        return None
+    encoder, bags = load_encoder(ENCODER), {}
+    for slide in slides:
+        if bag := cached_bag(slide.case, study.settings.patches, slide.patches.cells, encoder, compute.precision):
+            bags[slide.name] = bag
+        elif slide.name not in without:
+            return None
+    return _sample(study, slides, Batch(bags, problems), progress)
+
+
+def resample(study: Study, sample: Sample, *, progress: Progress = SILENT) -> Sample:
+    """The same patches by the study's present rule and seed. Only a new k or distance clusters them again."""
+    rule, before = study.settings.sampling, sample.rule
+    if (rule.clusters, rule.distance) != (before.clusters, before.distance):
+        sample = replace(sample, clusterings=_clusterings(study, sample.bags, sample.sets, progress))
+    return replace(sample, rule=rule, seed=study.settings.seed)
+
+
+def with_sampling(study: Study, seed: int | None = None, **changes: Any) -> Study:
+    """Save changes to the sampling rule. A new k numbers the clusters anew, so none stays left out."""
+    before = study.settings
+    seed = before.seed if seed is None else seed
+    if changes.get("clusters", before.sampling.clusters) != before.sampling.clusters:
+        changes.setdefault("leave_out", ())
+    rule = changed(before.sampling, **changes)
+    sampling.sampler_named(rule.method)
+    if unknown := set(rule.leave_out) - {f"{name}{number}" for name in "BC" for number in range(rule.clusters)}:
+        raise HistoviewError(f"There is no cluster {min(unknown)}. They run from B0 and C0 to C{rule.clusters - 1}.")
+    return study.set(sampling=rule, seed=seed)
+
+
+def require_present(problems: tuple[Problem, ...]) -> None:
+    """A slide that has gone is not left out as a damaged one is: its drive may only be unplugged."""
+    if gone := [problem.slide for problem in problems if problem.status == MissingSlideError.status]:
+        raise HistoviewError(
+            f"These slides are not where the study left them: {listed(gone)}. Reconnect their drive, or say "
+            "where they are now with `histoview relink`."
+        )
+
+
+def _useful_slides(study: Study, progress: Progress) -> tuple[list[SlidePartition], tuple[Problem, ...]]:
+    partition = partition_study(study, study.cases_in("train"), progress=progress)
+    require_present(partition.problems)
+    return [slide for slide in partition.slides if slide.sets.any()], partition.problems
+
+
+def _sample(study: Study, useful: Sequence[SlidePartition], encoded: Batch[Bag], progress: Progress) -> Sample:
+    slides = tuple(slide for slide in useful if slide.name in encoded.results)
+    bags = tuple(encoded.results.values())
+    sets = [np.where(bag.readable, slide.sets, np.uint8(NONE)) for slide, bag in zip(slides, bags, strict=True)]
+    every = np.concatenate([np.empty(0, np.uint8), *sets])
+    clusterings = _clusterings(study, bags, every, progress)
+    return Sample(slides, bags, every, clusterings, study.settings.sampling, study.settings.seed, encoded.problems)
+
+
+def _clusterings(study: Study, bags: Sequence[Bag], sets: np.ndarray, progress: Progress) -> dict[int, Clustering]:
+    rule, by_slide = study.settings.sampling, np.split(sets, np.cumsum([len(bag.cells) for bag in bags]))
+
+    def clustering(which: int) -> Clustering:
+        parts = [bag.rows(its == which) for bag, its in zip(bags, by_slide, strict=False)]
+        key = fingerprint([bag.path.name for bag in bags], array_digest(sets == which), rule.clusters, rule.distance)
+        title = f"Clustering {SET_NAMES[which]}"
+        return Clustering(
+            **cached(study.cache, "clusters", key, lambda: vars(cluster(parts, rule, _CLUSTER_SEED, progress, title)))
+        )
+
+    return {which: clustering(which) for which in (B, C)}

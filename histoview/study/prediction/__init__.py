@@ -1,0 +1,1 @@
+"""The step `predict`, its results and its files."""

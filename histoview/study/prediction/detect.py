@@ -1,0 +1,104 @@
+"""Running a detector over one slide."""
+
+import time
+from functools import lru_cache
+
+import numpy as np
+
+from histoview.detector.lesions import CONFIDENT, tumour_share
+from histoview.detector.model import CLASSES, Detector
+from histoview.detector.scoring import Scorer
+from histoview.encoders.compute import Compute
+from histoview.encoders.model_file import ModelFile
+from histoview.errors import SlideError
+from histoview.jobs.progress import Progress
+from histoview.slides.focus import blurred
+from histoview.slides.patches import PatchReader
+from histoview.slides.slide import Slide
+from histoview.study.case import Case
+from histoview.study.patching.features import unreadable
+from histoview.study.patching.patches import Patches, patches_of, scan
+from histoview.study.prediction.request import Request
+from histoview.study.prediction.results import PartialMap, SlideResult
+
+_PATCHES_FOR_FAMILIARITY = 28
+_SECONDS_BETWEEN_MAPS = 0.3
+_BLOCK = 8
+
+
+def detect(request: Request, case: Case, slide: Slide, progress: Progress) -> SlideResult:
+    detector, scorer = _prepared(request.model, request.compute, request.each_expert)
+    card, rule = detector.card, detector.card.decision.rule
+    patches = patches_of(case, card.patches, card.tissue_sensitivity, slide)
+    reader, cells = PatchReader(slide, card.patches), patches.cells
+    maps = _maps(reader, patches, scorer, request.first, progress)
+    probability = maps["probability"]
+    scored = np.isfinite(probability)
+    if not scored.any():
+        raise SlideError(f"None of the patches of {case.name} could be read.")
+
+    chance, flagged = rule.call(patches.grid, cells, probability)
+    spread = np.random.default_rng(0).permutation(cells[scored])[:_PATCHES_FOR_FAMILIARITY]
+    unfamiliar = scorer.is_unfamiliar(reader.read(np.sort(spread))[0])
+    remarks = {
+        unreadable(case.name, int(np.sum(~scored)), len(cells)).message: not scored.all(),
+        f"Flagged by a patch of probability {CONFIDENT} or more.": flagged and chance < rule.slide_threshold,
+    }
+    result = SlideResult(
+        name=case.name,
+        path=case.path,
+        status="ok" if scored.all() else "incomplete",
+        label=CLASSES[flagged] if flagged or scored.all() else None,
+        probability=chance,
+        unscored=1 - scored.mean(),
+        unfamiliar=unfamiliar,
+        message=" ".join(remark for remark, holds in remarks.items() if holds),
+        mpp=patches.mpp,
+        rule=rule,
+        grid=patches.grid,
+        cells=cells,
+        maps=maps,
+    )
+    measures = {"tumor_share": tumour_share(probability), "lesions": len(result.clear_lesions)}
+    return result.model_copy(update={"measures": measures | {"blurred": float(np.nanmean(maps["blurred"]))}})
+
+
+@lru_cache(maxsize=1)
+def _prepared(model: ModelFile, compute: Compute, each_expert: bool) -> tuple[Detector, Scorer]:
+    detector = Detector.load(model)
+    return detector, Scorer(detector, compute, each_expert)
+
+
+def _maps(
+    reader: PatchReader,
+    patches: Patches,
+    scorer: Scorer,
+    first: tuple[float, float] | None,
+    progress: Progress,
+) -> dict[str, np.ndarray]:
+    def look(pixels: np.ndarray) -> dict[str, np.ndarray]:
+        return scorer(pixels) | {"blurred": blurred(pixels, reader.spec.mpp)}
+
+    order = _outwards(patches, first) if first else np.arange(len(patches.cells))
+    maps: dict[str, np.ndarray] = {}
+    unshown, shown_at = [], 0.0
+    for part in scan(reader, patches.cells[order], look, scorer, progress):
+        rows = order[part.rows]
+        for name, values in part.value.items():
+            if name not in maps:
+                maps[name] = np.full(len(order), np.nan, np.float32)
+            maps[name][rows] = values
+        unshown.append(rows)
+        if time.monotonic() - shown_at > _SECONDS_BETWEEN_MAPS:
+            rows, unshown, shown_at = np.concatenate(unshown), [], time.monotonic()
+            progress.publish(
+                PartialMap(reader.slide.name, patches.grid, patches.cells[rows], maps["probability"][rows])
+            )
+    return maps
+
+
+def _outwards(patches: Patches, point: tuple[float, float]) -> np.ndarray:
+    """Positions of the patches, block by block from the nearest to `point`. Patches of a block share tiles."""
+    side = np.multiply(patches.grid.step, _BLOCK)
+    blocks = patches.grid.centres(patches.cells) // side
+    return np.lexsort((*blocks.T, np.hypot(*((blocks + 0.5) * side - point).T)))

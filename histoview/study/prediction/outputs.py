@@ -1,0 +1,114 @@
+"""The files that `predict` writes for people and for other programs."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import shapely
+
+from histoview.errors import HistoviewError
+from histoview.files import replacing, write_csv
+from histoview.outlines.outline import Outline
+from histoview.outlines.writing import write_outlines
+from histoview.slides.slide import Slide
+from histoview.study.prediction.heatmap import heatmap_picture
+from histoview.study.prediction.results import SlideResult, Summary, read_summary
+
+_SUFFIXES = (".patches.csv", ".geojson", ".png")
+_COLUMNS = ("probability", "attention", "evidence")
+_ROWS_AT_ONCE = 4096
+
+
+def require_room(folder: Path, names: Iterable[str] = (), tables: Mapping[str, str] | None = None) -> None:
+    """Refuse to write where that would replace a file which histoview did not make.
+
+    `tables` gives how further tables' headers start. A slide's `.patches.csv` is written first and removed last,
+    so an outline file or picture without one is somebody's own.
+    """
+    headers = {"slides.csv": "slide,status,label,probability", **(tables or {})}
+    foreign = [path for name, header in headers.items() if not _begins_as(path := folder / name, header)]
+    for name in names:
+        table, *others = _paths(folder, name)
+        if not (table.exists() or ((summary := read_summary(folder, name)) and summary.has_result)):
+            foreign += filter(Path.exists, others)
+    if foreign:
+        raise HistoviewError(f"{foreign[0]} was not made by histoview, and would be replaced. Choose another folder.")
+
+
+def _begins_as(path: Path, header: str) -> bool:
+    if not path.exists():
+        return True
+    with path.open("rb") as file:
+        return header.encode().startswith(file.read(len(header)))
+
+
+def write_slides_table(path: Path, summaries: Iterable[Summary]) -> None:
+    rows = list(summaries)
+    measures = list(dict.fromkeys(name for row in rows for name in row.measures))
+    write_csv(
+        path,
+        ["slide", "status", "label", "probability", *measures, "unscored", "unfamiliar", "message"],
+        (
+            [row.name, row.status, row.label]
+            + [_number(value) for value in (row.probability, *map(row.measures.get, measures))]
+            + ([_number(row.unscored), int(row.unfamiliar)] if row.has_result else [None, None])
+            + [row.message]
+            for row in rows
+        ),
+    )
+
+
+def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None) -> None:
+    """With no slide there is no picture."""
+    table, findings, picture = _paths(folder, result.name)
+    columns = [name for name in _COLUMNS if name in result.maps]
+
+    def rows() -> Iterable[list[object]]:
+        for start in range(0, len(result.cells), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            for values in np.column_stack([result.squares(some), *(result.maps[c][some] for c in columns)]).tolist():
+                yield list(map(_number, values))
+
+    write_csv(table, ["x", "y", "size", *columns], rows())
+    write_outlines(findings, _findings(result), slide)
+    if slide:
+        with replacing(picture) as scratch:
+            scratch.write_bytes(imagecodecs.png_encode(heatmap_picture(slide, result), level=1))
+
+
+def are_there(folder: Path, result: Summary) -> bool:
+    return all(path.exists() for path in _paths(folder, result.name) if result.path or path.suffix != ".png")
+
+
+def remove_slide_files(folder: Path, name: str) -> None:
+    for path in reversed(_paths(folder, name)):
+        path.unlink(missing_ok=True)
+
+
+def _paths(folder: Path, name: str) -> list[Path]:
+    return [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
+
+
+def _findings(result: SlideResult) -> Iterable[Outline]:
+    """Their class is not plain `Tumor`, so that a model's findings are never read back as the truth."""
+    for rank, lesion in enumerate(result.lesions, 1):
+        measurements = {"score": lesion.score, "peak_probability": lesion.peak}
+        measurements |= {"area_mm2": lesion.area_mm2, "diameter_mm": lesion.diameter_mm}
+        kind = "Predicted tumor (faint)" if lesion.faint else "Predicted tumor"
+        yield Outline(lesion.geometry, kind, f"Finding {rank}", measurements=measurements)
+    for rank, row in enumerate(result.weightiest(), 1):
+        x, y, size = result.squares(row[None])[0]
+        if np.isfinite(size):
+            measurements = {name: float(result.maps[name][row]) for name in ("evidence", "attention")}
+            square = shapely.box(x, y, x + size, y + size)
+            yield Outline(
+                square, f"Evidence for {result.label or 'no call'}", f"Patch {rank}", measurements=measurements
+            )
+
+
+def _number(value: float | None) -> float | None:
+    """Seven digits, which is all that float32 holds. NaN is an empty cell."""
+    if value is None or value != value:
+        return None
+    return int(value) if value == int(value) else float(f"{value:.7g}")

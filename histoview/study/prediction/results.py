@@ -1,0 +1,163 @@
+"""What a model made of a slide, and keeping that in a results folder for the window and for later runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from histoview.detector.lesions import Lesion, SlideRule
+from histoview.encoders.model_file import Frozen
+from histoview.files import write_text
+from histoview.slides.grid import Grid
+from histoview.study.cache import read_arrays, write_arrays
+from histoview.study.patching.patches import grid_from
+
+KEPT = ".histoview"
+_MAP = "map "
+
+
+class Summary(Frozen):
+    """A slide's row in `slides.csv`, and what is needed to tell whether it is still current."""
+
+    name: str
+    path: Path | None
+    status: str
+    """ok, incomplete, or why there is no result."""
+    model: str = ""
+    """The digest of the model's file."""
+    key: str = ""
+    label: str | None = None
+    """An incomplete slide is never labelled benign."""
+    probability: float | None = None
+    """Of tumour for a detector; of `label` for a classifier."""
+    unscored: float = 0
+    unfamiliar: bool = False
+    """The slide is unlike the model's training data, so its result is not to be relied on."""
+    message: str = ""
+    measures: dict[str, float] = {}
+    """Further columns: `tumor_share`, `lesions` and `blurred`, or `prob_CLASS`."""
+    details: dict[str, float] = {}
+    """Figures for the window alone, such as focal factors."""
+    mpp: tuple[float, float] | None = None
+    rule: SlideRule | None = None
+
+    @property
+    def has_result(self) -> bool:
+        return self.status in ("ok", "incomplete")
+
+    @property
+    def call(self) -> str:
+        """The result in a word or two. A detector never says benign: it only fails to flag."""
+        if not self.has_result:
+            return "No result"
+        said = {"tumor": "Suspicious", "normal": "Not flagged"}.get(self.label or "") if self.rule else self.label
+        return said or "No call"
+
+    @property
+    def urgency(self) -> tuple[bool, bool, float]:
+        """Sorts failed, incomplete and unfamiliar slides highest, then flagged ones, then by probability."""
+        flagged = self.rule is not None and self.label == "tumor"
+        return self.status != "ok" or self.unfamiliar, flagged, self.probability or 0
+
+
+class SlideResult(Summary, arbitrary_types_allowed=True):
+    """A summary with its maps: a value for each of `cells`, NaN where the patch could not be scored."""
+
+    grid: Grid
+    cells: np.ndarray
+    maps: dict[str, np.ndarray]
+    places: np.ndarray | None = None
+    """For imported features, which need not lie on the grid: each patch's (x, y, size), NaN where unknown."""
+
+    @property
+    def threshold(self) -> float | None:
+        return self.rule.patch_threshold if self.rule else None
+
+    @property
+    def experts(self) -> list[str]:
+        """The names of the experts whose own maps it has."""
+        return sorted(name for name in self.maps if name.startswith("A v"))
+
+    @cached_property
+    def lesions(self) -> list[Lesion]:
+        if not (self.rule and self.mpp):
+            return []
+        return self.rule.lesions(self.grid, self.mpp, self.cells, self.maps["probability"])
+
+    @property
+    def clear_lesions(self) -> list[Lesion]:
+        """Those that are not faint, which are the ones to count and to show first."""
+        return [lesion for lesion in self.lesions if not lesion.faint]
+
+    def squares(self, rows: np.ndarray | slice) -> np.ndarray:
+        """The (x, y, size) of the patches at these positions in `cells`."""
+        if self.places is not None:
+            return self.places[rows]
+        return np.insert(self.grid.corners(self.cells[rows]), 2, self.grid.size, axis=1)
+
+    def weightiest(self, count: int = 20) -> np.ndarray:
+        """The positions in `cells` of the patches with most evidence for a classifier's diagnosis, most first."""
+        evidence = self.maps.get("evidence", np.empty(0))
+        return np.argsort(-evidence, kind="stable")[: min(count, np.isfinite(evidence).sum())]
+
+    def summary(self) -> Summary:
+        return Summary(**{name: getattr(self, name) for name in Summary.model_fields})
+
+
+@dataclass(frozen=True)
+class PartialMap:
+    """A progress event: more patches of a slide's heatmap."""
+
+    name: str
+    grid: Grid
+    cells: np.ndarray
+    values: np.ndarray = field(repr=False)
+
+
+def percent(probability: float) -> str:
+    """Rounding never turns a probability into a certainty."""
+    return "< 0.1%" if probability < 0.001 else "> 99.9%" if probability > 0.999 else f"{probability:.1%}"
+
+
+def is_results(folder: Path) -> bool:
+    return (folder / KEPT).is_dir()
+
+
+def read_summary(folder: Path, name: str) -> Summary | None:
+    try:
+        return Summary.model_validate_json((folder / KEPT / f"{name}.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def read_summaries(folder: Path) -> dict[str, Summary]:
+    found = (read_summary(folder, path.stem) for path in sorted((folder / KEPT).glob("*.json")))
+    return {summary.name: summary for summary in found if summary}
+
+
+def read_result(folder: Path, name: str) -> SlideResult | None:
+    summary = read_summary(folder, name)
+    arrays: Mapping[str, np.ndarray] | None = read_arrays(folder / KEPT / f"{name}.npz")
+    if not (summary and summary.has_result and arrays):
+        return None
+    maps = {key.removeprefix(_MAP): values for key, values in arrays.items() if key.startswith(_MAP)}
+    return SlideResult(
+        **dict(summary), grid=grid_from(arrays), cells=arrays["cells"], maps=maps, places=arrays.get("places")
+    )
+
+
+def forget_result(folder: Path, name: str) -> None:
+    for suffix in (".json", ".npz"):
+        (folder / KEPT / f"{name}{suffix}").unlink(missing_ok=True)
+
+
+def keep_result(folder: Path, result: Summary) -> None:
+    """The summary is written last: a slide is finished once it is there."""
+    if isinstance(result, SlideResult):
+        maps = {_MAP + name: values for name, values in result.maps.items()}
+        maps |= {} if result.places is None else {"places": result.places}
+        write_arrays(folder / KEPT / f"{result.name}.npz", {"cells": result.cells, **vars(result.grid), **maps})
+        result = result.summary()
+    write_text(folder / KEPT / f"{result.name}.json", result.model_dump_json())

@@ -1,0 +1,1 @@
+"""A pathologist's decisions, and what is learnt from them."""

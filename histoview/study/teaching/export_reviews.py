@@ -1,0 +1,64 @@
+"""The step `export reviews`: decisions and sign-offs as a table, and as outlines for QuPath."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from histoview.errors import HistoviewError
+from histoview.files import write_csv
+from histoview.jobs.batch import Batch, each_slide
+from histoview.jobs.progress import SILENT, Progress
+from histoview.outlines.outline import Outline
+from histoview.outlines.writing import write_outlines
+from histoview.study.case import Case, as_cases
+from histoview.study.teaching.confirmed import diameter_mm, size_class
+from histoview.study.teaching.reviews import Decision, Review, read_review
+
+_HEADER = ("slide", "decision", "origin", "who", "when", "x", "y", "width", "height", "diameter_mm", "class", "note")
+_Row = dict[str, object]
+
+
+def export_reviews(
+    slides: Iterable[Case | Path | str], out: Path | str, *, progress: Progress = SILENT
+) -> Batch[list[_Row]]:
+    """Write the table `out`, and `NAME.geojson` for each slide with decisions in a folder named after it.
+
+    The results are each slide's rows: one for a decision, and one for a sign-off.
+    """
+    out = Path(out)
+    if out.suffix.lower() != ".csv":
+        raise HistoviewError(f"The reviews are a table, so {out.name} should end in .csv.")
+    work = partial(_export_slide, out.with_name(f"{out.stem}-outlines"))
+    batch = each_slide("Exporting reviews", work, as_cases(slides), progress)
+    write_csv(out, _HEADER, ([row.get(name) for name in _HEADER] for rows in batch.results.values() for row in rows))
+    return batch
+
+
+def _export_slide(folder: Path, case: Case, progress: Progress) -> list[_Row]:
+    review, path, mpp = read_review(case), folder / f"{case.name}.geojson", None
+    if review.decisions:
+        with case.open() as slide:
+            mpp = slide.mpp
+            write_outlines(path, map(_outline, review.decisions), slide)
+    else:
+        path.unlink(missing_ok=True)
+    return [{"slide": case.name, **row} for row in _rows(review, mpp)]
+
+
+def _outline(decision: Decision) -> Outline:
+    kind = "Tumor" if decision.verdict == "tumor" else "Benign"
+    return Outline(decision.geometry, kind, f"Review ({decision.origin}) by {decision.who}, {decision.when}")
+
+
+def _rows(review: Review, mpp: tuple[float, float] | None) -> Iterator[_Row]:
+    for each in review.decisions:
+        left, top, right, bottom = map(round, each.geometry.bounds)
+        row: _Row = {"decision": each.verdict, "origin": each.origin, "who": each.who, "when": each.when}
+        row |= {"x": left, "y": top, "width": right - left, "height": bottom - top}
+        if mpp and each.is_lesion:
+            size = diameter_mm(each.geometry, mpp)
+            row |= {"diameter_mm": round(size, 3), "class": size_class(size)}
+        yield row
+    if signed := review.sign_off:
+        state = "changed since sign-off" if signed.outdated else "signed off"
+        yield {"decision": state, "who": signed.who, "when": signed.when, "note": signed.note}

@@ -1,0 +1,1 @@
+"""The steps that train a detector, a classifier or an encoder."""

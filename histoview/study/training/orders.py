@@ -1,0 +1,94 @@
+"""Training as the window asks for it: any kind of model from one small order, which is kept until it is done."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from histoview.classifier import recipe as classifier
+from histoview.detector import recipe as detector
+from histoview.encoders.compute import Compute
+from histoview.encoders.model_file import Frozen, Kind, ModelFile
+from histoview.errors import HistoviewError
+from histoview.files import fingerprint, write_text
+from histoview.jobs.batch import Problem
+from histoview.jobs.progress import Progress
+from histoview.study.models import Training, recipe_named
+from histoview.study.study import Study, changed
+from histoview.study.training.estimate import Stopwatch, workload
+
+RECIPES: dict[Kind, Mapping[str, Any]] = {
+    "detector": detector.RECIPES,
+    "classifier": classifier.RECIPES,
+    "encoder": classifier.ENCODER_RECIPES,
+}
+
+
+class Order(Frozen):
+    kind: Kind
+    recipe: str = "default"
+    encoder: str | None = None
+    """None takes the recipe's own."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} ({self.recipe})"
+
+    def full_recipe(self) -> Any:
+        recipe = recipe_named(self.recipe, RECIPES[self.kind])
+        return changed(recipe, encoder=self.encoder) if self.encoder else recipe
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    problems: tuple[Problem, ...]
+
+
+def run_order(folder: Path, order: Order, compute: Compute, *, progress: Progress) -> Training:
+    """Train on the study as it is when the job starts, and learn how fast this machine is.
+
+    An order that the study cannot meet is dropped, unless an earlier run of it got somewhere.
+    """
+    study, slip = Study.open(folder), _slip(folder, order)
+    is_new = not slip.exists()
+    write_text(slip, order.model_dump_json())
+    step = resolve_name(f"histoview.study.training.train_{order.kind}:train_{order.kind}")
+    watch = Stopwatch(progress)
+    try:
+        done = step(study, recipe=order.full_recipe(), compute=compute, progress=watch.progress)
+    except HistoviewError:
+        if is_new and not watch.has_trained:
+            forget_order(folder, order)
+        raise
+    forget_order(folder, order)
+    with suppress(HistoviewError):
+        watch.keep(workload(study, order.full_recipe(), compute))
+    return done
+
+
+def unfinished_orders(folder: Path) -> list[Order]:
+    """Those that were cancelled or cut short, or are being carried out."""
+    orders = []
+    for path in sorted((folder / "cache" / "orders").glob("*.json")):
+        with suppress(OSError, ValueError):
+            orders.append(Order.model_validate_json(path.read_bytes()))
+    return orders
+
+
+def forget_order(folder: Path, order: Order) -> None:
+    _slip(folder, order).unlink(missing_ok=True)
+
+
+def evaluate_in_study(folder: Path, model: ModelFile, compute: Compute, *, progress: Progress) -> Report:
+    """`evaluate`, into the study's folder `reports`."""
+    from histoview.study.assessment.evaluate import evaluate
+
+    done = evaluate(model, Study.open(folder), folder / "reports" / model.path.stem, compute=compute, progress=progress)
+    return Report(done.report, done.problems)
+
+
+def _slip(folder: Path, order: Order) -> Path:
+    return folder / "cache" / "orders" / f"{fingerprint(order)}.json"

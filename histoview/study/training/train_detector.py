@@ -1,0 +1,159 @@
+"""The step `train detector`: from a study to one model file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from histoview.detector.decision import decide
+from histoview.detector.experts import Expert, Panel, possible_experts
+from histoview.detector.model import Detector, DetectorCard, weights_prefix
+from histoview.detector.partition import A, B, C
+from histoview.detector.recipe import RECIPES, Recipe
+from histoview.detector.shortcuts import with_shortcuts
+from histoview.encoders.catalog import load_encoder
+from histoview.encoders.compute import DEFAULT, Compute
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.familiarity import Familiarity
+from histoview.encoders.model_file import Seen
+from histoview.encoders.runtime import encode
+from histoview.errors import HistoviewError
+from histoview.files import fingerprint
+from histoview.jobs.progress import SILENT, Epoch, Progress
+from histoview.study.cache import array_digest
+from histoview.study.models import Training, check_destination, recipe_named, trained
+from histoview.study.patching.partition import SlidePartition, partition_study, total_counts
+from histoview.study.patching.sample import Sample, require_present, sample_study
+from histoview.study.study import Study
+from histoview.study.training.held_out import score_held_out
+from histoview.study.training.material import gather_material
+
+_PATCHES_FOR_FAMILIARITY = 3000
+
+
+def train_detector(
+    study: Study,
+    out: Path | str | None = None,
+    *,
+    recipe: str | Recipe = "default",
+    seed: int | None = None,
+    compute: Compute = DEFAULT,
+    register: bool = True,
+    progress: Progress = SILENT,
+) -> Training:
+    """Train, or go on training, a detector; keep it in the study and copy it to `out`. Test slides are not read."""
+    out = Path(out) if out else None
+    check_destination(out)
+    if not any(record.path for record in study.settings.slides):
+        raise HistoviewError("A detector learns from pixels, and this study has only features. Train a classifier.")
+    study, recipe = following(study, recipe_named(recipe, RECIPES), seed)
+    partition = partition_study(study, study.cases_in("train", "held-out"), progress=progress)
+    require_present(partition.problems)
+    held_out = [s for s in partition.slides if study.splits[s.name] == "held-out" and s.tumour is not None]
+    _require_enough([slide for slide in partition.slides if study.splits[slide.name] == "train"], held_out)
+    sample = sample_study(study, compute=compute, progress=progress)
+    start = load_encoder(recipe.encoder, progress)
+    if (start.card.input_size or study.settings.patches.size) < recipe.smallest_input:
+        start = replace(start, card=start.card.model_copy(update={"input_size": recipe.smallest_input}))
+    run = _Run(study, recipe, start, sample, held_out, compute, progress)
+    model = trained(study, run.key(), "detector", recipe.name, out, run.make, progress, register=register)
+    return Training(model, tuple(dict.fromkeys(partition.problems + sample.problems)))
+
+
+def following(study: Study, recipe: Recipe, seed: int | None = None) -> tuple[Study, Recipe]:
+    """The study and the recipe made to agree: the recipe's own rules hold, and the study's where it has none."""
+    settings = study.settings
+    rules = {
+        "partition": recipe.partition or settings.partition,
+        "sampling": recipe.sampling or settings.sampling,
+    }
+    return study.trying(**rules, seed=settings.seed if seed is None else seed), recipe.model_copy(update=rules)
+
+
+def _require_enough(training: Sequence[SlidePartition], held_out: Sequence[SlidePartition]) -> None:
+    for counts in map(total_counts, (training, held_out)):
+        if not counts["A"]:
+            raise HistoviewError(
+                "A detector needs tumour outlines on at least two training patients: one to learn from, and one "
+                "to calibrate on. With slide labels alone, train a classifier."
+            )
+        if not counts["B"] + counts["C"]:
+            raise HistoviewError(
+                "A detector needs benign patches from at least two training patients. Add benign slides, or mark "
+                "the outlines of tumour slides as complete."
+            )
+
+
+@dataclass(frozen=True)
+class _Run:
+    study: Study
+    recipe: Recipe
+    start: Encoder
+    sample: Sample
+    held_out: Sequence[SlidePartition]
+    compute: Compute
+    progress: Progress
+
+    def key(self) -> str:
+        slides = [*self.sample.slides, *self.held_out]
+        inputs: list[object] = [(s.patches.key, s.case.record.person, s.tumour, array_digest(s.sets)) for s in slides]
+        inputs += [array_digest(self.sample.corrected)] if self.sample.corrected.any() else []
+        return fingerprint(inputs, array_digest(self.sample.sampled), self.recipe, self.start.key, self.sample.seed)
+
+    def make(self, work: Path, path: Path) -> None:
+        from histoview.detector.teaching import lesson_for
+        from histoview.encoders.training import train
+
+        settings, recipe, progress = self.study.settings, self.recipe, self.progress
+        material = gather_material(work, self.sample, self.held_out, settings.patches, recipe, progress)
+        experts, curves = [], list[Epoch]()
+        for number, name in enumerate(self._experts()):
+            result = train(
+                self.start,
+                lesson_for(name, material, recipe),
+                recipe.schedule,
+                seed=3 * settings.seed + number,
+                device=self.compute.resolved_device(),
+                checkpoint=work / f"expert-{number}.safetensors",
+                progress=progress,
+            )
+            experts.append(Expert(name, result.encoder, result.head))
+            curves += result.curve
+
+        compute = replace(self.compute, precision="auto")
+        slides = score_held_out(work, self.held_out, experts, settings.patches, recipe.views, compute, progress)
+        names = tuple(expert.name for expert in experts)
+        decision, fusion = decide(slides, names, recipe, settings.seed, progress)
+        cases = [slide.case for slide in (*self.sample.slides, *self.held_out)]
+        card = DetectorCard(
+            kind="detector",
+            encoder=self.start.card.model_copy(update={"prefix": weights_prefix(names[-1])}),
+            seen=(*self.start.seen, Seen.of(identity for case in cases for identity in case.identities())),
+            patches=settings.patches,
+            tissue_sensitivity=settings.tissue_sensitivity,
+            recipe=recipe,
+            seed=settings.seed,
+            experts=names,
+            counts=self.sample.counts() | {"held-out": total_counts(self.held_out)},
+            curves=tuple(curves),
+            decision=decision,
+        )
+        general = Panel(experts[-1:], settings.patches.size, 1, compute).runtimes[0]
+        learnt = np.random.default_rng(settings.seed).permutation(material.draws[0])[:_PATCHES_FOR_FAMILIARITY]
+        checked = material.pixels[material.checked]
+        familiarity = Familiarity.fit(encode(general, material.pixels[np.sort(learnt)]), encode(general, checked))
+        detector = Detector(card, tuple(experts), fusion, familiarity)
+        if recipe.screen:
+            detector = with_shortcuts(detector, checked, material.sets[material.checked] == A, compute, progress)
+        detector.save(path)
+
+    def _experts(self) -> list[str]:
+        drawn = self.sample.sets[self.sample.sampled]
+        names = possible_experts(drawn, self.recipe.single_expert)
+        if not names:
+            raise HistoviewError("The sample has no benign patches. Leave out fewer clusters.")
+        for lacking, reason in ((B, "no tumour slide is outlined completely"), (C, "no benign slide trains")):
+            if lacking not in drawn:
+                self.progress.note(f"Only the expert {names[0]} can be trained, since {reason}.")
+        return names

@@ -1,0 +1,67 @@
+"""The bags that a classifier learns from: imported, or encoded from slides and cut to their mosaics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from histoview.classifier.bags import Cached, Features
+from histoview.classifier.recipe import DEFAULT_ENCODER, Recipe
+from histoview.encoders.catalog import load_encoder
+from histoview.encoders.compute import Compute
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.model_file import EncoderCard
+from histoview.errors import HistoviewError
+from histoview.jobs.batch import Problem
+from histoview.jobs.progress import Progress
+from histoview.study.case import Case
+from histoview.study.intake.feature_files import check_features
+from histoview.study.names import listed
+from histoview.study.patching.features import bags_of
+from histoview.study.patching.sample import require_present
+from histoview.study.study import Study
+from histoview.study.training.diagnoses import require_test_unseen
+
+_FAULTS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class TrainingBags:
+    features: dict[str, Features]
+    keys: list[str]
+    """A fingerprint of each bag."""
+    card: EncoderCard
+    encoder: Encoder | None = None
+    problems: tuple[Problem, ...] = ()
+
+
+def training_bags(
+    study: Study, cases: Sequence[Case], recipe: Recipe, compute: Compute, progress: Progress
+) -> TrainingBags:
+    if recipe.encoder is None and any(case.record.features for case in cases):
+        return _imported(cases, progress)
+    if bare := [case.name for case in cases if not case.record.path]:
+        raise HistoviewError(f"An encoder needs the slides themselves, and these have features alone: {listed(bare)}.")
+    name = recipe.encoder or DEFAULT_ENCODER
+    encoder = load_encoder(name, progress)
+    require_test_unseen(study, encoder)
+    bags = bags_of(study, cases, name, compute, progress, mosaic=recipe.mosaic)
+    require_present(bags.problems)
+    features: dict[str, Features] = {name: Cached(bag.rows()) for name, bag in bags.results.items()}
+    encoder = Encoder(encoder.card.model_copy(update={"prefix": "encoder."}), encoder.weights, encoder.seen)
+    return TrainingBags(
+        features, [bag.path.name for bag in bags.results.values()], encoder.card, encoder, bags.problems
+    )
+
+
+def _imported(cases: Sequence[Case], progress: Progress) -> TrainingBags:
+    batch = check_features([case.record for case in cases], progress)
+    require_present(batch.problems)
+    if batch.problems:
+        lines = [problem.message for problem in batch.problems[:_FAULTS_SHOWN]]
+        if more := [problem.slide for problem in batch.problems[_FAULTS_SHOWN:]]:
+            lines.append(f"There are such faults in {listed(more)} too.")
+        lines.append("Make these features again, or take the slides out of the table and run `init --update`.")
+        raise HistoviewError("\n".join(lines))
+    files = [file for file, _ in batch.results.values()]
+    name = next((file.encoder for file in files if file.encoder), "")
+    card = EncoderCard(name=name, architecture="", dimensions=files[0].shape[1], mean=(0, 0, 0), std=(1, 1, 1))
+    return TrainingBags({file.name: file for file in files}, [key for _, key in batch.results.values()], card)

@@ -1,0 +1,22 @@
+import pytest
+
+from histoview.outlines.outline import OutlineError
+from histoview.outlines.reading import read_outlines
+from histoview.study.intake.convert import convert
+from tests.support.outline_files import asap, square
+
+
+def test_every_class_is_kept_and_only_known_ones_count(tmp_path):
+    drawn = {"_0": square(0, 0, 10), "Stroma": square(1, 1, 3), "None": square(5, 5, 2)}
+    (tmp_path / "a.xml").write_text(asap(*drawn.items(), ("None", square(50, 50, 2))))
+    done = convert(tmp_path / "a.xml", tmp_path / "a.geojson")
+    assert (done.outlines, done.tumor_area_px, done.unknown_classes) == (4, 96, ("None", "Stroma"))
+    assert read_outlines(tmp_path / "a.geojson").outlines == read_outlines(tmp_path / "a.xml").outlines
+
+
+@pytest.mark.parametrize(("out", "cause"), [("a.xml", "overwrite"), ("a.txt", "must end in")])
+def test_a_bad_destination_loses_nothing(tmp_path, out, cause):
+    (tmp_path / "a.xml").write_text(text := asap(("_0", square(0, 0, 10))))
+    with pytest.raises(OutlineError, match=cause):
+        convert(tmp_path / "a.xml", tmp_path / out)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [text]
