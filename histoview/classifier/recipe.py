@@ -29,6 +29,8 @@ class Recipe(Frozen):
     """None takes the study's imported features if it has them, and DenseNet-121 otherwise."""
     patches: PatchSpec | None = None
     """None takes the study's grid."""
+    smallest_input: int = 160
+    """Patches with fewer pixels a side are enlarged to this for a pretrained encoder."""
     mosaic: MosaicRule | None = None
     """None puts all tissue in the bag."""
     variant: Variant = "focatt"

@@ -37,6 +37,15 @@ class Encoder:
             digest.update(np.ascontiguousarray(self.weights[name]).data)
         return fingerprint(self.card.model_dump(exclude={"name", "prefix"}), digest.hexdigest())
 
+    def enlarging(self, size: int, smallest: int) -> "Encoder":
+        """Itself, but enlarging patches of `size` to `smallest`: networks made for photographs see more so.
+
+        One that resizes already, or that was trained on patches, keeps the scale that it knows.
+        """
+        if size >= smallest or self.card.input_size or self.seen:
+            return self
+        return Encoder(self.card.model_copy(update={"input_size": smallest}), self.weights)
+
     def arrays(self) -> dict[str, np.ndarray]:
         """Its weights, named as they are in a model file."""
         return prefixed(self.card.prefix, self.weights)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -62,11 +61,19 @@ def bags_of(
     compute: Compute = DEFAULT,
     progress: Progress = SILENT,
     mosaic: MosaicRule | None = None,
+    smallest_input: int = 0,
 ) -> Batch[Bag]:
     """The features of all tissue of `cases`, or of their mosaics, encoding what the cache lacks."""
     settings = study.settings
     load_encoder(encoder, progress)  # a wrong name or a failed download stops the step, not each slide
-    work = partial(_bag_by_name, encoder, settings.patches, settings.tissue_sensitivity, mosaic, settings.seed, compute)
+    spec, sensitivity, seed = settings.patches, settings.tissue_sensitivity, settings.seed
+
+    def work(case: Case, progress: Progress) -> Bag:
+        cells = patches_of(case, spec, sensitivity).cells
+        if mosaic:
+            cells = cells[mosaic_of(case, spec, sensitivity, mosaic, seed).chosen]
+        return bag_of(case, spec, cells, load_encoder(encoder).enlarging(spec.size, smallest_input), compute, progress)
+
     batch = each_slide("Encoding", work, cases, progress, compute.scheduler)
     lost = {name: int(np.sum(~bag.readable)) for name, bag in batch.results.items()}
     damaged = [unreadable(name, count, len(batch.results[name].cells)) for name, count in lost.items() if count]
@@ -117,22 +124,6 @@ def bag_of(
             raise SlideError(f"None of the patches of {case.name} could be read.")
         write_arrays(path.with_suffix(".npz"), {"cells": cells, "readable": readable})
     return Bag(path, cells, readable)
-
-
-def _bag_by_name(
-    encoder: str,
-    spec: PatchSpec,
-    sensitivity: float,
-    mosaic: MosaicRule | None,
-    seed: int,
-    compute: Compute,
-    case: Case,
-    progress: Progress,
-) -> Bag:
-    cells = patches_of(case, spec, sensitivity).cells
-    if mosaic:
-        cells = cells[mosaic_of(case, spec, sensitivity, mosaic, seed).chosen]
-    return bag_of(case, spec, cells, load_encoder(encoder), compute, progress)
 
 
 def _path(case: Case, spec: PatchSpec, cells: np.ndarray, encoder: Encoder, precision: str) -> Path:

@@ -53,9 +53,7 @@ def train_detector(
     held_out = [s for s in partition.slides if study.splits[s.name] == "held-out" and s.tumour is not None]
     _require_enough([slide for slide in partition.slides if study.splits[slide.name] == "train"], held_out)
     sample = sample_study(study, compute=compute, progress=progress)
-    start = load_encoder(recipe.encoder, progress)
-    if (start.card.input_size or study.settings.patches.size) < recipe.smallest_input:
-        start = replace(start, card=start.card.model_copy(update={"input_size": recipe.smallest_input}))
+    start = load_encoder(recipe.encoder, progress).enlarging(study.settings.patches.size, recipe.smallest_input)
     run = _Run(study, recipe, start, sample, held_out, compute, progress)
     model = trained(study, run.key(), "detector", recipe.name, out, run.make, progress, register=register)
     return Training(model, tuple(dict.fromkeys(partition.problems + sample.problems)))

@@ -41,9 +41,9 @@ def training_bags(
     if bare := [case.name for case in cases if not case.record.path]:
         raise HistoviewError(f"An encoder needs the slides themselves, and these have features alone: {listed(bare)}.")
     name = recipe.encoder or DEFAULT_ENCODER
-    encoder = load_encoder(name, progress)
+    encoder = load_encoder(name, progress).enlarging(study.settings.patches.size, recipe.smallest_input)
     require_test_unseen(study, encoder)
-    bags = bags_of(study, cases, name, compute, progress, mosaic=recipe.mosaic)
+    bags = bags_of(study, cases, name, compute, progress, recipe.mosaic, recipe.smallest_input)
     require_present(bags.problems)
     features: dict[str, Features] = {name: Cached(bag.rows()) for name, bag in bags.results.items()}
     encoder = Encoder(encoder.card.model_copy(update={"prefix": "encoder."}), encoder.weights, encoder.seen)
