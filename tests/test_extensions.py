@@ -9,6 +9,7 @@ def test_broken_extensions_are_reported_and_skipped(tmp_path, monkeypatch, caplo
         "[histoview.numbers]\ngood = math:pi\ngone = no_such_module:x\nwrong = math:sin\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
+    caplog.set_level("WARNING", "histoview")
     assert list(extensions.load("histoview.numbers", float)) == ["good"]
     skipped = extensions.broken("histoview.numbers", float)
     assert [(each.name, each.package) for each in skipped] == [("gone", "extra"), ("wrong", "extra")]

@@ -9,13 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from histoview.errors import HistoviewError
+from histoview.gui.system import has_screen, library_advice
 
 if TYPE_CHECKING:
     from histoview.gui.shell.window import MainWindow
-
-
-def has_screen() -> bool:
-    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
 
 
 def start() -> "MainWindow":
@@ -24,6 +21,8 @@ def start() -> "MainWindow":
         raise HistoviewError(
             "There is no screen to open a window on. The commands in `histoview --help` work without one."
         )
+    if "QT_QPA_PLATFORM" not in os.environ and (advice := library_advice()):
+        raise HistoviewError(advice)
     os.environ.update(NAPARI_CONFIG="", NAPARI_ASYNC="0")
     from qtpy.QtWidgets import QApplication
 

@@ -27,4 +27,5 @@ def screen():
         try:
             yield
         finally:
+            del os.environ["DISPLAY"]
             server.terminate()
