@@ -56,6 +56,8 @@ class CpuRuntime:
         self._idle: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
         for _ in range(self.threads):
             self._idle.put(model.create_infer_request())
+        # OpenVINO's binding sets itself up on first use, and deadlocks if two threads get there together.
+        self(np.zeros(self._shape, np.uint8))
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         features = np.empty((len(pixels), self._dimensions), np.float32)
