@@ -43,8 +43,10 @@ class Detector:
     card: DetectorCard
     experts: tuple[Expert, ...]
     fusion: Fusion
+    start: Encoder
+    """The network that the experts began as. They have learnt to ignore stain and organ, and it has not."""
     familiarity: Familiarity
-    """Judged on the last expert's features."""
+    """Judged on the features of `start`."""
     screen: Screen | None = None
 
     @classmethod
@@ -54,10 +56,18 @@ class Detector:
         graph = file.arrays("screen.")
         screen = Screen(graph, graph.pop("head")) if graph else None
         fusion = Fusion(card.decision.fusion, file.arrays("fusion."))
-        return cls(card, tuple(experts), fusion, Familiarity(**file.arrays("familiarity.")), screen)
+        return cls(
+            card,
+            tuple(experts),
+            fusion,
+            Encoder.inside(file, "start."),
+            Familiarity(**file.arrays("familiarity.")),
+            screen,
+        )
 
     def save(self, path: Path) -> None:
         arrays = prefixed("fusion.", self.fusion.arrays) | prefixed("familiarity.", vars(self.familiarity))
+        arrays |= prefixed("start.", self.start.weights)
         for expert in self.experts:
             arrays |= prefixed(weights_prefix(expert.name), expert.encoder.weights)
             arrays |= prefixed(f"{expert.name}.head.", expert.head)

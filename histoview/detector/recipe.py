@@ -36,7 +36,7 @@ class Recipe(Frozen):
     schedule: Schedule
     fresh_negatives: bool = True
     """Draw B' and C' anew for later epochs, as far as the disk budget for patches allows."""
-    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    label_smoothing: float = Field(default=0, ge=0, lt=1)
     single_expert: bool = False
     views: int = Field(default=1, ge=1, le=8)
     """How many flips and turns of a patch are averaged when it is scored."""
@@ -53,8 +53,14 @@ _STEM = ("conv1", "bn1")
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe(name="default", schedule=Schedule(frozen=_STEM, epochs=14, stain=0.35)),
-        Recipe(name="accurate", smallest_input=160, schedule=Schedule(frozen=_STEM, epochs=14, stain=0.35), views=4),
+        Recipe(name="default", schedule=Schedule(frozen=_STEM)),
+        Recipe(
+            name="accurate",
+            smallest_input=160,
+            schedule=Schedule(frozen=_STEM, epochs=14, stain=0.35),
+            label_smoothing=0.1,
+            views=4,
+        ),
         Recipe(name="quick", schedule=Schedule(frozen=(*_STEM, "layer1"), epochs=3), screen=False),
         Recipe(
             name="paper",
@@ -70,7 +76,6 @@ RECIPES = {
                 stain=0,
             ),
             fresh_negatives=False,
-            label_smoothing=0,
             fusion="M2",
             slide_call="share",
         ),

@@ -16,8 +16,9 @@ from histoview.evaluation.splits import folds
 from histoview.jobs.progress import SILENT
 from histoview.slides.grid import PatchSpec
 from histoview.study.intake.create import create_study, plan_study
-from histoview.study.prediction.diagnose import PROBABILITY, RIVAL, diagnose
+from histoview.study.prediction.diagnose import RIVAL, diagnose
 from histoview.study.prediction.request import Request
+from histoview.study.prediction.results import PROBABILITY
 from histoview.study.study import Study, changed, is_study
 from histoview.study.training.train_classifier import train_classifier
 from histoview.study.training.train_encoder import train_encoder

@@ -39,7 +39,8 @@ class Row:
         if self.summary is None:
             return ""
         probability = "" if self.summary.probability is None else f"{self.summary.probability:.2f}"
-        call = " ".join(filter(None, (self.summary.label, probability)))
+        is_risk = self.summary.rule and probability and self.summary.label != "tumor"  # not that of the label
+        call = " ".join(filter(None, (self.summary.label, f"(risk {probability})" if is_risk else probability)))
         call = f"model: {call}" if call and not self.needs_attention else call
         status = "" if self.summary.status == "ok" else self.summary.status
         return " · ".join(

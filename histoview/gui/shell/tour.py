@@ -19,7 +19,7 @@ from histoview.study.study import Study
 from histoview.study.training.orders import Order
 
 DETECTOR = Order(kind="detector", recipe=demo.RECIPE)
-CLASSIFIER = Order(kind="classifier", encoder=ENCODER)  # whose features the sample has cached
+CLASSIFIER = Order(kind="classifier", encoder=ENCODER)  # whose weights the sample has fetched
 MILLISECONDS_TO_LOOK = 6000
 """The pause at Partition and at Sample. The heatmap gets three times as long."""
 

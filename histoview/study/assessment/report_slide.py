@@ -13,8 +13,15 @@ from histoview.files import write_text
 from histoview.slides.slide import open_slide
 from histoview.study.assessment.report_pictures import ACROSS, TissueMap, close_up, colours_of
 from histoview.study.names import listed
-from histoview.study.prediction.diagnose import PROBABILITY
-from histoview.study.prediction.results import SlideResult, Summary, is_results, percent, read_result, read_summaries
+from histoview.study.prediction.results import (
+    PROBABILITY,
+    SlideResult,
+    Summary,
+    is_results,
+    percent,
+    read_result,
+    read_summaries,
+)
 
 _MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 345, 220, 42
 _ROWS = 5

@@ -22,10 +22,10 @@ from histoview.study.patching.features import bag_of, unreadable
 from histoview.study.patching.mosaics import mosaic_of
 from histoview.study.patching.patches import patches_of
 from histoview.study.prediction.request import Request
-from histoview.study.prediction.results import SlideResult
+from histoview.study.prediction.results import PROBABILITY, SlideResult
 from histoview.study.settings import SlideRecord
 
-PROBABILITY, FOCAL, RIVAL = "prob_", "focal_", "evidence for "
+FOCAL, RIVAL = "focal_", "evidence for "
 """What comes before a class's name in a result's `measures`, `details` and `maps`."""
 
 _RIVALS = 2

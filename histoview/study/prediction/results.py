@@ -12,9 +12,11 @@ from histoview.encoders.model_file import Frozen
 from histoview.files import write_text
 from histoview.slides.grid import Grid
 from histoview.study.cache import read_arrays, write_arrays
+from histoview.study.names import is_tumour_label
 from histoview.study.patching.patches import grid_from
 
 KEPT = ".histoview"
+PROBABILITY = "prob_"
 _MAP = "map "
 
 
@@ -57,9 +59,10 @@ class Summary(Frozen):
 
     @property
     def urgency(self) -> tuple[bool, bool, float]:
-        """Sorts failed, incomplete and unfamiliar slides highest, then flagged ones, then by probability."""
+        """Sorts failed, incomplete and unfamiliar slides highest, then flagged ones, then by the chance of disease."""
+        benign = [p for key, p in self.measures.items() if is_tumour_label(key.removeprefix(PROBABILITY)) is False]
         flagged = self.rule is not None and self.label == "tumor"
-        return self.status != "ok" or self.unfamiliar, flagged, self.probability or 0
+        return self.status != "ok" or self.unfamiliar, flagged, 1 - sum(benign) if benign else self.probability or 0
 
 
 class SlideResult(Summary, arbitrary_types_allowed=True):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from histoview.detector.decision import decide
-from histoview.detector.experts import Expert, Panel, possible_experts
+from histoview.detector.experts import Expert, possible_experts
 from histoview.detector.model import Detector, DetectorCard, weights_prefix
 from histoview.detector.partition import A, B, C
 from histoview.detector.recipe import RECIPES, Recipe
@@ -17,7 +17,7 @@ from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.familiarity import Familiarity
 from histoview.encoders.model_file import Seen
-from histoview.encoders.runtime import encode
+from histoview.encoders.runtime import encode, load_runtime
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.jobs.progress import SILENT, Epoch, Progress
@@ -30,6 +30,7 @@ from histoview.study.training.held_out import score_held_out
 from histoview.study.training.material import gather_material
 
 _PATCHES_FOR_FAMILIARITY = 3000
+_USUAL_SHARE = 0.85  # lower than a classifier's, whose slides may each be of one kind of tissue
 
 
 def train_detector(
@@ -137,11 +138,13 @@ class _Run:
             curves=tuple(curves),
             decision=decision,
         )
-        general = Panel(experts[-1:], settings.patches.size, 1, compute).runtimes[0]
+        plain = load_runtime(self.start, settings.patches.size, compute, progress)
         learnt = np.random.default_rng(settings.seed).permutation(material.draws[0])[:_PATCHES_FOR_FAMILIARITY]
         checked = material.pixels[material.checked]
-        familiarity = Familiarity.fit(encode(general, material.pixels[np.sort(learnt)]), encode(general, checked))
-        detector = Detector(card, tuple(experts), fusion, familiarity)
+        familiarity = Familiarity.fit(
+            encode(plain, material.pixels[np.sort(learnt)]), encode(plain, checked), _USUAL_SHARE
+        )
+        detector = Detector(card, tuple(experts), fusion, self.start, familiarity)
         if recipe.screen:
             detector = with_shortcuts(detector, checked, material.sets[material.checked] == A, compute, progress)
         detector.save(path)
