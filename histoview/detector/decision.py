@@ -8,7 +8,7 @@ import numpy as np
 from histoview.detector.calibration import Calibration, OperatingPoint, logit, threshold_for
 from histoview.detector.experts import Opinions
 from histoview.detector.fusion import METHODS, Fusion
-from histoview.detector.lesions import SlideRule
+from histoview.detector.lesions import SlideRule, confident_level
 from histoview.detector.partition import NONE, A
 from histoview.detector.recipe import Recipe
 from histoview.encoders.model_file import Frozen
@@ -156,7 +156,8 @@ def _slide_rule(
 ) -> tuple[SlideRule, OperatingPoint]:
     scored = [(slide.grid, slide.cells, values) for slide, values in zip(slides, maps, strict=True)]
     truth = np.array([slide.tumour for slide in slides])
-    rule = SlideRule(statistic=recipe.slide_call, patch_threshold=threshold)
+    confident = confident_level(values for values, tumour in zip(maps, truth, strict=True) if not tumour)
+    rule = SlideRule(statistic=recipe.slide_call, patch_threshold=threshold, confident=confident)
     measures = np.array([rule.measure(*each) for each in scored])
     calibration = Calibration.fit(measures, truth)
     slide_threshold = threshold_for(calibration(measures), truth, recipe.sensitivity)

@@ -1,5 +1,6 @@
 """From a map of patch probabilities to lesions, and to a call for the slide."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -14,8 +15,7 @@ from histoview.encoders.model_file import Frozen
 from histoview.outlines.outline import longest_diameter
 from histoview.slides.grid import Grid
 
-CONFIDENT = 0.9
-"""One patch this probable is a finding and flags its slide, whatever lies around it."""
+_CONFIDENT = (0.9, 0.99)
 _EXTENT = 0.25
 
 
@@ -69,6 +69,8 @@ class SlideRule(Frozen):
     calibration: Calibration = Calibration()
     """From the logarithm of the statistic to the probability that the slide has tumour."""
     slide_threshold: float = 0.5
+    confident: float = _CONFIDENT[0]
+    """One patch this probable is a finding and flags its slide, whatever lies around it."""
 
     def measure(self, grid: Grid, cells: np.ndarray, probability: np.ndarray) -> float:
         """The logarithm of the statistic: the best lesion's evidence, or the share of tumour patches."""
@@ -80,7 +82,7 @@ class SlideRule(Frozen):
     def call(self, grid: Grid, cells: np.ndarray, probability: np.ndarray) -> tuple[float, bool]:
         """The probability that the slide has tumour, and whether it is flagged."""
         chance = float(self.calibration(np.array(self.measure(grid, cells, probability))))
-        return chance, chance >= self.slide_threshold or bool(np.any(probability >= CONFIDENT))
+        return chance, chance >= self.slide_threshold or bool(np.any(probability >= self.confident))
 
     def lesions(self, grid: Grid, mpp: tuple[float, float], cells: np.ndarray, probability: np.ndarray) -> list[Lesion]:
         """The findings, best first, and the faint ones last. Each patch over the threshold is in one, or its margin."""
@@ -102,7 +104,13 @@ class SlideRule(Frozen):
         return sorted(lesions, key=lambda lesion: (lesion.faint, -lesion.score))
 
     def _found(self, probability: np.ndarray) -> np.ndarray:
-        return probability >= min(self.patch_threshold, CONFIDENT)
+        return probability >= min(self.patch_threshold, self.confident)
+
+
+def confident_level(benign_maps: Iterable[np.ndarray]) -> float:
+    """Halfway from the most probable patch on these benign slides to certainty, but from 0.9 to 0.99."""
+    highest = max((float(values.max()) for values in benign_maps), default=0)
+    return float(np.clip((1 + highest) / 2, *_CONFIDENT))
 
 
 def tumour_share(probability: np.ndarray) -> float:

@@ -1,7 +1,9 @@
 """A slide as a viewer wants it: levels a factor of two apart, in cached tiles, in the screen's colours."""
 
+import ctypes
 import math
 import os
+import platform
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -81,6 +83,8 @@ class Pyramid:
         self.pool.shutdown(cancel_futures=True)
         self.slide.close()
         self.cache.clear()
+        if platform.libc_ver()[0] == "glibc":  # which would otherwise keep each thread's freed tiles
+            ctypes.CDLL(None).malloc_trim(0)
 
     @cached_property
     def overview(self) -> np.ndarray:

@@ -4,7 +4,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from histoview.detector.lesions import SlideRule
+from histoview.detector.lesions import SlideRule, confident_level
 from histoview.slides.grid import Grid
 
 GRID, CELLS = Grid((100, 200), (500, 500), (10, 10)), np.arange(100)
@@ -71,3 +71,8 @@ def test_lesions_cover_exactly_the_patches_over_the_threshold(hot):
     lesions = STRICT.lesions(GRID, (1, 1), CELLS, probabilities(dict.fromkeys(hot, 0.5)))
     assert sorted(np.concatenate([lesion.cells for lesion in lesions])) == sorted(hot)
     assert all(lesion.geometry.is_valid and lesion.geometry.area == len(lesion.cells) * 500**2 for lesion in lesions)
+
+
+@pytest.mark.parametrize(("highest", "level"), [(0.1, 0.9), (0.92, 0.96), (0.9999, 0.99)])
+def test_confident_means_above_all_benign_slides_but_within_reach(highest, level):
+    assert confident_level([probabilities({}), probabilities({3: highest})]) == pytest.approx(level)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from histoview.detector.lesions import CONFIDENT, tumour_share
+from histoview.detector.lesions import tumour_share
 from histoview.detector.model import CLASSES, Detector
 from histoview.detector.scoring import Scorer
 from histoview.encoders.compute import Compute
@@ -42,7 +42,7 @@ def detect(request: Request, case: Case, slide: Slide, progress: Progress) -> Sl
     unfamiliar = scorer.is_unfamiliar(reader.read(np.sort(spread))[0])
     remarks = {
         unreadable(case.name, int(np.sum(~scored)), len(cells)).message: not scored.all(),
-        f"Flagged by a patch of probability {CONFIDENT} or more.": flagged and chance < rule.slide_threshold,
+        f"Flagged by a patch of probability {rule.confident:.2f} or more.": flagged and chance < rule.slide_threshold,
     }
     result = SlideResult(
         name=case.name,
