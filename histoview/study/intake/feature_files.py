@@ -99,10 +99,13 @@ class FeatureFile:
             return Grid((0, 0), (1, 1), (1, len(self))), np.arange(len(self)), np.full((len(self), 3), np.nan)
         if corners.shape != (len(self), 2) or not np.isfinite(corners).all():
             raise FeaturesError(f"{self.name} has {len(self):,} feature vectors, but not an (x, y) for each.")
-        size = size or _usual_gap(corners)
-        origin = corners.min(axis=0).astype(int)
-        step = max(size, float(np.ptp(corners, axis=0).max()) / _MOST_CELLS_ACROSS, 1)
-        columns, rows = np.rint((corners - origin) / step).astype(np.int64).T
+        gap = _usual_gap(corners)
+        size = size or gap
+        # Where patches overlap, a cell is one stride wide and lies in the middle of its patch.
+        stride = min(size, gap or size)
+        origin = (corners.min(axis=0) + (size - stride) / 2).astype(int)
+        step = max(stride, float(np.ptp(corners, axis=0).max()) / _MOST_CELLS_ACROSS, 1)
+        columns, rows = np.rint((corners - corners.min(axis=0)) / step).astype(np.int64).T
         grid = Grid(tuple(origin.tolist()), (step, step), (int(rows.max()) + 1, int(columns.max()) + 1))
         return grid, rows * grid.shape[1] + columns, np.column_stack([corners, np.full(len(self), size or np.nan)])
 
@@ -137,7 +140,7 @@ def _unusual(values: Mapping[str, object], message: str) -> dict[str, Problem]:
 
 
 def _usual_gap(corners: np.ndarray) -> float:
-    """CLAM does not record the patch size: it is the commonest distance between neighbours. 0 if there are none."""
+    """The commonest distance between neighbours, or 0. It stands for the patch size, which CLAM does not record."""
     from scipy.spatial import KDTree
 
     distinct = np.unique(corners, axis=0)

@@ -178,3 +178,14 @@ def test_features_unlike_the_training_ones_are_marked(tmp_path):
     write_bag(tmp_path / "odd.h5", planted(np.random.default_rng(0), 0))
     results = predict(train_classifier(study).model, [study.case("normal_0"), tmp_path / "odd.h5"], tmp_path / "out")
     assert [summary.unfamiliar for summary in results.results.values()] == [False, True]
+
+
+def test_pitfall_15_at_half_stride_a_hot_patch_peaks_at_its_own_position(learnt, tmp_path):
+    corners = 1000 + 128 * np.indices((4, 5)).reshape(2, -1).T
+    features = np.roll(planted(np.random.default_rng(1), 1, marked=1), 6, axis=0)
+    write_bag(tmp_path / "half.h5", features, corners, patch_size_level0=256)
+    predict(learnt[1], [tmp_path / "half.h5"], tmp_path / "out")
+    result = read_result(tmp_path / "out", "half")
+    peak = np.nanargmax(result.grid.raster(result.cells, result.maps["evidence"]))
+    assert len(set(result.cells)) == 20
+    assert result.grid.centres(np.array([peak])).tolist() == [(corners[6] + 128).tolist()]
