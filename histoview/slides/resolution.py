@@ -30,5 +30,6 @@ def unresolved(path: Path, recorded: tuple[float, float] | None) -> NoResolution
         else "records no resolution"
     )
     return NoResolutionError(
-        f"{path} {cause}. Give its microns per pixel (mpp): usually 0.25 for a 40x scan and 0.5 for 20x."
+        f"{path} {cause}. Give its microns per pixel (mpp): usually 0.25 for a 40x scan and 0.5 for 20x. "
+        "The window and `histoview info --set-mpp` remember it."
     )

@@ -70,9 +70,11 @@ def main(kills):
                 shutil.copy(out / "model.hvm", root)
             while left > 0:
                 start_afresh()
+                before = left
                 while left > 0 and not finishes(words, seconds * rng.uniform(0.15, 0.8)):
                     left -= 1
                     Study.open(study)
+                seconds *= 1 if left < before else 0.7  # it was timed while the machine was busier
                 finishes(words)
                 assert contents(out) == clean, name
                 assert len(models_of(Study.open(study))) == (name == "train")

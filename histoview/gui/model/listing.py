@@ -39,9 +39,11 @@ class Row:
         if self.summary is None:
             return ""
         probability = "" if self.summary.probability is None else f"{self.summary.probability:.2f}"
-        is_risk = self.summary.rule and probability and self.summary.label != "tumor"  # not that of the label
-        call = " ".join(filter(None, (self.summary.label, f"(risk {probability})" if is_risk else probability)))
-        call = f"model: {call}" if call and not self.needs_attention else call
+        call = " ".join(filter(None, (self.summary.label, probability)))
+        if self.summary.rule:  # a detector's probability is of tumour, whatever its call
+            call = f"{'flagged, ' * (self.summary.label == 'tumor')}risk {probability}"
+        elif call and not self.needs_attention:
+            call = f"model: {call}"
         status = "" if self.summary.status == "ok" else self.summary.status
         return " · ".join(
             filter(None, ("out of date" * self.is_stale, status, "unfamiliar" * self.summary.unfamiliar, call))

@@ -119,7 +119,8 @@ class _Run:
             out_of_fold=OutOfFold(slides=len(unseen), accuracy=accuracy, auc=macro_auc(targets[unseen], chances)),
         )
         sides = ([s for s, fold in zip(samples, fold_of, strict=True) if (fold == 0) == side] for side in (False, True))
-        familiarity = Familiarity.fit(*map(np.concatenate, sides))
+        learnt, left_out = map(np.concatenate, sides)
+        familiarity = Familiarity.fit(learnt, left_out)
         Classifier(card, self.bags.encoder, projection, network, familiarity).save(path)
 
     def _seen(self) -> tuple[Seen, ...]:
