@@ -122,4 +122,6 @@ def _matching(file: FeatureFile, card: ClassifierCard) -> FeatureFile:
             f"The features of {file.name} are from {file.encoder or 'an unnamed encoder'}, and the model learnt "
             f"from those of {own.name}."
         )
+    if own.input_size == card.recipe.smallest_input:
+        raise FeaturesError(f"The model enlarges its patches, so it needs the slide {file.name}, not its features.")
     return file

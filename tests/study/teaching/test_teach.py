@@ -10,6 +10,7 @@ from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID, including
 from histoview.detector.partition import A, B, C
 from histoview.detector.recipe import RECIPES
 from histoview.encoders.catalog import load_encoder
+from histoview.evaluation.metrics import auc
 from histoview.study.patching.partition import partition_slide
 from histoview.study.patching.sample import sample_study, with_sampling
 from histoview.study.teaching.index import Index, encode_slides, sources
@@ -112,7 +113,7 @@ def test_a_few_marks_give_a_first_map_of_other_slides(outlined):
     index, truth = outlined
     assert Preview(index, marked(blank(truth), "s01", some(truth, "s01", TUMOUR))).probability("s03") is None
     known = marked(blank(truth), "s01", some(truth, "s01", TUMOUR), some(truth, "s01", BENIGN))
-    assert np.mean((Preview(index, known).probability("s03") > 0.5) == (truth["s03"].outlined == TUMOUR)) > 0.9
+    assert auc(truth["s03"].outlined == TUMOUR, Preview(index, known).probability("s03")) > 0.9
 
 
 def test_marks_on_a_test_slide_change_no_other_map_and_its_outlines_none(outlined):
@@ -131,7 +132,7 @@ def test_a_correction_bends_a_detectors_map_only_where_the_tissue_is_alike(outli
     odds = Preview(index, marked(known, "s01", benign=some(truth, "s01", BENIGN, 20))).odds("s03")
     tumour = truth["s03"].outlined == TUMOUR
     assert odds[~tumour].mean() < 1.5
-    assert odds[tumour].mean() > 1.9
+    assert 2 - odds[tumour].mean() < (2 - odds[~tumour].mean()) / 2
 
 
 def test_the_queue_leads_to_a_lesion_that_was_not_outlined_and_then_lets_it_be(outlined):

@@ -82,7 +82,11 @@ def test_features_beside_their_slides_get_heatmaps_and_only_the_right_encoders_a
     study = create_study(tmp_path / "study", plan)
     predict(train_classifier(study).model, [study.case("s11")], tmp_path / "out")
     assert read_result(tmp_path / "out", "s11").label == "tumor" and (tmp_path / "out" / "s11.png").exists()
-    with_own_encoder = train_classifier(learnt[0], recipe=Recipe(name="own", encoder="resnet18")).model
+    enlarging = train_classifier(learnt[0], recipe=Recipe(name="own", encoder="resnet18")).model
+    assert "enlarges" in predict(enlarging, [tmp_path / "features" / "s11.h5"], tmp_path / "a").problems[0].message
+    with_own_encoder = train_classifier(
+        learnt[0], recipe=Recipe(name="own", encoder="resnet18", smallest_input=0)
+    ).model
     assert predict(with_own_encoder, [tmp_path / "features" / "s11.h5"], tmp_path / "b").results["s11"].label == "tumor"
 
 

@@ -1,6 +1,7 @@
 from functools import partial
 
 import pytest
+import torch
 
 from histoview.detector.model import DetectorCard
 from histoview.detector.recipe import RECIPES
@@ -22,7 +23,9 @@ def test_the_test_slides_labels_change_nothing_in_the_model(study, quick):
     assert train_detector(study.amend(flipped), recipe="quick").model.digest == quick.digest
 
 
-def test_a_killed_worker_goes_on_from_its_last_epoch_to_the_same_model(study, quick):
+def test_a_killed_worker_goes_on_from_its_last_epoch_to_the_same_model(study, quick, monkeypatch):
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):  # sums depend on the threads, and Dask leaves these at 1
+        monkeypatch.setenv(name, str(torch.get_num_threads()))
     worker = Worker(partial(train_detector, study, recipe="quick"))
 
     def kill_during_the_second_expert(event):
