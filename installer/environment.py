@@ -11,6 +11,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PINS = ROOT / "installer" / "constraints.txt"
+# Packages are compiled on first import. If that were never kept, every worker would take many seconds to start.
+_NOT_INHERITED = ("PYTHONHOME", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
 
 Word = str | Path
 
@@ -98,5 +100,5 @@ class Environment:
         return self.ask("-c", "from histoview.gui import system; print(system.has_screen())") == "True"
 
     def _variables(self) -> dict[str, str]:
-        kept = {name: value for name, value in os.environ.items() if name not in ("PYTHONHOME", "PYTHONPATH")}
+        kept = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         return kept | {"PATH": os.pathsep.join([str(self.scripts), *os.get_exec_path()])}
