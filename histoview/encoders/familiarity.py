@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from histoview.encoders.likeness import unit
+
 _SHRINKAGE = 0.01
 
 
@@ -20,21 +22,16 @@ class Familiarity:
 
     @classmethod
     def fit(cls, training: np.ndarray, held_out: np.ndarray, usual_share: float = 0.95) -> "Familiarity":
-        unit = _unit(training)
-        variances, axes = np.linalg.eigh(np.cov(unit, rowvar=False))
+        points = unit(training)
+        variances, axes = np.linalg.eigh(np.cov(points, rowvar=False))
         whitening = (axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean() + 1e-12)).astype(np.float32)
-        unscaled = cls(unit.mean(axis=0), whitening)
+        unscaled = cls(points.mean(axis=0), whitening)
         limit = np.quantile(unscaled.distances(held_out), usual_share) + 1e-12
         return cls(unscaled.centre, whitening / np.float32(limit))
 
     def distances(self, features: np.ndarray) -> np.ndarray:
-        return np.linalg.norm((_unit(features) - self.centre) @ self.whitening, axis=1)
+        return np.linalg.norm((unit(features) - self.centre) @ self.whitening, axis=1)
 
     def is_unfamiliar(self, features: np.ndarray) -> bool:
         """For a fair sample of a slide's patches; a few hundred are enough."""
         return len(features) > 0 and bool(np.median(self.distances(features)) > 1)
-
-
-def _unit(features: np.ndarray) -> np.ndarray:
-    values = np.asarray(features, np.float32)
-    return values / np.linalg.norm(values, axis=1, keepdims=True).clip(1e-12)
