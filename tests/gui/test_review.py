@@ -99,7 +99,7 @@ def test_faint_findings_are_listed_on_request_and_clicks_choose(app, panel):
     app.press("0")
     app.click((600, 300))
     assert findings.current == panel.findings.rows.currentIndex().row() == 0
-    assert not panel.findings.rows.pictures.get(("a", 256, 256, 256)).isNull()
+    app.until(lambda: panel.findings.rows.pictures.get(("a", 256, 256, 256)))
 
 
 def test_an_accepted_finding_is_edited_and_redrawn_apart_from_the_outlines(app, panel):

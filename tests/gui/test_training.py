@@ -1,6 +1,7 @@
 """From New study to a heatmap, and what happens when a job is cancelled or its worker dies."""
 
 import shutil
+from itertools import count
 
 import numpy as np
 import psutil
@@ -13,9 +14,10 @@ from histoview.encoders.model_file import ModelFile
 from histoview.gui.model.result_maps import PROBABILITY
 from histoview.gui.panels.train.details import compare
 from histoview.gui.studies.new_study import NewStudy
+from histoview.jobs.progress import Epoch
+from histoview.jobs.worker import Worker
 from histoview.study.prediction.results import read_result
 from histoview.study.study import Study
-from histoview.study.training.orders import Order
 from tests.support import steps
 from tests.support.window import Driver
 
@@ -32,6 +34,21 @@ def train_panel(app):
     return app.window.tabs.panel("Train")
 
 
+def crash_at_epoch(number, monkeypatch):
+    """Kill the worker from the thread that listens to it, so that it cannot finish while the window is drawing."""
+    wait, epochs = Worker.wait, count(1)
+
+    def wait_and_kill(worker, listen):
+        def hear(event):
+            if isinstance(event, Epoch) and next(epochs) == number:
+                psutil.Process(worker.pid).kill()
+            listen(event)
+
+        return wait(worker, hear)
+
+    monkeypatch.setattr(Worker, "wait", wait_and_kill)
+
+
 @pytest.fixture
 def app_with_networks(app, session_home, stand_ins, home):
     shutil.copytree(session_home / "cache" / "encoders", home / "cache" / "encoders")
@@ -39,7 +56,7 @@ def app_with_networks(app, session_home, stand_ins, home):
 
 
 def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it(
-    app_with_networks, qtbot, cohort, cli, tmp_path
+    app_with_networks, qtbot, cohort, cli, tmp_path, monkeypatch
 ):
     app = app_with_networks
     app.press("Ctrl+N")
@@ -52,15 +69,14 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     click(dialog.create_button)
     app.until(lambda: app.session.study)
 
-    panel = train_panel(app)
+    panel, status = train_panel(app), app.window.status.jobs
     assert panel.form.estimate.text().startswith("No estimate")
+    trainer, shown = app.workspace.trainer, []
+    trainer.curves_changed.connect(lambda: shown.append((panel.live_curves.isVisible(), status.text.text()[:12])))
+    crash_at_epoch(2, monkeypatch)
     click(panel.form.start)
-    trainer = app.workspace.trainer
-    app.until(lambda: len(trainer.curves) >= 2, JOB_SECONDS)
-    assert panel.live_curves.isVisible()
-    assert "Training A v" in app.window.status.jobs.text.text()
-    psutil.Process(trainer.under_way[Order(kind="detector")].worker.pid).kill()
-    app.until(lambda: trainer.interrupted)
+    app.until(lambda: trainer.interrupted, JOB_SECONDS)
+    assert shown[:2] == [(True, "Training A v")] * 2
     assert "stopped by the system" in app.take_error().text
     before = list(trainer.curves)
 

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -68,9 +69,10 @@ def test_pitfall_29_a_slow_disk_gives_a_coarse_picture_and_never_holds_the_windo
 
     monkeypatch.setattr(Slide, "read", slow_read)
     may_read.set()
-    app.open(marked_slide(tmp_path / "a.tif"))
-    may_read.clear()
-    app.session.pyramid.cache.clear()
+    # The disk slows as the slide opens: any later, and a prefetch may have got the tile that is wanted below.
+    app.session.slide_changed.connect(lambda: app.session.slide and may_read.clear())
+    app.session.open([marked_slide(tmp_path / "a.tif")])
+    app.until(lambda: app.session.slide)
     app.view.move((900, 640), 4)
     stage = app.window.canvas.stage
     app.until(lambda: stage.port.zoom == 4)
@@ -197,14 +199,15 @@ def test_every_dialog_and_naparis_layers_open(app, tmp_path):
 
 
 def test_changing_slides_leaves_no_files_or_threads_behind(app, tmp_path):
+    earlier = set(threading.enumerate())
     app.open(*small_slides(tmp_path, "a", "b", "c"))
     for count in range(45):
         app.session.show(app.session.cases[count % 3])
         if count % 4 == 0:
             app.settle()
     app.session.clear()
-    app.until(lambda: not [file for file in psutil.Process().open_files() if file.path.endswith(".tif")])
-    app.until(lambda: not [thread for thread in threading.enumerate() if thread.name.startswith("tiles")])
+    app.until(lambda: not [file for file in psutil.Process().open_files() if Path(file.path).parent == tmp_path])
+    app.until(lambda: not [thread for thread in set(threading.enumerate()) - earlier if thread.name.startswith("tiles")])
 
 
 def test_no_two_commands_share_a_key_or_a_name():

@@ -73,9 +73,13 @@ class Driver:
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=seconds * 1000)
 
     def settle(self):
-        """Wait for all background work, and for a sharp picture."""
-        QApplication.processEvents()
-        self.until(lambda: self.workspace.runner.idle and (self.window.canvas.stage.sharp or not self.session.slide))
+        """Wait for all background work and a sharp picture. Twice, as the last answer may move or paint a widget."""
+
+        def quiet():
+            QApplication.processEvents()
+            return self.workspace.runner.idle and (self.window.canvas.stage.sharp or not self.session.slide)
+
+        self.until(lambda: quiet() and quiet())
 
     def open(self, *paths, results=None):
         self.session.open(paths, results)
@@ -133,5 +137,5 @@ class Driver:
         return as_array(self.canvas.grab().toImage())
 
     def colour_at(self, point):
-        place = self.at(point)
-        return self.screenshot()[place.y(), place.x()]
+        picture, place = self.screenshot(), self.at(point)
+        return picture[place.y(), place.x()]
