@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from histoview.detector.recipe import SamplingRule
 from histoview.encoders.compute import cores
 from histoview.encoders.feature_rows import FeatureRows, gather
+from histoview.encoders.likeness import unit
 from histoview.encoders.runtime import overlapped
 from histoview.jobs.progress import SILENT, Progress
 
@@ -47,7 +48,7 @@ def cluster(
         return Clustering(np.empty((0, 0), np.float32), np.empty(0, np.uint8), *np.empty((2, 0), np.float32))
     with progress.task(title, total) as task:
         chosen = np.sort(np.random.default_rng(seed).choice(total, min(total, _FITTED_ON), replace=False))
-        subset = unit_rows(gather(parts, chosen))
+        subset = unit(gather(parts, chosen))
         shift = max(0.0, -float(subset.min()))
         centroids = k_means(subset, min(rule.clusters, total), seed)
         assign = _Assigner(centroids, rule.distance, shift)
@@ -69,11 +70,7 @@ def cluster(
     return Clustering(centroids, labels, dispersion, z.astype(np.float32))
 
 
-def unit_rows(features: np.ndarray) -> np.ndarray:
-    """Rows of length 1, in float32."""
-    rows = _widened(features)
-    rows *= _inverse_lengths(rows)[:, None]
-    return rows
+unit_rows = unit
 
 
 def k_means(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
@@ -103,7 +100,7 @@ class _Assigner:
 
     def __call__(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = _widened(features)
-        inverse = _inverse_lengths(rows)[:, None]
+        inverse = 1 / np.sqrt(np.vecdot(rows, rows) + _TINY)[:, None]
         squared = 1 + self._squares - 2 * inverse * (rows @ self._columns)
         nearest = squared.argmin(axis=1)
         if self._distance == "euclidean":
@@ -119,10 +116,6 @@ class _Assigner:
 def _widened(features: np.ndarray) -> np.ndarray:
     """A float32 copy. OpenCV is several times faster than numpy at this, as at maxima and logarithms."""
     return cv2.add(features, 0.0, dtype=cv2.CV_32F).reshape(features.shape)
-
-
-def _inverse_lengths(rows: np.ndarray) -> np.ndarray:
-    return 1 / np.sqrt(np.vecdot(rows, rows) + _TINY)
 
 
 def _shares(rows: np.ndarray) -> np.ndarray:

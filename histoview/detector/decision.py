@@ -14,6 +14,7 @@ from histoview.detector.recipe import Recipe
 from histoview.encoders.model_file import Frozen
 from histoview.errors import HistoviewError
 from histoview.evaluation.metrics import auc
+from histoview.evaluation.splits import fold_numbers
 from histoview.jobs.progress import SILENT, Progress
 from histoview.slides.grid import Grid
 
@@ -76,7 +77,7 @@ def decide(
     seed: int,
     progress: Progress = SILENT,
 ) -> tuple[Decision, Fusion]:
-    folds = _folds(slides)
+    folds = _folds(slides, seed)
     opinions, truth, slide_of = _subset(slides, np.random.default_rng(seed))
     if truth.all() or not truth.any():
         raise HistoviewError(
@@ -85,7 +86,7 @@ def decide(
         )
     fold_of = folds[slide_of]
     can_learn = all(len(set(truth[fold_of != fold])) == 2 for fold in set(folds))
-    names = [name for name, method in METHODS.items() if can_learn or not method.learnt]
+    names = [name for name, method in METHODS.items() if can_learn or not method.learner]
     fitted: dict[str, dict[int, Fusion]] = {}
     scores = {name: np.zeros(len(truth)) for name in names}
     for name in progress.each("Comparing fusions", names):
@@ -95,7 +96,7 @@ def decide(
             fitted[name][fold] = Fusion.fit(name, opinions[fold_of != fold], truth[fold_of != fold], seed)
             scores[name][fold_of == fold] = fitted[name][fold](opinions[fold_of == fold])
     patients = np.unique([slide.patient for slide in slides], return_inverse=True)[1][slide_of]
-    chosen = recipe.fusion or _choose(scores, truth, patients, seed)
+    chosen = Fusion(recipe.fusion).name if recipe.fusion else _choose(scores, truth, patients, seed)
     if chosen not in scores:
         progress.note(f"Too few held-out patients have tumour to fit {chosen}, so the experts' mean is used.")
         chosen = "mean"
@@ -118,11 +119,10 @@ def decide(
     return decision, Fusion.fit(chosen, opinions, truth, seed)
 
 
-def _folds(slides: Sequence[HeldOutSlide]) -> np.ndarray:
-    """Each slide's fold. Patients are dealt out in turn, those with tumour patches first."""
-    ranked = sorted(slides, key=lambda slide: not np.any(slide.sets == A))
-    turn = {patient: index for index, patient in enumerate(dict.fromkeys(slide.patient for slide in ranked))}
-    return np.array([turn[slide.patient] % _FOLDS for slide in slides])
+def _folds(slides: Sequence[HeldOutSlide], seed: int) -> np.ndarray:
+    """Each slide's fold, with the patients who have tumour patches spread over them."""
+    outlined = {slide.patient for slide in slides if np.any(slide.sets == A)}
+    return np.array(fold_numbers([(s.patient, str(s.patient in outlined)) for s in slides], _FOLDS, seed))
 
 
 def _subset(slides: Sequence[HeldOutSlide], rng: np.random.Generator) -> tuple[Opinions, np.ndarray, np.ndarray]:

@@ -7,18 +7,31 @@ import numpy as np
 
 from histoview.detector import forest
 from histoview.detector.experts import Opinions
+from histoview.errors import HistoviewError
 
 _COMPONENTS = 48
 _ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
+class Learner:
+    """What it learns is plain arrays, which the model's file holds."""
+
+    fit: Callable[[np.ndarray, np.ndarray, int], dict[str, np.ndarray]]
+    """Takes the inputs (N, F), the truth (N,) and a seed."""
+    score: Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray]
+    """Takes those arrays and inputs, and gives scores (N,) from 0 to 1."""
+
+
+FOREST = Learner(forest.grow, forest.vote)
+
+
+@dataclass(frozen=True)
 class Method:
     description: str
     inputs: Callable[[Opinions], np.ndarray]
-    """Gives the score itself, (N,), unless the method is `learnt`."""
-    learnt: bool = False
-    """A random forest is fitted to the inputs: (N, F), or (N, G, F) to reduce each of G groups by PCA first."""
+    """The score itself, (N,). For a `learner`: (N, F), or (N, G, F) to reduce each of G groups by PCA first."""
+    learner: Learner | None = None
 
 
 def _gelu(x: np.ndarray) -> np.ndarray:
@@ -28,42 +41,49 @@ def _gelu(x: np.ndarray) -> np.ndarray:
 METHODS = {
     "mean": Method("Mean of the probabilities", lambda o: o.probabilities.mean(axis=1)),
     "M0": Method("Majority vote", lambda o: (o.probabilities >= 0.5).mean(axis=1)),
-    "M1": Method("Forest on the softmax outputs", lambda o: np.hstack([1 - o.probabilities, o.probabilities]), True),
-    "M2": Method("Forest on PCA of all features", lambda o: o.features.reshape(len(o.features), 1, -1), True),
-    "M3": Method("Forest on PCA of each expert's features", lambda o: o.features, True),
-    "M4": Method("Forest on GELU of the mean features", lambda o: _gelu(o.features.mean(axis=1)), True),
+    "M1": Method("Forest on the softmax outputs", lambda o: np.hstack([1 - o.probabilities, o.probabilities]), FOREST),
+    "M2": Method("Forest on PCA of all features", lambda o: o.features.reshape(len(o.features), 1, -1), FOREST),
+    "M3": Method("Forest on PCA of each expert's features", lambda o: o.features, FOREST),
+    "M4": Method("Forest on GELU of the mean features", lambda o: _gelu(o.features.mean(axis=1)), FOREST),
 }
 
 
 @dataclass(frozen=True)
 class Fusion:
-    """A method, and what it has learnt: the forest's arrays and, with PCA, `centre` and `axes`."""
+    """A method, and what it has learnt: its learner's arrays and, with PCA, `centre` and `axes`."""
 
     name: str
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.name not in METHODS:
+            raise HistoviewError(f"This histoview has no fusion '{self.name}'. It has {', '.join(METHODS)}.")
+
     @classmethod
     def fit(cls, name: str, opinions: Opinions, truth: np.ndarray, seed: int) -> "Fusion":
-        if not METHODS[name].learnt:
+        method = METHODS[name]
+        if not method.learner:
             return cls(name)
-        inputs = METHODS[name].inputs(opinions)
+        inputs = method.inputs(opinions)
         reduction = _principal_axes(inputs, seed) if inputs.ndim == 3 else {}
-        return cls(name, reduction | forest.grow(_reduced(inputs, reduction), truth, seed))
+        return cls(name, reduction | method.learner.fit(_reduced(inputs, reduction), truth, seed))
 
     def __call__(self, opinions: Opinions) -> np.ndarray:
         """An uncalibrated score from 0 to 1 for each patch."""
-        scores = np.empty(len(opinions.probabilities), np.float32)
+        method, scores = METHODS[self.name], np.empty(len(opinions.probabilities), np.float32)
         for start in range(0, len(scores), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            inputs = METHODS[self.name].inputs(opinions[rows])
-            scores[rows] = forest.vote(self.arrays, _reduced(inputs, self.arrays)) if self.arrays else inputs
+            inputs = method.inputs(opinions[rows])
+            scores[rows] = (
+                method.learner.score(self.arrays, _reduced(inputs, self.arrays)) if method.learner else inputs
+            )
         return scores
 
 
 def _principal_axes(inputs: np.ndarray, seed: int) -> dict[str, np.ndarray]:
     from sklearn.decomposition import PCA
 
-    count = min(_COMPONENTS // inputs.shape[1], len(inputs))
+    count = min(_COMPONENTS // inputs.shape[1], len(inputs), inputs.shape[2])
     fitted = [PCA(count, svd_solver="randomized", random_state=seed).fit(group) for group in inputs.swapaxes(0, 1)]
     return {
         "centre": np.stack([p.mean_ for p in fitted]),

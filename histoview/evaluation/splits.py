@@ -1,7 +1,7 @@
 """Dividing patients, never slides, so that nobody is on both sides of a split."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from histoview.files import fingerprint
 
@@ -21,6 +21,12 @@ def folds(slides: Iterable[tuple[str, str]], count: int, seed: object) -> list[s
     """The patients dealt into `count` folds, stratum by stratum."""
     patients = [patient for stratum in _strata(slides, seed) for patient in stratum]
     return [set(patients[start::count]) for start in range(count)]
+
+
+def fold_numbers(slides: Sequence[tuple[str, str]], count: int, seed: object) -> list[int]:
+    """Which of the `folds` each slide is in."""
+    numbers = {patient: number for number, fold in enumerate(folds(slides, count, seed)) for patient in fold}
+    return [numbers[patient] for patient, _ in slides]
 
 
 def _strata(slides: Iterable[tuple[str, str]], seed: object) -> list[list[str]]:

@@ -11,6 +11,7 @@ from histoview.detector.fusion import METHODS, Fusion
 from histoview.detector.partition import A, B, C
 from histoview.detector.recipe import RECIPES
 from histoview.detector.shortcuts import check_shortcuts
+from histoview.errors import HistoviewError
 from histoview.evaluation.metrics import auc
 from histoview.slides.grid import Grid
 
@@ -46,6 +47,20 @@ def test_the_stored_forest_votes_as_scikit_learn_does():
 def test_every_fusion_finds_a_planted_signal(name):
     rng, truth = np.random.default_rng(0), np.arange(200) % 2 == 0
     assert auc(truth, Fusion.fit(name, opinions(truth, rng), truth, 0)(opinions(truth, rng))) > 0.93
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_fusion_takes_a_lone_expert(name):
+    truth = np.arange(60) % 2 == 0
+    three = opinions(truth, np.random.default_rng(0))
+    one = Opinions(three.features[:, :1], three.probabilities[:, :1])
+    scores = Fusion.fit(name, one, truth, 0)(one)
+    assert scores.min() >= 0 and scores.max() <= 1 and auc(truth, scores) > 0.7
+
+
+def test_an_unknown_fusion_is_named():
+    with pytest.raises(HistoviewError, match="no fusion 'M9'"):
+        decide(held_out(1), ("a", "b", "c"), RECIPES["default"].model_copy(update={"fusion": "M9"}), 0)
 
 
 def test_the_votes_the_mean_and_gelu_are_the_papers():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from histoview.detector.decision import Score
+from histoview.detector.fusion import METHODS
 from histoview.detector.model import DetectorCard
 from histoview.encoders.model_file import ModelFile
 from histoview.evaluation.charts import Axis, Line, chart
@@ -30,6 +31,8 @@ def _tables(cards: Sequence[DetectorCard]) -> list[Block]:
     basis = "On held-out training patients, with both classes weighing the same and calls at 0.5."
     basis += " Mean and standard deviation over the folds." if len(cards) > 1 else ""
     used = ", ".join(dict.fromkeys(decision.fusion for decision in decisions))
+    compared = {score.name for decision in decisions for score in decision.fusions}
+    legend = "".join(f" {name}: {method.description}." for name, method in METHODS.items() if name in compared)
     points = [
         (f"Fold {number}: {name.lower()}" if len(cards) > 1 else name, f"{point.threshold:.3f}", str(point))
         for number, decision in enumerate(decisions, 1)
@@ -42,7 +45,7 @@ def _tables(cards: Sequence[DetectorCard]) -> list[Block]:
             "Fusions (as Nouyed et al.'s table 4)",
             "Fusion",
             [score for decision in decisions for score in decision.fusions],
-            f"Used: {used}. As above, and out of fold: no forest scores a patient that it was fitted to.",
+            f"Used: {used}. As above, and out of fold: none scores a patient that it was fitted to.{legend}",
         ),
         Table("Thresholds", ("For", "Probability", "On held-out training patients"), points, labels=3),
     ]

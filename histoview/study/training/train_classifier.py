@@ -14,14 +14,14 @@ from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.familiarity import Familiarity
 from histoview.encoders.model_file import Seen
 from histoview.evaluation.metrics import macro_auc
-from histoview.evaluation.splits import folds
+from histoview.evaluation.splits import fold_numbers
 from histoview.files import fingerprint, replacing
 from histoview.jobs.progress import SILENT, Progress
 from histoview.study.cache import RowWriter
 from histoview.study.case import Case
 from histoview.study.models import Training, check_destination, recipe_named, seen_among, trained
 from histoview.study.settings import units
-from histoview.study.study import Study
+from histoview.study.study import Study, changed
 from histoview.study.training.diagnoses import classes_of, groups_of, labelled
 from histoview.study.training.training_bags import TrainingBags, training_bags
 
@@ -52,7 +52,7 @@ def train_classifier(
     if recipe.mosaic and not bags.encoder:
         progress.note("Imported features have no colours to draw a mosaic by, so each bag is used whole.")
     # The card names the encoder, never the place on this machine that it came from.
-    recipe = recipe.model_copy(update={"encoder": bags.card.name} if bags.encoder else {"mosaic": None})
+    recipe = changed(recipe, encoder=bags.card.name) if bags.encoder else changed(recipe, mosaic=None)
     cases = [case for case in cases if case.name in bags.features]
     run = _Run(study, recipe, cases, classes_of(cases), bags, compute, progress)
     model = trained(study, run.key(), "classifier", recipe.name, out, run.make, progress, register=register)
@@ -81,8 +81,8 @@ class _Run:
         bags = list(self.bags.features.values())
         targets = np.array([self.classes.index(case.record.label) for case in self.cases])
         unit = units([case.record for case in self.cases])
-        dealt = folds([(unit[case.name], case.record.label or "") for case in self.cases], FOLDS, settings.seed)
-        fold_of = np.array([[unit[case.name] in fold for fold in dealt].index(True) for case in self.cases])
+        strata = [(unit[case.name], case.record.label or "") for case in self.cases]
+        fold_of = np.array(fold_numbers(strata, FOLDS, settings.seed))
         each = -(-_PATCHES_FOR_STATISTICS // len(bags))
         samples = [some_of(bag, each) for bag in progress.each("Measuring features", bags)]
         projection = Projection.fit(np.concatenate(samples), recipe.components)
