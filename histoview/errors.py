@@ -1,5 +1,9 @@
 """The errors that users are meant to read."""
 
+from collections.abc import Sequence
+
+_FAULTS_SHOWN = 8
+
 
 class HistoviewError(Exception):
     """A fault in the input or the surroundings. Its text is a sentence that names the thing and the cause."""
@@ -25,3 +29,9 @@ class NoTissueError(SlideError):
 
 class Cancelled(Exception):
     """Raised inside a step when the user has asked it to stop."""
+
+
+def first_faults(faults: Sequence[str], separator: str = "\n") -> str:
+    """As many as someone would read, and how many are left."""
+    more = [f"and {len(faults) - _FAULTS_SHOWN:,} more such faults"] if faults[_FAULTS_SHOWN:] else []
+    return separator.join([*faults[:_FAULTS_SHOWN], *more])

@@ -32,15 +32,15 @@ _SPELLINGS: dict[Role, re.Pattern[str]] = {
 
 
 class UnknownClassError(HistoviewError):
-    """Outlines have classes that the user must give a role. Unclassified ones have an empty class."""
+    """The user must give these outline classes, or slide labels, a role. Unclassified outlines have an empty class."""
 
-    def __init__(self, classes: Iterable[str]) -> None:
+    def __init__(self, classes: Iterable[str], fix: str = "Say whether each is tumor, benign or ignore.") -> None:
         self.classes = tuple(sorted(set(classes)))
-        super().__init__(self.classes)
+        super().__init__(self.classes, fix)
 
     def __str__(self) -> str:
         listed = ", ".join(f"'{kind}'" if kind else "(no class)" for kind in self.classes)
-        return f"These outline classes are not known: {listed}. Say whether each is tumor, benign or ignore."
+        return f"It is not known whether these mean tumour: {listed}. {self.args[1]}"
 
 
 def folded(text: str) -> str:

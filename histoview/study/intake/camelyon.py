@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histoview.study.intake.labels import LabelRow, LabelTable, read_labels
-from histoview.study.names import camelyon16_kind, is_exhaustive, is_tumour_label
+from histoview.study.names import camelyon16_kind, is_tumour_label
 
 LEFT_OUT_OF_FROC = ("test_114",)
 """The organisers score no lesions on it, as its outlines are incomplete."""
@@ -61,4 +61,4 @@ def _found(folder: Path, pattern: str) -> list[Path]:
 def _row(name: str, listed: str | None) -> LabelRow:
     kind = camelyon16_kind(name)
     label = {True: "tumor", False: "normal", None: None}[is_tumour_label(listed or kind or "")]
-    return LabelRow(name, label, split="test" if kind == "test" else "train", exhaustive=is_exhaustive(name))
+    return LabelRow(name, label, split="test" if kind == "test" else "train")

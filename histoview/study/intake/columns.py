@@ -17,7 +17,8 @@ _HEADINGS = {
     "label": "label labels slidelabel classlabel groundtruth diagnosis dx target class subtype oncotreecode "
     "category type tumor tumour",
     "patient": "patient patientid patientname patientnumber patientno patients subject subjectid participant "
-    "patientcode patientbarcode patid participantid pid mrn caseid case casenumber casesubmitterid",
+    "patientcode patientbarcode patid participantid pid mrn caseid case casenumber caseno casesubmitterid "
+    "patientnr ptid",
     "site": "site anatomicsite anatomicalsite primarysite organ",
     "group": "group tumortype tumourtype",
     "split": "split datasplit traintest traintestsplit set subset partition",

@@ -9,7 +9,7 @@ from histoview.outlines.outline import OutlineError
 from histoview.outlines.reading import read_outlines
 from histoview.outlines.regions import roles, tumour_region, unknown_classes
 from histoview.outlines.writing import write_outlines
-from histoview.slides.slide import open_slide
+from histoview.study.intake.info import one_case
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,17 @@ class Conversion:
 
 
 def convert(
-    source: Path, out: Path, slide: Path | None = None, offset: tuple[float, float] | None = None
+    source: Path | str, out: Path | str, slide: Path | str | None = None, offset: tuple[float, float] | None = None
 ) -> Conversion:
     """Write `source` as GeoJSON or ASAP XML, with every class as it is.
 
     `slide` places outlines whose format depends on it; `offset` is as for `read_outlines`.
     """
-    for original in filter(None, (source, slide)):
+    source, out = Path(source), Path(out)
+    for original in map(Path, filter(None, (source, slide))):
         if out.exists() and original.exists() and out.samefile(original):
             raise OutlineError(f"Converting would overwrite {original}. Choose another name for the result.")
-    with open_slide(slide) if slide else nullcontext() as frame:
+    with one_case(slide).open() if slide else nullcontext() as frame:
         read = read_outlines(source, frame, offset)
         unknown = unknown_classes(read.outlines)
         ignored: dict[str, Role] = {kind: "ignore" for kind in unknown if kind != UNGROUPED}

@@ -50,10 +50,11 @@ def plan_study(
 ) -> Plan:
     """Without `annotations`, outlines are looked for among the slides, and in an `annotations` folder next to them.
 
-    When `updating` a study, what it knows of a slide stays wherever the new inputs say nothing.
+    When `updating` a study, what it knows of a slide stays wherever the new inputs say nothing. With neither
+    `slides` nor `features`, it keeps its own.
     """
-    if slides is None and features is None:
-        raise HistoviewError("A study needs a folder of slides, or of features.")
+    if not (slides or features or updating):
+        raise HistoviewError("A study needs a folder of slides, or of features: `histoview init STUDY SLIDE_DIR`.")
     slides = _existing(slides, "slides") if slides else None
     camelyon = recognise(slides) if slides and slides.is_dir() else None
     cases = require_distinct(loose_cases(camelyon.slides if camelyon else [slides])) if slides else []
@@ -63,14 +64,20 @@ def plan_study(
     else:
         outline_folders = [each for each in (slides, slides.parent / "annotations") if each.is_dir()] if slides else []
     fields: dict[str, dict[str, Any]] = {case.name: {"name": case.name, "path": case.path} for case in cases}
+    before = updating.settings.slides if updating else ()
+    if not (slides or features):
+        fields = {record.name: {"name": record.name} for record in before}
     notes: list[str] = []
     if features:
         _add_features(fields, _existing(features, "features"), notes)
     unmatched_rows = _add_labels(fields, table, notes)
     unmatched_outlines = _add_outlines(fields, outline_folders, notes)
-    for old in (record for record in (updating.settings.slides if updating else ()) if record.name in fields):
-        fields[old.name] = dict(old) | {key: value for key, value in fields[old.name].items() if value is not None}
+    _add_earlier(fields, before, notes if table else [])
+    _note_gaps(fields, table, notes)
+    _mark_partly_outlined(fields, notes)
     problems = [problem for its in progress.each("Checking slides", list(fields.values())) if (problem := _check(its))]
+    if slides and slides.is_file() and problems and problems[0].status == SlideError.status:
+        raise HistoviewError(f"{problems[0].message} Give a folder of slides, and a table as --labels.")
     problems += _check_features(fields, progress) if features else []
     records = with_splits([validated(SlideRecord, its) for its in fields.values()], seed, notes)
     notes += notes_on_loose_edits(records)
@@ -141,11 +148,24 @@ def _add_labels(fields: dict[str, dict[str, Any]], table: LabelTable | None, not
         rows = [f"{row.slide} (line {row.line})" for row in matches.unmatched_rows]
         notes.append(f"These rows of the table match no slide: {listed(rows, 10)}.")
     for name, its in fields.items():
-        row = matches.rows.get(name, LabelRow(name, exhaustive=None if is_exhaustive(name) else False))
+        row = matches.rows.get(name, LabelRow(name))
         its |= {column: getattr(row, column) for column in _FROM_TABLE}
         its["patient"] = row.patient or patient_from_name(name)
-    if partial := [name for name, its in fields.items() if its["exhaustive"] is False and name not in matches.rows]:
-        notes.append(f"These are named as CAMELYON16's partly outlined slides, so they give no B: {listed(partial)}.")
+    return matches.unmatched_rows
+
+
+def _add_earlier(fields: dict[str, dict[str, Any]], before: Sequence[SlideRecord], notes: list[str]) -> None:
+    staying = [record for record in before if record.name in fields]
+    if kept := [record.name for record in staying if record.label and not fields[record.name]["label"]]:
+        notes.append(
+            f"The table gives these no label, so they keep the study's: {listed(kept, 10)}. To leave a slide out: "
+            '`histoview amend STUDY SLIDE_NAME --label ""`.'
+        )
+    for old in staying:
+        fields[old.name] = dict(old) | {key: value for key, value in fields[old.name].items() if value is not None}
+
+
+def _note_gaps(fields: dict[str, dict[str, Any]], table: LabelTable | None, notes: list[str]) -> None:
     if table and (unlabelled := [name for name, its in fields.items() if not its["label"]]):
         notes.append(f"These slides have no label: {listed(unlabelled, 10)}.")
     if alone := sum(not its["patient"] for its in fields.values()):
@@ -153,7 +173,13 @@ def _add_labels(fields: dict[str, dict[str, Any]], table: LabelTable | None, not
             f"No patient is given for {alone:,} of the slides, so each counts as its own patient. If a patient has "
             "several slides, add a `patient` column, or results will look better than they are."
         )
-    return matches.unmatched_rows
+
+
+def _mark_partly_outlined(fields: dict[str, dict[str, Any]], notes: list[str]) -> None:
+    if partial := [name for name, its in fields.items() if its["exhaustive"] is None and not is_exhaustive(name)]:
+        notes.append(f"These are named as CAMELYON16's partly outlined slides, so they give no B: {listed(partial)}.")
+    for name in partial:
+        fields[name]["exhaustive"] = False
 
 
 def _add_outlines(fields: dict[str, dict[str, Any]], folders: Sequence[Path], notes: list[str]) -> dict[str, Path]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from histoview.errors import HistoviewError
 from histoview.slides.source import Level
-from histoview.study.case import as_cases
+from histoview.study.case import Case, as_cases
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,18 @@ class SlideInfo:
 
 def slide_info(slide: Path | str, remember_mpp: float | None = None) -> SlideInfo:
     """`remember_mpp` gives the slide a resolution, which every later step on this machine uses."""
-    case, *others = as_cases([slide])
-    if others:
-        raise HistoviewError(f"{slide} holds {len(others) + 1:,} slides. Name one of them.")
+    case = one_case(slide)
     if remember_mpp is not None:
         case.remember_mpp(remember_mpp)
     with case.open() as opened:
         mpp_x, mpp_y = opened.mpp or (None, None)
         geometry = (*opened.size, opened.bounds, mpp_x, mpp_y, opened.levels)
         return SlideInfo(case.name, case.path, opened.vendor, *geometry, opened.associated_names)
+
+
+def one_case(slide: Path | str) -> Case:
+    """A slide outside any study, with the resolution that was remembered for it."""
+    case, *others = as_cases([slide])
+    if others:
+        raise HistoviewError(f"{slide} holds {len(others) + 1:,} slides. Name one of them.")
+    return case

@@ -7,29 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from histoview.errors import first_faults
 from histoview.outlines.classes import folded
 from histoview.outlines.reading import without_slide_extension
 from histoview.study.intake.columns import Table, find_table
 from histoview.study.intake.sheets import TableError
-from histoview.study.names import (
-    camelyon16_kind,
-    is_exhaustive,
-    is_tumour_label,
-    one_label,
-    one_spelling,
-    patient_from_name,
-    yes_or_no,
-)
-
-__all__ = [
-    "LabelRow",
-    "LabelTable",
-    "Matches",
-    "is_tumour_label",
-    "match_rows",
-    "patient_from_name",
-    "read_labels",
-]
+from histoview.study.names import camelyon16_kind, one_label, one_spelling, patient_from_name, yes_or_no
 
 _T = TypeVar("_T")
 
@@ -43,7 +26,7 @@ _MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?0?\d)?) ?(?:(?:[μu]m|microns?)(?:/(?:p
 _CAMELYON17_PATIENT = re.compile(r"patient_\d+(\.zip)?", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 _SWALLOWED_ROW = re.compile(r"[\r\n][^\r\n]*[,;\t|]")
-_FAULTS_SHOWN = 8
+_LINES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -83,8 +66,7 @@ def read_labels(path: Path) -> LabelTable:
         rows = _with_splits(_unified(list(_rows(table, faults)), notes), notes)
         faults += [*_repeats(rows), *_leaks(rows)]
         if faults:
-            more = f" There are {len(faults) - _FAULTS_SHOWN} more faults." if faults[_FAULTS_SHOWN:] else ""
-            raise TableError(f"{'; '.join(faults[:_FAULTS_SHOWN])}.{more}")
+            raise TableError(f"{first_faults(faults, '; ')}.")
         if not rows:
             raise TableError("it lists no slides.")
     except TableError as error:
@@ -106,10 +88,6 @@ def match_rows(table: LabelTable, names: Iterable[str]) -> Matches:
                 if key is _without_zeros:
                     notes.append(f"The row {alike[0].slide} (line {alike[0].line}) is taken for the slide {name}.")
     taken = set(paired.values())
-    partial = [name for name, row in paired.items() if row.exhaustive is None and not is_exhaustive(name)]
-    if partial:
-        notes.append(f"CAMELYON16 outlines only part of the tumour in {', '.join(partial)}: no B patches.")
-    paired |= {name: replace(paired[name], exhaustive=False) for name in partial}
     return Matches(
         {name: paired[name] for name in slides if name in paired},
         tuple(row for row in rows if row not in taken),
@@ -247,5 +225,5 @@ def _leaks(rows: list[LabelRow]) -> Iterator[str]:
 
 
 def _lines(rows: list[LabelRow]) -> str:
-    *others, last = (str(row.line) for row in rows[:_FAULTS_SHOWN])
+    *others, last = (str(row.line) for row in rows[:_LINES_SHOWN])
     return f"lines {', '.join(others)} and {last}" if others else f"line {last}"

@@ -11,7 +11,7 @@ import shapely
 from histoview.detector.corrections import TUMOUR, UNSAID, corrected_sets
 from histoview.detector.partition import count_sets, partition
 from histoview.detector.recipe import PartitionRule
-from histoview.errors import HistoviewError, SlideError
+from histoview.errors import HistoviewError, SlideError, first_faults
 from histoview.files import fingerprint
 from histoview.jobs.batch import Problem, each_slide
 from histoview.jobs.progress import SILENT, Progress
@@ -27,7 +27,8 @@ from histoview.study.patching.patches import Patches, patches_of
 from histoview.study.study import Study
 from histoview.study.teaching.reviews import corrections
 
-_FAULTS_SHOWN = 5
+_GIVE_ROLES = "Say what each is with `histoview amend STUDY --class NAME=ROLE`: tumor, benign or ignore."
+_NO_OUTLINES = "A detector also needs outlines, and this study has none. With slide labels alone, train a classifier."
 
 
 class OffTissueError(HistoviewError):
@@ -99,10 +100,10 @@ def partition_study(study: Study, cases: Sequence[Case] | None = None, *, progre
     batch = each_slide("Partitioning", work, study.cases if cases is None else cases, progress)
     faults = [each for each in batch.results.values() if isinstance(each, HistoviewError)]
     if unknown := [name for fault in faults if isinstance(fault, UnknownClassError) for name in fault.classes]:
-        raise UnknownClassError(unknown)
+        outlined = any(case.has_outlines for case in study.cases)
+        raise UnknownClassError(unknown, _GIVE_ROLES if outlined else f"{_GIVE_ROLES} {_NO_OUTLINES}")
     if faults:
-        more = f"\n{len(faults) - _FAULTS_SHOWN} more slides have such faults." if faults[_FAULTS_SHOWN:] else ""
-        raise HistoviewError("\n".join(map(str, faults[:_FAULTS_SHOWN])) + more)
+        raise HistoviewError(first_faults(list(map(str, faults))))
     slides = tuple(each for each in batch.results.values() if isinstance(each, SlidePartition))
     if bare := [slide.name for slide in slides if slide.tumour and not slide.sets.any()]:
         progress.note(f"Tumour slides with no tumour outline give no patches: {listed(bare)}.")

@@ -10,6 +10,7 @@ from histoview.study.models import seen_among
 from histoview.study.names import listed
 from histoview.study.study import Study
 
+LEAVE_OUT = 'leave those slides out with `histoview amend STUDY SLIDE_NAME... --label ""`'
 _LEAST_PATIENTS = 2
 
 
@@ -21,7 +22,7 @@ def labelled(study: Study) -> list[Case]:
     if unlearnt := sorted(tested - set(classes)):
         raise HistoviewError(
             f"Only test slides have the class {listed(unlearnt)}. Each class needs {_LEAST_PATIENTS} training "
-            "patients: add some, or take those slides' labels out of the table."
+            f"patients: add some, or {LEAVE_OUT}."
         )
     return cases
 
@@ -33,11 +34,14 @@ def classes_of(cases: Iterable[Case]) -> tuple[str, ...]:
         patients[case.record.label or ""].add(case.record.person)
     if len(patients) < 2:
         found = f"only the class {next(iter(patients))}" if patients else "no labels"
-        raise HistoviewError(f"The training slides have {found}, and two classes are needed. Check the labels table.")
+        raise HistoviewError(
+            f"The training slides have {found}, and two classes are needed. Give a table that has them with "
+            "`histoview init STUDY --labels TABLE --update`."
+        )
     if rare := sorted(label for label, people in patients.items() if len(people) < _LEAST_PATIENTS):
         raise HistoviewError(
             f"Too few patients have the class {listed(rare, 10)}: each class needs {_LEAST_PATIENTS} among the "
-            "training slides. Add patients, merge it with another class, or take it out of the table."
+            f"training slides. Add patients, merge it with another class, or {LEAVE_OUT}."
         )
     return tuple(sorted(patients))
 

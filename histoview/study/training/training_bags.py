@@ -9,7 +9,7 @@ from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.model_file import EncoderCard
-from histoview.errors import HistoviewError
+from histoview.errors import HistoviewError, first_faults
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
 from histoview.study.case import Case
@@ -18,9 +18,7 @@ from histoview.study.names import listed
 from histoview.study.patching.features import bags_of
 from histoview.study.patching.sample import require_present
 from histoview.study.study import Study
-from histoview.study.training.diagnoses import require_test_unseen
-
-_FAULTS_SHOWN = 5
+from histoview.study.training.diagnoses import LEAVE_OUT, require_test_unseen
 
 
 @dataclass(frozen=True)
@@ -56,11 +54,8 @@ def _imported(cases: Sequence[Case], progress: Progress) -> TrainingBags:
     batch = check_features([case.record for case in cases], progress)
     require_present(batch.problems)
     if batch.problems:
-        lines = [problem.message for problem in batch.problems[:_FAULTS_SHOWN]]
-        if more := [problem.slide for problem in batch.problems[_FAULTS_SHOWN:]]:
-            lines.append(f"There are such faults in {listed(more)} too.")
-        lines.append("Make these features again, or take the slides out of the table and run `init --update`.")
-        raise HistoviewError("\n".join(lines))
+        faults = first_faults([problem.message for problem in batch.problems])
+        raise HistoviewError(f"{faults}\nMake these features again, or {LEAVE_OUT}.")
     files = [file for file, _ in batch.results.values()]
     name = next((file.encoder for file in files if file.encoder), "")
     card = EncoderCard(name=name, architecture="", dimensions=files[0].shape[1], mean=(0, 0, 0), std=(1, 1, 1))

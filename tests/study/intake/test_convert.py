@@ -3,6 +3,8 @@ import pytest
 from histoview.outlines.outline import OutlineError
 from histoview.outlines.reading import read_outlines
 from histoview.study.intake.convert import convert
+from histoview.study.intake.info import slide_info
+from tests.support.cohort import planted_slide
 from tests.support.outline_files import asap, square
 
 
@@ -20,3 +22,14 @@ def test_a_bad_destination_loses_nothing(tmp_path, out, cause):
     with pytest.raises(OutlineError, match=cause):
         convert(tmp_path / "a.xml", tmp_path / out)
     assert [path.read_text() for path in tmp_path.iterdir()] == [text]
+
+
+def test_a_remembered_resolution_places_the_outlines(home, tmp_path):
+    slide = planted_slide(tmp_path / "a.tif")
+    points = "".join(f"<point><x>{x}</x><y>{y}</y></point>" for x, y in square(0, 0, 10_000))
+    ring = f'<annotation type="freehand"><pointlist>{points}</pointlist></annotation>'
+    (tmp_path / "a.ndpa").write_text(
+        f"<annotations><ndpviewstate><title>tumor</title>{ring}</ndpviewstate></annotations>"
+    )
+    slide_info(slide, remember_mpp=0.5)
+    assert convert(tmp_path / "a.ndpa", tmp_path / "a.geojson", slide).tumor_area_px == pytest.approx(20 * 20)

@@ -90,10 +90,10 @@ def test_what_arrives_is_ready_for_a_study_and_stays_in_its_folder(bucket, tmp_p
     assert arrived(tmp_path) == {f"c16/{name}": data for name, data in list(FILES.items())[:10]}
     found = recognise(tmp_path / "c16")
     assert (len(found.slides), found.annotations) == (6, tmp_path / "c16/annotations")
-    rows = {row.slide: (row.label, row.split, row.exhaustive) for row in found.table.rows}
-    assert rows["test_001"] == ("tumor", "test", True)
-    assert rows["normal_001"] == ("normal", "train", True)
-    assert rows["tumor_010"] == ("tumor", "train", False)
+    rows = {row.slide: (row.label, row.split) for row in found.table.rows}
+    assert rows["test_001"] == ("tumor", "test")
+    assert rows["normal_001"] == ("normal", "train")
+    assert rows["tumor_010"] == ("tumor", "train")
 
 
 @pytest.mark.parametrize("ranges", [True, False])

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from histoview.files import write_csv
 from histoview.slides.discovery import PICTURE_SUFFIXES, SCANNER_SUFFIXES, TIFF_SUFFIXES
 from histoview.study.intake import sheets
-from histoview.study.intake.labels import LabelRow, is_tumour_label, match_rows, patient_from_name, read_labels
+from histoview.study.intake.labels import LabelRow, match_rows, read_labels
 from histoview.study.intake.sheets import TableError
+from histoview.study.names import is_exhaustive, is_tumour_label, patient_from_name
 
 
 @pytest.fixture
@@ -186,12 +187,6 @@ def test_every_slide_extension_may_be_given(read):
     assert column(table, "slide") == [str(n) for n in range(len(suffixes))]
 
 
-def test_partly_outlined_camelyon16_slides_unless_the_table_says_otherwise(read):
-    table = read("slide,exhaustive\ntumor_010,\ntumor_011,\ntumor_015,yes\n")
-    rows = match_rows(table, column(table, "slide")).rows
-    assert [row.exhaustive for row in rows.values()] == [False, None, True]
-
-
 def test_patients_from_names():
     names = ["tcga-mp-a4t7-01Z-00-DX1.abc", "patient_004_node_4", "tumor_001"]
     assert [patient_from_name(name) for name in names] == ["TCGA-MP-A4T7", "patient_004", None]
@@ -201,8 +196,7 @@ def test_public_tables(shared):
     reference = read_labels(shared / "tables/camelyon16-reference.csv")
     assert Counter(column(reference, "label")) == {"normal": 239, "tumor": 160}
     assert Counter(column(reference, "split")) == {"train": 270, "test": 129}
-    matches = match_rows(reference, column(reference, "slide"))
-    assert sum(row.exhaustive is False for row in matches.rows.values()) == 20
+    assert sum(not is_exhaustive(row.slide) for row in reference.rows) == 20
     lung = read_labels(shared / "tables/tcga-lung.csv")
     assert (len(lung.rows), set(column(lung, "label")), lung.rows[0].patient) == (
         1042,
