@@ -8,15 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from histoview.classifier import recipe as classifier
+from histoview.classifier.model import ClassifierCard
 from histoview.detector import recipe as detector
+from histoview.encoders.catalog import encoder_names
 from histoview.encoders.compute import Compute
-from histoview.encoders.model_file import ModelFile
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.model_file import Card, ModelFile
 from histoview.evaluation.page import Section, Table, Text
 from histoview.files import fingerprint
 from histoview.study.assessment.judging import card_of
-from histoview.study.models import slides_seen
+from histoview.study.models import models_of, slides_seen
 from histoview.study.study import Study
 
+_ENCODER_FILE = "PATH_OF_THE_ENCODER"
 _PACKAGES = ("histoview", "torch", "timm", "openvino", "scikit-learn", "numpy", "openslide-python", "shapely")
 
 
@@ -46,9 +50,26 @@ def evaluation_commands(
     """With the training too, if the model is of this study."""
     card, commands = card_of(model), []
     if slides_seen(model, study.cases):
-        training = [*recipe_options(card.recipe), "--seed", str(card.seed)]
+        recipe = card.recipe
+        if isinstance(card, ClassifierCard) and card.has_encoder:
+            recipe = recipe.model_copy(update={"encoder": _encoder_option(model, study)})
+        training = [*recipe_options(recipe), "--seed", str(card.seed)]
         commands.append(command(["train", model.kind, study.folder], model.path, training, Compute(compute.device)))
     return [*commands, command(["evaluate", model.path, study.folder], out, options, compute)]
+
+
+def _encoder_option(model: ModelFile, study: Study) -> str:
+    """What `--encoder` was. A card has the network's name alone, which for timm means another preprocessing."""
+    card = model.card(ClassifierCard)
+    own, trained_on = card.encoder, card.seen[:-1]
+    if trained_on:
+        key = Encoder.inside(model).key
+        alike = (each for each in models_of(study) if each.card(Card).seen == trained_on)
+        return next((str(each.path) for each in alike if Encoder.inside(each).key == key), _ENCODER_FILE)
+    if not own.final_activation:  # KimiaNet
+        return _ENCODER_FILE
+    short, whole_patch = own.name.removesuffix(".tv_in1k"), own.input_size in (None, card.recipe.smallest_input)
+    return short if whole_patch and short in encoder_names() else own.name
 
 
 def rerun(study: Study, models: Sequence[ModelFile], commands: Sequence[str]) -> Section:

@@ -11,6 +11,7 @@ from histoview.detector.recipe import RECIPES
 from histoview.encoders.compute import Compute
 from histoview.errors import Cancelled, HistoviewError
 from histoview.jobs.progress import Epoch, Progress
+from histoview.outlines.writing import write_outlines
 from histoview.study.assessment.cross_validate import cross_validate, folds_of
 from histoview.study.assessment.evaluate import evaluate
 from histoview.study.models import models_of, slides_seen
@@ -18,6 +19,7 @@ from histoview.study.settings import Settings, SlideRecord
 from histoview.study.study import Study, changed
 from histoview.study.training.train_classifier import train_classifier
 from tests.support.bags import study_of_features, write_planted
+from tests.support.cohort import lesion_outline
 from tests.support.pages import page_at
 
 BRIEF = Recipe(name="default", epochs=12, learning_rate=0.01)
@@ -76,6 +78,17 @@ def test_shuffled_labels_give_chance(bags, tmp_path):
     labels = np.random.default_rng(0).permutation([case.record.label for case in bags.cases]).tolist()
     shuffled = bags.amend({case.name: {"label": label} for case, label in zip(bags.cases, labels, strict=True)})
     assert auc(shuffled) == pytest.approx(0.5, abs=0.16)  # 2.5 standard errors for 40 against 40
+
+
+def test_shuffled_outlines_give_a_detector_chance(study, tmp_path):
+    rng, changes = np.random.default_rng(4), {}
+    for case, tumour in zip(study.cases, rng.permutation(14) < 7, strict=True):
+        cells = [lesion_outline((1 + n % 12, 1 + n // 12, 1, 1)) for n in rng.permutation(144)[:36]]
+        write_outlines(path := tmp_path / f"{case.name}.xml", cells)
+        changes[case.name] = {"label": "tumor", "outlines": path} if tumour else {"label": "normal", "outlines": None}
+    recipe = changed(RECIPES["default"], single_expert=True, screen=False)
+    done = cross_validate("detector", study.amend(changes), tmp_path / "out", folds=2, recipe=recipe)
+    assert done.as_json()["patch_auc"] == pytest.approx(0.5, abs=0.1)  # five seeds gave 0.47 to 0.53
 
 
 def test_a_cancelled_run_goes_on_and_a_cluster_gives_the_same(bags, tmp_path):
