@@ -110,6 +110,15 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerows(map(as_text_cell, row) for row in rows)
 
 
+def require_replaceable(path: Path, header: Sequence[str]) -> None:
+    """Refuse to put a table in place of anything but an earlier one with this header."""
+    start = ",".join(header).encode()
+    if path.is_file():
+        with path.open("rb") as file:
+            if not start.startswith(file.read(len(start))):
+                raise HistoviewError(f"{path} was not made by histoview, and would be replaced. Choose another name.")
+
+
 def fingerprint(*parts: object) -> str:
     """A short digest of settings and inputs. What JSON cannot hold counts by its `repr`: pass no arrays."""
     text = json.dumps(parts, sort_keys=True, default=repr)

@@ -1,6 +1,6 @@
 """The commands that learn from slide labels alone."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -8,11 +8,28 @@ from histoview.cli import options
 from histoview.cli.console import finish, shown_progress, table
 from histoview.cli.options import given
 
-_ENCODERS = "densenet121, resnet18, a timm or hf-hub: name, a model file, or KimiaNet's .pth file."
+if TYPE_CHECKING:
+    from histoview.classifier.recipe import Recipe
+
+Encoder = Annotated[str | None, Option(help=options.ENCODERS, callback=options.from_anywhere)]
+Mosaic = Annotated[bool | None, Option(help="Bags of a tenth of the tissue, in place of all of it.")]
+Pooling = Annotated[Literal["mean", "sum", "max"] | None, Option(help="How the context is pooled.")]
 Epochs = Annotated[int | None, Option(help="In place of the recipe's number.")]
 Cellularity = Annotated[
     float | None, Option(metavar="SHARE", help="Keep this share of each mosaic, richest in haematoxylin first.")
 ]
+
+
+def classifier_recipe(name: str, mosaic: bool | None, cellularity: float | None, **changes: object) -> "Recipe":
+    """The named recipe, with the options that were given."""
+    from histoview.classifier.recipe import RECIPES, MosaicRule
+    from histoview.study.models import recipe_named
+    from histoview.study.study import changed
+
+    recipe = changed(recipe_named(name, RECIPES), **given(**changes))
+    if mosaic is None and cellularity is None:
+        return recipe
+    return changed(recipe, mosaic=None if mosaic is False else changed(MosaicRule(), **given(cellularity=cellularity)))
 
 
 def classifier(
@@ -21,10 +38,10 @@ def classifier(
     recipe: Annotated[
         str, Option(help="default, paper, no-context, no-focal, mean-pooling or max-pooling.")
     ] = "default",
-    encoder: Annotated[str | None, Option(help=f"{_ENCODERS} Imported features need none.")] = None,
-    mosaic: Annotated[bool | None, Option(help="Bags of a tenth of the tissue, in place of all of it.")] = None,
+    encoder: Encoder = None,
+    mosaic: Mosaic = None,
     cellularity: Cellularity = None,
-    pooling: Annotated[Literal["mean", "sum", "max"] | None, Option(help="How the context is pooled.")] = None,
+    pooling: Pooling = None,
     epochs: Epochs = None,
     seed: options.Seed = None,
     device: options.Device = "auto",
@@ -33,16 +50,11 @@ def classifier(
 ) -> None:
     """Train FocAtt-MIL to diagnose slides. It needs labels, and no outlines."""
     from histoview.classifier.model import ClassifierCard
-    from histoview.classifier.recipe import RECIPES, MosaicRule
     from histoview.encoders.compute import Compute
-    from histoview.study.models import recipe_named
-    from histoview.study.study import Study, changed
+    from histoview.study.study import Study
     from histoview.study.training.train_classifier import train_classifier
 
-    chosen = changed(recipe_named(recipe, RECIPES), **given(encoder=encoder, pooling=pooling, epochs=epochs))
-    if mosaic is not None or cellularity is not None:
-        rule = changed(MosaicRule(), **given(cellularity=cellularity))
-        chosen = changed(chosen, mosaic=None if mosaic is False else rule)
+    chosen = classifier_recipe(recipe, mosaic, cellularity, encoder=encoder, pooling=pooling, epochs=epochs)
     compute = Compute(device, scheduler=scheduler)
     with shown_progress() as progress:
         done = train_classifier(Study.open(folder), out, recipe=chosen, seed=seed, compute=compute, progress=progress)
@@ -62,7 +74,7 @@ def encoder(
     folder: options.StudyFolder,
     out: options.OutModel,
     recipe: Annotated[str, Option(help="default or paper.")] = "default",
-    encoder: Annotated[str | None, Option(help=f"What to start from: {_ENCODERS}")] = None,
+    encoder: Encoder = None,
     cellularity: Cellularity = None,
     epochs: Epochs = None,
     seed: options.Seed = None,

@@ -1,11 +1,11 @@
 """The commands that measure models and write reports."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
-from histoview.cli import options
+from histoview.cli import classifier, options
 from histoview.cli.console import finish, shown_progress, table
 from histoview.errors import HistoviewError
 
@@ -46,7 +46,11 @@ def cross_validate(
     out: options.OutFolder,
     folds: Annotated[int, Option(help="How many parts the patients are dealt into.")] = 5,
     recipe: Annotated[str, Option(help="As for `train`.")] = "default",
-    encoder: Annotated[str | None, Option(help="Classifier: as for `train classifier`.")] = None,
+    encoder: classifier.Encoder = None,
+    mosaic: classifier.Mosaic = None,
+    cellularity: classifier.Cellularity = None,
+    pooling: classifier.Pooling = None,
+    epochs: classifier.Epochs = None,
     precision: options.Precision = "auto",
     seed: options.Seed = None,
     device: options.Device = "auto",
@@ -54,15 +58,15 @@ def cross_validate(
     as_json: options.Json = False,
 ) -> None:
     """Train and test by turns on every labelled slide, by patient. An interrupted run goes on where it stopped."""
-    from histoview.classifier.recipe import RECIPES
     from histoview.encoders.compute import Compute
     from histoview.study.assessment.cross_validate import cross_validate
-    from histoview.study.models import recipe_named
-    from histoview.study.study import Study, changed
+    from histoview.study.study import Study
 
-    if encoder and kind == "detector":
-        raise HistoviewError("--encoder is for classifiers. A detector's recipe names its network.")
-    chosen = changed(recipe_named(recipe, RECIPES), encoder=encoder) if encoder else recipe
+    changes: dict[str, Any] = {"encoder": encoder, "mosaic": mosaic, "cellularity": cellularity}
+    changes |= {"pooling": pooling, "epochs": epochs}
+    if kind == "detector" and (misplaced := options.given(**changes)):
+        raise HistoviewError(f"--{min(misplaced)} is for classifiers. A detector takes its settings from --recipe.")
+    chosen = recipe if kind == "detector" else classifier.classifier_recipe(recipe, **changes)
     study, compute = Study.open(folder), Compute(device, precision, scheduler)
     with shown_progress() as progress:
         done = cross_validate(
@@ -116,11 +120,11 @@ def report(
 
 
 def _show(done: "Evaluation", as_json: bool) -> None:
-    from histoview.evaluation.page import cell, counted
-    from histoview.evaluation.sections import HEADLINES, cautions
+    from histoview.evaluation.page import counted
+    from histoview.evaluation.sections import cautions, headline_cells
 
     counts = done.scores.counts
-    cells = {HEADLINES[name]: cell(each) for name, each in done.scores.headline().items()}
+    cells = headline_cells(done.scores)
     lines = [
         f"On {counted(counts['slides'], 'slide')} of {counted(counts['patients'], 'patient')} unseen in training:",
         *table(("", "value", "95% interval"), [(name, each.text, each.aside) for name, each in cells.items()]),

@@ -8,8 +8,10 @@ from typing import Annotated
 
 import typer
 
-from histoview.cli import doctor, evaluation, models, similar, slides, studies, window
+from histoview.cli import doctor, evaluation, export, models, similar, slides, studies, window
 from histoview.errors import HistoviewError
+
+_USAGE = 2
 
 app = typer.Typer(
     help="View whole-slide images, train models on them, and review what they find. For research use.\n\n"
@@ -19,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in (window, slides, studies, models, evaluation, similar, doctor):
+for module in (window, slides, studies, export, models, evaluation, similar, doctor):
     app.add_typer(module.commands)
 
 
@@ -46,9 +48,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (HistoviewError, OSError, MemoryError) as error:
         message = str(error) or "There is not enough memory."
         typer.echo(f"Error: {message}", err=True)
-        if "--json" in words:
-            typer.echo(json.dumps({"error": message}))
+        _error_as_json(words, message)
         sys.exit(1)
+    except SystemExit as ending:
+        if ending.code == _USAGE:  # typer has shown the fault, and exits while it handles it
+            _error_as_json(words, getattr(ending.__context__, "format_message", str)())
+        raise
+
+
+def _error_as_json(words: list[str], message: str) -> None:
+    if "--json" in words:
+        typer.echo(json.dumps({"error": message}))
 
 
 def _with_command(words: list[str]) -> list[str]:

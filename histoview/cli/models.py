@@ -72,7 +72,9 @@ def predict(
     from histoview.study.prediction.diagnose import inputs_for
     from histoview.study.prediction.predict import predict
 
-    cases, compute = inputs_for(ModelFile(model), slides, slide_mpp), Compute(device, precision, scheduler)
+    cases, paths = options.studies_apart(slides, slide_mpp)
+    cases += inputs_for(ModelFile(model), paths, slide_mpp)
+    compute = Compute(device, precision, scheduler)
     with shown_progress() as progress:
         done = predict(model, cases, out, compute=compute, group=group, each_expert=each_expert, progress=progress)
     header = ("slide", "status", "label", "probability")

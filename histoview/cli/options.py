@@ -1,14 +1,19 @@
 """The arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from histoview.errors import HistoviewError
 
+if TYPE_CHECKING:
+    from histoview.study.case import Case
+
+ENCODERS = "densenet121, resnet18, a timm or hf-hub: name, a model file, or KimiaNet's .pth file."
+
 StudyFolder = Annotated[Path, Argument(metavar="STUDY", help="The study's folder.")]
-Slides = Annotated[list[Path], Argument(metavar="SLIDE...", help="Slides, or folders of slides.")]
+Slides = Annotated[list[Path], Argument(metavar="SLIDE...", help="Slides, folders of slides, or a study.")]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write in.")]
 OutModel = Annotated[Path, Option("--out", metavar="MODEL", help="The model file to write.")]
@@ -40,3 +45,20 @@ def class_roles(pairs: list[str] | None) -> dict[str, str]:
         if not equals or roles[name] not in ("tumor", "benign", "ignore"):
             raise HistoviewError(f"'{pair}' should be NAME=tumor, NAME=benign or NAME=ignore.")
     return roles
+
+
+def studies_apart(paths: list[Path], mpp: float | None = None) -> "tuple[list[Case], list[Path]]":
+    """The slides of the studies among `paths`, and the other paths. A study's folder holds no slides itself."""
+    from histoview.study.study import Study, is_study
+
+    studies = list(filter(is_study, paths))
+    if studies and mpp is not None:
+        raise HistoviewError("A study keeps its slides' resolutions. Change them with `histoview amend --slide-mpp`.")
+    return [case for path in studies for case in Study.open(path).cases], [
+        path for path in paths if path not in studies
+    ]
+
+
+def from_anywhere(encoder: str | None) -> str | None:
+    """An encoder's name, or its file as a cluster's workers and a report's reader will find it."""
+    return str(Path(encoder).absolute()) if encoder and Path(encoder).suffix and Path(encoder).is_file() else encoder

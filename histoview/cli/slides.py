@@ -64,7 +64,7 @@ def convert(
 def embed(
     slides: options.Slides,
     out: options.OutFolder,
-    encoder: Annotated[str, typer.Option(help="resnet18, densenet121, a timm name, or a model file.")] = "resnet18",
+    encoder: Annotated[str, typer.Option(help=options.ENCODERS, callback=options.from_anywhere)] = "resnet18",
     patch_size: options.PatchSize = 256,
     mpp: options.Mpp = 1.0,
     slide_mpp: options.SlideMpp = None,
@@ -81,15 +81,10 @@ def embed(
     from histoview.study.patching.embed import embed
 
     patches, compute = PatchSpec(patch_size, mpp), Compute(device, precision, scheduler)
+    cases, paths = options.studies_apart(slides, slide_mpp)
+    cases += loose_cases(paths, slide_mpp)
     with shown_progress() as progress:
-        done = embed(
-            loose_cases(slides, slide_mpp),
-            out,
-            encoder=encoder,
-            patches=patches,
-            compute=compute,
-            progress=progress,
-        )
+        done = embed(cases, out, encoder=encoder, patches=patches, compute=compute, progress=progress)
     rows = [(name, each.patches) for name, each in done.results.items()]
     result = {"out": out, "slides": [{"slide": name, **asdict(each)} for name, each in done.results.items()]}
     finish(as_json, result, table(("slide", "patches"), rows), done.problems)

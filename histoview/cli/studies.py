@@ -13,8 +13,6 @@ from histoview.cli.console import finish, shown_progress, table
 from histoview.cli.options import class_roles, given
 
 commands = typer.Typer()
-export = typer.Typer(help="Write a study's patches as a table or as images, or its reviews.")
-commands.add_typer(export, name="export")
 
 _SETS = ("A", "B", "C", "none")
 
@@ -68,7 +66,7 @@ def amend(
     folder: options.StudyFolder,
     slides: Annotated[list[str] | None, Argument(metavar="[SLIDE_NAME]...", help="Whom the options apply to.")] = None,
     classes: options.Classes = None,
-    label: str | None = None,
+    label: Annotated[str | None, Option(help='The slides\' label. With "" they have none.')] = None,
     patient: str | None = None,
     split: Literal["train", "test"] | None = None,
     slide_mpp: options.SlideMpp = None,
@@ -162,67 +160,3 @@ def sample(
         done = sample_study(study, compute=Compute(device, scheduler=scheduler), progress=progress)
     rows = [(name, *map(counts.get, _SETS[:3])) for name, counts in done.counts().items()]
     finish(as_json, done.counts(), table(("patches", *_SETS[:3]), rows), done.problems)
-
-
-@export.command()
-def patches(
-    folder: options.StudyFolder,
-    out: Annotated[Path, Argument(metavar="OUT.csv")],
-    no_sample: Annotated[bool, Option("--no-sample", help="The partition alone, with nothing encoded.")] = False,
-    seed: options.Seed = None,
-    device: options.Device = "auto",
-    as_json: options.Json = False,
-) -> None:
-    """Write a row for every tissue patch: its place, split, set, cluster, and whether it is sampled."""
-    from histoview.encoders.compute import Compute
-    from histoview.study.patching.export import export_patches
-    from histoview.study.patching.sample import sample_study
-    from histoview.study.study import Study
-
-    study = Study.open(folder).trying(**given(seed=seed))
-    with shown_progress() as progress:
-        drawn = None if no_sample else sample_study(study, compute=Compute(device), progress=progress)
-        done = export_patches(study, drawn, out, progress=progress)
-    count = sum(done.counts().values())
-    problems = tuple(dict.fromkeys(done.problems + (drawn.problems if drawn else ())))
-    finish(as_json, {"out": out, "patches": count}, [f"Wrote {count:,} patches to {out}."], problems)
-
-
-@export.command()
-def images(
-    folder: options.StudyFolder,
-    out: Annotated[Path, Argument(metavar="DIR")],
-    seed: options.Seed = None,
-    device: options.Device = "auto",
-    as_json: options.Json = False,
-) -> None:
-    """Write the sampled patches as PNG files, in a folder for each set."""
-    from histoview.encoders.compute import Compute
-    from histoview.study.patching.export import export_images
-    from histoview.study.patching.sample import sample_study
-    from histoview.study.study import Study
-
-    study = Study.open(folder).trying(**given(seed=seed))
-    with shown_progress() as progress:
-        drawn = sample_study(study, compute=Compute(device), progress=progress)
-        count = export_images(study, drawn, out, progress=progress)
-    finish(as_json, {"out": out, "images": count}, [f"Wrote {count:,} images to {out}."], drawn.problems)
-
-
-@export.command()
-def reviews(
-    sources: Annotated[list[Path], Argument(metavar="STUDY | SLIDE...", help="A study, or slides outside any.")],
-    out: Annotated[Path, Argument(metavar="OUT.csv")],
-    as_json: options.Json = False,
-) -> None:
-    """Write a row for every decision and sign-off, and the decisions as GeoJSON in the folder OUT-outlines."""
-    from histoview.study.study import Study, is_study
-    from histoview.study.teaching.export_reviews import export_reviews
-
-    slides = [each for path in sources for each in (Study.open(path).cases if is_study(path) else [path])]
-    with shown_progress() as progress:
-        done = export_reviews(slides, out, progress=progress)
-    count = sum(map(bool, done.results.values()))
-    finish(
-        as_json, {"out": out, "slides": count}, [f"Slides with a review, written to {out}: {count:,}."], done.problems
-    )

@@ -54,13 +54,18 @@ def cautions(scores: Scores) -> list[str]:
     return found
 
 
-def summary(scores: Scores) -> Section:
+def headline_cells(scores: Scores) -> dict[str, Cell]:
+    """The main figures. Without patches, as for a classifier, those of slides alone."""
     shown = {HEADLINES[name]: each for name, each in scores.headline().items()}
-    tiles = {
+    return {
         name: cell(each)
         for name, each in shown.items()
         if each.value is not None or name.startswith("Slide") or scores.pooled
     }
+
+
+def summary(scores: Scores) -> Section:
+    tiles = headline_cells(scores)
     method = f"Small figures are 95% confidence intervals, from {scores.rounds:,} resamples of the patients."
     return Section("", [Tiles(tiles), Text(method), *(Text(each, "warning") for each in cautions(scores))])
 

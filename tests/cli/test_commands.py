@@ -40,6 +40,8 @@ def test_the_main_job(cli, cohort, trained, tmp_path):
         ("embed {slide} --out {tmp} --patch-size 1", "patch size"),
         ("embed {slide} --out {tmp} --encoder nonesuch", "no encoder 'nonesuch'"),
         ("embed {slide} --out {slide} --patch-size 32", "Could not write"),
+        ("export patches {study} {study}/study.toml --no-sample", "not made by histoview"),
+        ("cross-validate detector {study} --out {tmp} --epochs 2", "--epochs is for classifiers"),
         ("amend {study} --class DCIS", "NAME=tumor"),
         ("amend {study} nobody --label x", "no slide named 'nobody'"),
         ("demo {study} --no-gui", "not empty"),
@@ -51,6 +53,22 @@ def test_bad_input_gets_one_clear_message(cli, study, tmp_path, words, message):
     assert done.code == 1
     assert message in done.json["error"]
     assert done.err.endswith(f"Error: {done.json['error']}\n")
+
+
+@pytest.mark.parametrize(("words", "message"), [("train study", "No such command"), ("evaluate m s", "--out")])
+def test_a_wrong_command_line_gives_json_too(cli, words, message):
+    done = cli(*words.split(), "--json")
+    assert done.code == 2 and message in done.json["error"]
+
+
+def test_a_study_stands_for_its_slides(cli, trained, tmp_path):
+    done = cli("predict", trained.model.path, trained.study.folder, "--out", tmp_path, "--json")
+    assert [row["slide"] for row in done.json["slides"]] == [case.name for case in trained.study.cases]
+
+
+def test_diagnoses_with_no_outlines_are_sent_to_the_classifier(cli, study, tmp_path):
+    study.amend({case.name: {"outlines": None, "label": "luad"} for case in study.cases})
+    assert "train a classifier" in cli("train", "detector", study.folder, "--out", tmp_path / "m").err
 
 
 def test_help_and_info_import_nothing_heavy(cohort):

@@ -7,7 +7,7 @@ import imagecodecs
 import numpy as np
 
 from histoview.detector.partition import SET_NAMES
-from histoview.files import replacing, write_csv
+from histoview.files import replacing, require_replaceable, write_csv
 from histoview.jobs.progress import SILENT, Progress
 from histoview.slides.patches import PatchReader
 from histoview.study.patching.partition import Partition, partition_study
@@ -19,6 +19,7 @@ _HEADER = ("slide", "x", "y", "size", "split", "set", "cluster", "z", "sampled")
 
 def export_patches(study: Study, sample: Sample | None, out: Path | str, *, progress: Progress = SILENT) -> Partition:
     """One row for every tissue patch of the study. With no `sample`, its three columns say nothing."""
+    require_replaceable(Path(out), _HEADER)
     partition = partition_study(study, progress=progress)
     start_of = dict(zip((slide.name for slide in sample.slides), sample.starts, strict=False)) if sample else {}
 

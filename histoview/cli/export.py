@@ -1,0 +1,81 @@
+"""The commands that write what a study holds for other programs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from histoview.cli import options
+from histoview.cli.console import finish, shown_progress
+from histoview.jobs.progress import Progress
+
+if TYPE_CHECKING:
+    from histoview.study.patching.sample import Sample
+    from histoview.study.study import Study
+
+commands = Typer()
+export = Typer(help="Write a study's patches as a table or as images, or its reviews.")
+commands.add_typer(export, name="export")
+
+
+@export.command()
+def patches(
+    folder: options.StudyFolder,
+    out: Annotated[Path, Argument(metavar="OUT.csv")],
+    no_sample: Annotated[bool, Option("--no-sample", help="The partition alone, with nothing encoded.")] = False,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Write a row for every tissue patch: its place, split, set, cluster, and whether it is sampled."""
+    from histoview.study.patching.export import export_patches
+    from histoview.study.study import Study
+
+    study = Study.open(folder)
+    with shown_progress() as progress:
+        drawn = None if no_sample else _drawn(study, seed, device, progress)
+        done = export_patches(study, drawn, out, progress=progress)
+    count = sum(done.counts().values())
+    problems = tuple(dict.fromkeys(done.problems + (drawn.problems if drawn else ())))
+    finish(as_json, {"out": out, "patches": count}, [f"Wrote {count:,} patches to {out}."], problems)
+
+
+@export.command()
+def images(
+    folder: options.StudyFolder,
+    out: Annotated[Path, Argument(metavar="DIR")],
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    as_json: options.Json = False,
+) -> None:
+    """Write the sampled patches as PNG files, in a folder for each set."""
+    from histoview.study.patching.export import export_images
+    from histoview.study.study import Study
+
+    study = Study.open(folder)
+    with shown_progress() as progress:
+        drawn = _drawn(study, seed, device, progress)
+        count = export_images(study, drawn, out, progress=progress)
+    finish(as_json, {"out": out, "images": count}, [f"Wrote {count:,} images to {out}."], drawn.problems)
+
+
+@export.command()
+def reviews(
+    sources: options.Slides, out: Annotated[Path, Argument(metavar="OUT.csv")], as_json: options.Json = False
+) -> None:
+    """Write a row for every decision and sign-off, and the decisions as GeoJSON in the folder OUT-outlines."""
+    from histoview.study.teaching.export_reviews import export_reviews
+
+    cases, paths = options.studies_apart(sources)
+    with shown_progress() as progress:
+        done = export_reviews([*cases, *paths], out, progress=progress)
+    count = sum(map(bool, done.results.values()))
+    lines = [f"Slides with a review, written to {out}: {count:,}."]
+    finish(as_json, {"out": out, "slides": count}, lines, done.problems)
+
+
+def _drawn(study: "Study", seed: int | None, device: str, progress: Progress) -> "Sample":
+    from histoview.encoders.compute import Compute
+    from histoview.study.patching.sample import sample_study
+
+    return sample_study(study.trying(**options.given(seed=seed)), compute=Compute(device), progress=progress)
