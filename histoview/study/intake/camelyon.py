@@ -15,10 +15,9 @@ _LEVELS = ("", "*/", "*/*/")
 
 @dataclass(frozen=True)
 class Camelyon16:
-    """`slides` leaves out the masks, which are TIFFs too. The outlines are under `annotations`."""
+    """`slides` leaves out the masks, which are TIFFs too."""
 
     slides: tuple[Path, ...]
-    annotations: Path | None
     table: LabelTable
 
 
@@ -42,20 +41,14 @@ def recognise(folder: Path) -> Camelyon16 | None:
     ]
     if not slides or not all(camelyon16_kind(path.stem) for path in slides) or any(folder.glob("labels.*")):
         return None
-    reference = next(iter(_found(folder, "reference.csv")), None)
+    reference = next((path for level in _LEVELS for path in sorted(folder.glob(f"{level}reference.csv"))), None)
     listed = {row.slide.lower(): row.label for row in read_labels(reference).rows} if reference else {}
     notes = [f"{path.stem} is left out: it {why}." for path in slides if (why := _DUPLICATES.get(path.stem.lower()))]
     slides = [path for path in slides if path.stem.lower() not in _DUPLICATES]
     rows = tuple(_row(path.stem, listed.get(path.stem.lower())) for path in slides)
     if unlabelled := sum(row.label is None for row in rows):
         notes.append(f"{unlabelled} of the test slides have no label, as no reference.csv lists them.")
-    homes = {path.parent for path in _found(folder, "*.xml")}
-    annotations = folder if len(homes) > 1 else next(iter(homes), None)
-    return Camelyon16(tuple(slides), annotations, LabelTable(rows, tuple(notes)))
-
-
-def _found(folder: Path, pattern: str) -> list[Path]:
-    return [path for level in _LEVELS for path in sorted(folder.glob(level + pattern))]
+    return Camelyon16(tuple(slides), LabelTable(rows, tuple(notes)))
 
 
 def _row(name: str, listed: str | None) -> LabelRow:

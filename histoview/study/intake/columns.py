@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
 
@@ -100,6 +101,13 @@ def _headed_by(line: int, header: list[str], rows: Iterator[Row]) -> Table | Non
         f"the {field} is read from the column {named[rivals[0]]!r}, not {named[rivals[1]]!r}"
         for field, rivals in found.items()
         if len(rivals) > 1 and rivals[0] != field
+    )
+    unread = [word for column, word in enumerate(words) if column not in columns.values()]
+    notes += tuple(
+        f"the column {named[word]!r} is not read. If it is the {field}, head it {field!r}"
+        for field in _HEADINGS
+        if field not in columns
+        for word in get_close_matches(field, unread, 1, cutoff=0.8)
     )
     if "label" not in columns:
         notes += ("no column is headed 'label', so no slide has a label",)

@@ -24,7 +24,7 @@ _SPLITS = {
 }
 _MPP = re.compile(r"(\d*[.,]?\d+(?:e[-+]?0?\d)?) ?(?:(?:[μu]m|microns?)(?:/(?:px|pixel))?)?")
 _CAMELYON17_PATIENT = re.compile(r"patient_\d+(\.zip)?", re.IGNORECASE)
-_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
+_TOTAL_OR_RULE = re.compile(r"(grand |sub)?totals?:?|:?-{3,}:?", re.IGNORECASE)
 _SWALLOWED_ROW = re.compile(r"[\r\n][^\r\n]*[,;\t|]")
 _LINES_SHOWN = 8
 
@@ -120,7 +120,7 @@ def _rows(table: Table, faults: list[str]) -> Iterator[LabelRow]:
         values = {field: cells[column] for field, column in table.columns.items() if column < len(cells)}
         slide = values.pop("slide", "")
         values = {field: text for field, text in values.items() if text.lower() not in _ABSENT}
-        is_remark = _TOTAL.fullmatch(slide) or (not values and (not slide or slide.startswith(("#", "```"))))
+        is_remark = _TOTAL_OR_RULE.fullmatch(slide) or (not values and (not slide or slide.startswith(("#", "```"))))
         is_stage = (
             is_camelyon and _CAMELYON17_PATIENT.fullmatch(slide) and values.get("label", "").lower().startswith("pn")
         )

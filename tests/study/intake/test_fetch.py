@@ -11,6 +11,7 @@ from histoview.errors import Cancelled
 from histoview.jobs.progress import Progress
 from histoview.study.intake import fetch as fetching
 from histoview.study.intake.camelyon import recognise
+from histoview.study.intake.create import plan_study
 from histoview.study.intake.fetch import FetchError, fetch, plan
 
 SIZES = {
@@ -88,12 +89,11 @@ def test_the_plan_has_the_smallest_of_each_kind_and_writes_nothing(bucket, tmp_p
 def test_what_arrives_is_ready_for_a_study_and_stays_in_its_folder(bucket, tmp_path):
     fetch(plan(tmp_path / "c16", None, bucket.url))
     assert arrived(tmp_path) == {f"c16/{name}": data for name, data in list(FILES.items())[:10]}
-    found = recognise(tmp_path / "c16")
-    assert (len(found.slides), found.annotations) == (6, tmp_path / "c16/annotations")
-    rows = {row.slide: (row.label, row.split) for row in found.table.rows}
-    assert rows["test_001"] == ("tumor", "test")
-    assert rows["normal_001"] == ("normal", "train")
-    assert rows["tumor_010"] == ("tumor", "train")
+    rows = {r.name: (r.label, r.split, r.exhaustive, bool(r.outlines)) for r in plan_study(tmp_path / "c16").records}
+    assert len(rows) == 6
+    assert rows["test_001"] == ("tumor", "test", None, True)
+    assert rows["normal_001"] == ("normal", "train", None, False)
+    assert rows["tumor_010"] == ("tumor", "train", False, True)
 
 
 @pytest.mark.parametrize("ranges", [True, False])

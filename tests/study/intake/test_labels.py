@@ -203,3 +203,9 @@ def test_public_tables(shared):
         {"luad", "lusc"},
         "4501",
     )
+
+
+def test_a_misspelt_heading_is_pointed_out(read):
+    table = read("| slide | label | Pateint | splt | age |\n|---|---|---|---|---|\n| a | x | 1 | test | 50 |\n")
+    assert column(table, "slide") == ["a"]
+    assert [note.split("'")[1::2] for note in table.notes] == [["Pateint", "patient"], ["splt", "split"]]
