@@ -111,7 +111,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
 
 
 def require_replaceable(path: Path, header: Sequence[str]) -> None:
-    """Refuse to put a table in place of anything but an earlier one with this header."""
+    """Refuse to put a table in place of anything but an earlier one whose header starts so."""
     start = ",".join(header).encode()
     if path.is_file():
         with path.open("rb") as file:

@@ -149,6 +149,8 @@ def require_present(problems: tuple[Problem, ...]) -> None:
 
 
 def _useful_slides(study: Study, progress: Progress) -> tuple[list[SlidePartition], tuple[Problem, ...]]:
+    if any(case.record.features for case in study.cases) and not any(case.record.path for case in study.cases):
+        raise HistoviewError("Sampling needs the slides themselves, and this study has only features.")
     partition = partition_study(study, study.cases_in("train"), progress=progress)
     require_present(partition.problems)
     return [slide for slide in partition.slides if slide.sets.any()], partition.problems
