@@ -39,10 +39,11 @@ def start() -> "MainWindow":
 
 
 def run(paths: Sequence[Path] = (), results: Path | None = None) -> int:
-    """Open slides, folders, a study or a folder of results, and return when the window is closed."""
+    """Open slides, folders, a study, results or a model, and return when the window is closed."""
     window = start()
-    if paths or results:
-        window.workspace.session.open(paths, results)
+    from histoview.gui.shell.model_files import open_paths
+
+    open_paths(window.workspace, paths, results)
     return _until_closed(window)
 
 

@@ -1,5 +1,6 @@
 """Everything that a panel needs, in one object. There is one for each napari viewer."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,13 +10,14 @@ from psygnal import Signal
 from qtpy.QtGui import QAction, QPainter
 from qtpy.QtWidgets import QWidget
 
+from histoview import extensions
 from histoview.encoders.compute import Compute
 from histoview.gui.background import Runner
 from histoview.gui.model.editor import Editor
 from histoview.gui.model.findings import Findings
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.listing import Listing
-from histoview.gui.model.messages import Messages
+from histoview.gui.model.messages import Messages, Relay
 from histoview.gui.model.remarks import Remarks
 from histoview.gui.model.reviewing import Reviewing
 from histoview.gui.model.scoring import Scoring
@@ -61,6 +63,8 @@ class Workspace:
         self.window, self.theme = window, theme
         self.messages = Messages()
         self.runner = Runner(self.messages.error)
+        self._broken_plugins = Relay(lambda message: self.runner.post(partial(self.messages.posted.emit, message)))
+        logging.getLogger(extensions.__name__).addHandler(self._broken_plugins)
         self.jobs = Jobs(self.runner, self.messages)
         self.compute = stored_compute()
         self.session = session = Session(self.runner, self.messages)
@@ -107,6 +111,7 @@ class Workspace:
     def close(self) -> None:
         """Finish the writes under way and let go of the slide. The widgets may be gone by now."""
         self.closing.emit()
+        logging.getLogger(extensions.__name__).removeHandler(self._broken_plugins)
         self.jobs.close()
         self.session.close()
         self.runner.close()

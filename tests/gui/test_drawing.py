@@ -97,6 +97,16 @@ def test_a_name_being_typed_goes_to_its_own_outline_and_can_be_undone_on_return(
     assert on_disk(first).outlines[0].name == ""
 
 
+def test_a_class_being_typed_is_kept_on_quitting(app, slide):
+    app.editor.draw(shapely.box(*MARK))
+    field = app.window.tabs.panel("Outlines").kind.lineEdit()
+    field.setFocus()
+    field.selectAll()
+    app.type("Necrosis")
+    app.close()
+    assert on_disk(slide).outlines[0].kind == "Necrosis"
+
+
 def test_the_ruler_and_a_right_drag_leave_no_outline(app, slide):
     app.press("L")
     app.drag((400, 400), (1000, 1200))

@@ -9,8 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from napari.components import ViewerModel
 from npe2 import PluginManager, PluginManifest
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QListView, QTableView
 
+from histoview.gui.panels.review.panel import ReviewPanel
 from histoview.gui.plugin import outline_layers, slide_reader
 from histoview.gui.plugin.host import host_of
 from histoview.outlines.outline import Outline
@@ -19,6 +22,7 @@ from histoview.outlines.regions import tumour_region
 from histoview.outlines.writing import write_outlines
 from histoview.slides.pyramid import Pyramid
 from histoview.slides.slide import open_slide
+from tests.support.controls import shown_dialog
 from tests.support.slides import texture, write_slide
 from tests.support.window import INK, MARK, marked_slide
 
@@ -99,6 +103,11 @@ def test_the_docks_work_in_plain_napari_on_a_slide_from_the_reader(qtbot, tmp_pa
     assert session.view.port.centre == pytest.approx((896.5, 640.5))
     picture = viewer.screenshot(flash=False)
     assert tuple(picture[len(picture) // 2, picture.shape[1] // 2, :3]) == INK
+    qtbot.waitUntil(host.workspace.actions["sign-off"].isEnabled, timeout=30_000)
+    QTest.keyClick(host.canvas.widget, Qt.Key.Key_Return, Qt.KeyboardModifier.ControlModifier)
+    assert host.workspace.window.findChild(ReviewPanel).isVisible()
+    assert shown_dialog().windowTitle() == "Sign off"
+    shown_dialog().reject()
     viewer.close()
     qtbot.waitUntil(lambda: session.slide is None)
     gc.collect()

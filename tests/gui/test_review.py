@@ -194,6 +194,8 @@ def test_doubtful_slides_come_first_and_say_why(app, slide, tmp_path):
     assert (app.session.case.name, verdict.call.text(), verdict.mark.isVisible()) == ("b", "No call", True)
     assert "25.0% of the tissue was not scored" in verdict.doubts.text()
     assert app.session.overlays.get(result_maps.NOT_SCORED).describe(800, 100) == "Not scored"
+    app.press("Ctrl+Return")
+    assert any("unlike those" in each.text() for each in app.window.findChild(QDialog).findChildren(QLabel))
 
 
 def test_errors_follow_the_outlines(app, panel):
@@ -236,3 +238,11 @@ def test_among_thousands_of_findings_only_those_in_sight_are_worked_on(app, slid
     lesions = app.session.result.lesions
     assert (len(lesions), app.workspace.findings.current) == (3072, 2)
     assert sum("geometry" in vars(lesion) for lesion in lesions) < 300
+
+
+def test_results_that_are_still_being_read_do_not_reach_the_next_list(app, slide, tmp_path):
+    app.open(slide)
+    app.session.set_results(write_findings(tmp_path / "results", slide))
+    app.session.clear()
+    app.settle()
+    assert (app.session.collection.results, app.session.collection.summaries) == (None, {})

@@ -14,14 +14,10 @@ from histoview.study.prediction.predict import predict
 from histoview.study.prediction.results import read_result
 from histoview.study.study import Study
 from histoview.study.training.train_classifier import train_classifier
+from tests.support import steps
 from tests.support.cohort import lesion_of, lesion_outline, make_study
+from tests.support.controls import open_tab
 from tests.support.window import LEFT
-
-
-def review_panel(app):
-    app.workspace.panel_wanted.emit("Review")
-    app.settle()
-    return app.window.tabs.panel("Review")
 
 
 def pick(app, box, text):
@@ -56,7 +52,7 @@ def test_loose_slides_are_scored_by_a_model_file_as_the_command_line_does(
     slides = [cohort / "slides" / f"{name}.tif" for name in ("s11", "s12")]
     (broken := tmp_path / "z.tif").write_bytes(slides[0].read_bytes()[:200])
     app.open(*slides, broken)
-    panel, overlays, growing = review_panel(app), app.session.overlays, []
+    panel, overlays, growing = open_tab(app, "Review"), app.session.overlays, []
     assert "Choose a model" in panel.advice.text()
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(trained.model.path), ""))
     pick(app, panel.models.chooser, "Open a model file…")
@@ -79,7 +75,7 @@ def test_a_study_reopens_with_its_results_and_says_what_to_doubt(trained, app, t
     cases = [study.case(name) for name in ("s01", "s11")]
     predict(trained.model, cases, results_folder(study, trained.model), each_expert=True)
     app.open(study.folder)
-    panel = review_panel(app)
+    panel = open_tab(app, "Review")
     assert (app.session.result.name, panel.models.score_all.text()) == ("s01", "Score remaining 12")
     assert "learnt from this slide" in panel.verdict.doubts.text()
     pick(app, panel.maps.chooser, DISAGREEMENT)
@@ -92,10 +88,11 @@ def test_a_study_reopens_with_its_results_and_says_what_to_doubt(trained, app, t
     assert panel.verdict.doubts.text().startswith("Out of date") and "learnt" not in panel.verdict.doubts.text()
     assert (panel.models.score.text(), panel.report.isEnabled()) == ("Score again", False)
     assert "out of date" in app.workspace.listing.rows[app.workspace.listing.current].verdict
+    app.workspace.jobs.submit("Holding the queue, so that scoring cannot end first", steps.wait_for_ever)
     app.press("F5")
     QTest.mouseClick(panel.models.stop, LEFT)
     wait_for_scores(app)
-    assert panel.models.score.isVisible() and not app.workspace.jobs.unfinished
+    assert panel.models.score.isVisible() and len(app.workspace.jobs.unfinished) == 1
 
 
 def test_a_classifier_shows_its_diagnoses_and_where_it_looked(classifier, app):
@@ -103,7 +100,7 @@ def test_a_classifier_shows_its_diagnoses_and_where_it_looked(classifier, app):
     predict(model, [study.case("s11")], results_folder(study, model))
     app.open(study.folder)
     app.session.show("s11")
-    view = review_panel(app).diagnosis
+    view = open_tab(app, "Review").diagnosis
     assert app.session.overlays.names[:2] == ["Evidence", "Attention"]
     (best, _, focal), *_ = view.bars.rows
     assert (best, focal, len(view.bars.rows)) == ("tumor", app.session.result.details["focal_tumor"], 3)
@@ -113,3 +110,17 @@ def test_a_classifier_shows_its_diagnoses_and_where_it_looked(classifier, app):
     wait_for_scores(app)
     assert [name for name, *_ in view.bars.rows] == ["tumor", "normal"]
     assert view.group.currentText() == "node" and not app.workspace.scoring.is_stale("s11")
+
+
+def test_a_dropped_model_is_chosen_and_leaves_the_slides_open(trained, cohort, app, tmp_path):
+    app.drop(trained.model.path)
+    assert "open the slides" in app.messages[-1].text
+    app.drop(cohort / "slides" / "s11.tif")
+    assert app.workspace.scoring.model == trained.model
+    copy = shutil.copy(trained.model.path, tmp_path / "copy.hvm")
+    app.drop(copy, cohort / "slides" / "s12.tif")
+    (tmp_path / "damaged.hvm").write_text("no model")
+    app.drop(tmp_path / "damaged.hvm")
+    assert "damaged.hvm" in app.take_error().text
+    assert (app.session.slide.name, app.workspace.scoring.model.path) == ("s12", copy)
+    assert app.window.tabs.panel("Review").models.score.isVisible()

@@ -155,6 +155,7 @@ def test_settings_are_checked_and_remembered(app):
     for device in ("cpu", "abacus"):
         dialog = show_settings(app.workspace)
         dialog.findChild(QComboBox).setCurrentText(device)
+        dialog.findChildren(QLineEdit, options=Qt.FindChildOption.FindDirectChildrenOnly)[0].setText(" tcp://head:8786")
         dialog.accept()
     assert "no device 'abacus'" in app.take_error().text
-    assert app.workspace.compute == stored_compute() == Compute("cpu")
+    assert app.workspace.compute == stored_compute() == Compute("cpu", scheduler="tcp://head:8786")

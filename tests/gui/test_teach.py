@@ -7,8 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from qtpy.QtCore import Qt
-from qtpy.QtTest import QTest
 
 from histoview.detector.model import DetectorCard
 from histoview.gui.panels.teach.searching import LIKENESS
@@ -19,19 +17,14 @@ from histoview.study.study import Study
 from histoview.study.teaching.index import encode_slides, sources
 from histoview.study.teaching.reviews import read_review
 from tests.support.cohort import lesion_of, lesion_outline, planted_slide
+from tests.support.controls import open_tab, push
 
 JOB_SECONDS = 300
 IN_LESION = (200, 240)
 
 
-def click(app, button):
-    QTest.mouseClick(button, Qt.MouseButton.LeftButton)
-    app.settle()
-
-
 def teach(app, page=0):
-    app.workspace.panel_wanted.emit("Teach")
-    panel = app.window.tabs.panel("Teach")
+    panel = open_tab(app, "Teach")
     panel.tabs.setCurrentIndex(page)
     app.settle()
     return panel
@@ -54,7 +47,7 @@ def copy(trained, tmp_path, session_home, home):
 def test_a_click_or_a_region_lights_up_the_slide_and_finds_its_like_elsewhere(app, copy):
     opened(app, copy, "s01")
     page = teach(app).similar
-    click(app, page.pick)
+    push(app, page.pick)
     app.click(IN_LESION)
     assert app.session.overlays.current.name == LIKENESS
     assert float(app.session.overlays.current.describe(*IN_LESION)) == pytest.approx(1)
@@ -72,7 +65,7 @@ def test_a_click_or_a_region_lights_up_the_slide_and_finds_its_like_elsewhere(ap
     app.view.fit()
     app.click((5, 5))
     assert "no patch of tissue" in app.messages[-1].text
-    click(app, page.clear)
+    push(app, page.clear)
     assert LIKENESS not in app.session.overlays.names
 
 
@@ -80,18 +73,18 @@ def test_marks_on_a_loose_slide_give_a_first_map_with_no_model(app, copy, tmp_pa
     app.open(planted_slide(tmp_path / "loose" / "loose.tif", (1, 1, 6, 12), mpp=4.0))
     panel = teach(app, 1)
     assert not panel.correct.tumour.isEnabled()
-    click(app, panel.prepare_one)
+    push(app, panel.prepare_one)
     app.until(panel.correct.tumour.isEnabled, JOB_SECONDS)
-    click(app, panel.correct.tumour)
+    push(app, panel.correct.tumour)
     app.drag((70, 70), (190, 70), (190, 250), (70, 250))
     assert PREVIEW not in app.session.overlays.names
-    click(app, panel.correct.benign)
+    push(app, panel.correct.benign)
     app.drag((260, 70), (380, 70), (380, 250), (260, 250))
     preview = app.session.overlays.current
     assert preview.name == PREVIEW
     assert float(preview.describe(150, 350)) > 0.5 > float(preview.describe(350, 350))
     assert not panel.correct.retrain.isVisible()
-    click(app, panel.correct.undo)
+    push(app, panel.correct.undo)
     assert PREVIEW not in app.session.overlays.names
 
 
@@ -99,7 +92,7 @@ def test_the_queue_leads_to_a_missed_lesion_and_one_key_answers(app, copy):
     name = next(case.name for case in copy.cases_in("train") if case.has_outlines)
     opened(app, copy.amend({name: {"outlines": None}}), "s02")
     page = teach(app, 2).next
-    click(app, page.suggest)
+    push(app, page.suggest)
     assert (app.session.case.name, page.gallery.spots[0].caption) == (name, "Missed?")
     app.press("T", "B")
     assert [spot.caption for spot in page.gallery.spots[:2]] == ["Tumour", "Benign"]
@@ -131,7 +124,7 @@ def test_reject_be_killed_retrain_and_compare(app, copy):
     rejected = panel.teaching.counts()[1]
     assert rejected >= 30
     assert float(app.session.overlays.get(PREVIEW).describe(*IN_LESION)) == 0
-    click(app, panel.correct.retrain)
+    push(app, panel.correct.retrain)
     app.until(lambda: panel.correct.retraining.window, JOB_SECONDS)
     app.settle()
 
@@ -144,5 +137,5 @@ def test_reject_be_killed_retrain_and_compare(app, copy):
     assert sorted(before.outcomes) == sorted(after.outcomes) == ["s11", "s12", "s13", "s14"]
     assert all(np.isfinite(side.figures["patch_auc"].value) for side in (before, after))
     assert not any(picture.pixmap().isNull() for picture in comparison.maps)
-    click(app, comparison.use[1])
+    push(app, comparison.use[1])
     assert app.workspace.scoring.model == after.model

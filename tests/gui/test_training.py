@@ -8,7 +8,7 @@ import psutil
 import pytest
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QLabel, QMessageBox, QTableWidget, QTextBrowser
+from qtpy.QtWidgets import QApplication, QLabel, QMenu, QMessageBox, QPushButton, QTableWidget, QTextBrowser
 
 from histoview.encoders.model_file import ModelFile
 from histoview.gui.model.result_maps import PROBABILITY
@@ -19,6 +19,7 @@ from histoview.jobs.worker import Worker
 from histoview.study.prediction.results import read_result
 from histoview.study.study import Study
 from tests.support import steps
+from tests.support.controls import open_tab, push
 from tests.support.window import Driver
 
 JOB_SECONDS = 300
@@ -26,12 +27,6 @@ JOB_SECONDS = 300
 
 def click(button):
     QTest.mouseClick(button, Qt.MouseButton.LeftButton)
-
-
-def train_panel(app):
-    app.workspace.panel_wanted.emit("Train")
-    app.settle()
-    return app.window.tabs.panel("Train")
 
 
 def crash_at_epoch(number, monkeypatch):
@@ -69,8 +64,8 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     click(dialog.create_button)
     app.until(lambda: app.session.study)
 
-    panel, status = train_panel(app), app.window.status.jobs
-    assert panel.form.estimate.text().startswith("No estimate")
+    panel, status = open_tab(app, "Train"), app.window.status.jobs
+    assert panel.form.estimate.text().startswith("It will see about")
     trainer, shown = app.workspace.trainer, []
     trainer.curves_changed.connect(lambda: shown.append((panel.live_curves.isVisible(), status.text.text()[:12])))
     crash_at_epoch(2, monkeypatch)
@@ -83,7 +78,7 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     app.close()
     app.__dict__ = Driver(qtbot).__dict__  # a restart
     app.open(tmp_path / "window")
-    panel, trainer = train_panel(app), app.workspace.trainer
+    panel, trainer = open_tab(app, "Train"), app.workspace.trainer
     assert any("was interrupted" in message.text and message.offer for message in app.messages)
     click(panel.resume)
     app.until(lambda: trainer.models, JOB_SECONDS)
@@ -106,10 +101,15 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     assert (app.session.result.label, app.session.result.probability) == ("tumor", pytest.approx(expected.probability))
 
 
-def test_models_are_renamed_compared_evaluated_and_marked_when_the_study_changes(app_with_networks, trained, tmp_path):
+def test_models_are_renamed_compared_evaluated_and_marked_when_the_study_changes(
+    app_with_networks,
+    trained,
+    tmp_path,
+    monkeypatch,
+):
     app, folder = app_with_networks, shutil.copytree(trained.study.folder, tmp_path / "study")
     app.open(folder)
-    models = train_panel(app).models
+    models = open_tab(app, "Train").models
     models.rename("<b>first")
     app.settle()
     assert (models.chosen.name, models.warning.text()) == ("<b>first", "")
@@ -123,6 +123,10 @@ def test_models_are_renamed_compared_evaluated_and_marked_when_the_study_changes
     click(models.evaluate)
     app.until(lambda: app.window.findChild(QTextBrowser), JOB_SECONDS)
     assert "research use" in app.window.findChild(QTextBrowser).toPlainText().lower()
+    monkeypatch.setattr("histoview.gui.panels.train.report.ask_where_to_save", lambda *_: tmp_path / "saved.html")
+    buttons = app.window.findChild(QTextBrowser).window().findChildren(QPushButton)
+    push(app, next(each for each in buttons if each.text() == "Save…"))
+    assert (tmp_path / "saved.html").read_bytes() == (folder / "reports" / "<b>first" / "report.html").read_bytes()
 
     app.session.set_study(Study.open(folder).amend({"s11": {"label": "normal"}}))
     app.settle()
@@ -130,6 +134,26 @@ def test_models_are_renamed_compared_evaluated_and_marked_when_the_study_changes
     app.session.set_study(app.session.study.set(partition={"overlap": 0.5}))
     app.settle()
     assert "partition" in models.warning.text()
+
+
+def test_a_model_is_exported_and_scores_slides_outside_its_study(
+    app_with_networks,
+    trained,
+    cohort,
+    tmp_path,
+    monkeypatch,
+):
+    app, outside = app_with_networks, shutil.copy(cohort / "slides" / "s11.tif", tmp_path / "s02.tif")
+    app.open(shutil.copytree(trained.study.folder, tmp_path / "study"))
+    menu = {each.text(): each for each in open_tab(app, "Train").models.findChild(QMenu).actions()}
+    monkeypatch.setattr("histoview.gui.panels.train.model_list.ask_where_to_save", lambda *_: tmp_path / "out.hvm")
+    monkeypatch.setattr("histoview.gui.panels.train.model_list.ask_for_slides", lambda *_: [outside])
+    menu["Export…"].trigger()
+    menu["Score slides outside the study…"].trigger()
+    app.until(lambda: app.session.result, JOB_SECONDS)
+    assert (app.session.study, app.session.result.path, app.session.result.label) == (None, outside, "tumor")
+    assert app.session.result.model == ModelFile(tmp_path / "out.hvm").digest
+    assert app.window.focusWidget() is app.canvas
 
 
 def test_cancel_ends_the_worker_and_the_next_job_runs(app):

@@ -8,8 +8,7 @@ import numpy as np
 import psutil
 import pytest
 import shapely
-from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from qtpy.QtGui import QDropEvent
+from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QDialog, QLabel, QPushButton
 
@@ -23,13 +22,6 @@ from histoview.study.settings import Settings, SlideRecord
 from histoview.study.study import Study
 from tests.support.slides import texture, write_slide
 from tests.support.window import INK, LEFT, MARK, Driver, marked_slide, write_result
-
-
-def drop(app, *paths):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
-    app.window.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier))
-    app.settle()
 
 
 def small_slides(folder, *names):
@@ -142,8 +134,8 @@ def test_go_to_reaches_a_patch_on_another_slide_and_clicks_are_announced(app, tm
 def test_dropped_slides_open_and_dropped_outlines_are_added_once(app, tmp_path):
     slide, outlines = marked_slide(tmp_path / "a.tif"), tmp_path / "drawn elsewhere.geojson"
     write_outlines(outlines, [Outline(shapely.box(*MARK), "Tumor")])
-    drop(app, slide, outlines)
-    drop(app, outlines)
+    app.drop(slide, outlines)
+    app.drop(outlines)
     assert (app.session.slide.name, len(app.editor.outlines), recent()) == ("a", 1, [slide])
 
 
@@ -207,7 +199,9 @@ def test_changing_slides_leaves_no_files_or_threads_behind(app, tmp_path):
             app.settle()
     app.session.clear()
     app.until(lambda: not [file for file in psutil.Process().open_files() if Path(file.path).parent == tmp_path])
-    app.until(lambda: not [thread for thread in set(threading.enumerate()) - earlier if thread.name.startswith("tiles")])
+    app.until(
+        lambda: not [thread for thread in set(threading.enumerate()) - earlier if thread.name.startswith("tiles")]
+    )
 
 
 def test_no_two_commands_share_a_key_or_a_name():

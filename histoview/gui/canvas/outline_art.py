@@ -22,7 +22,7 @@ _MOST_HANDLES = 500
 _LARGEST_SPECK = 10
 
 
-def _in_view(boxes: np.ndarray, view: Box) -> np.ndarray:
+def boxes_in_view(boxes: np.ndarray, view: Box) -> np.ndarray:
     return np.flatnonzero((boxes[:, :2] <= view[2:]).all(axis=1) & (boxes[:, 2:] >= view[:2]).all(axis=1))
 
 
@@ -42,7 +42,7 @@ class Pieces:
         self._boxes = np.array([(*run.min(axis=0), *run.max(axis=0)) for run in runs]).reshape(-1, 4)
 
     def in_view(self, view: Box) -> list[QPolygonF]:
-        seen = _in_view(self._boxes, view).tolist() if len(self._runs) > 1 else range(len(self._runs))
+        seen = boxes_in_view(self._boxes, view).tolist() if len(self._runs) > 1 else range(len(self._runs))
         for index in seen:
             if index not in self._polygons:
                 self._polygons[index] = to_polygon(self._runs[index])
@@ -72,7 +72,7 @@ def draw_geometry(painter: QPainter, port: Viewport, geometry: BaseGeometry, col
 
 def draw_handles(painter: QPainter, port: Viewport, corners: np.ndarray) -> None:
     """Squares to drag, once the zoom leaves room for them."""
-    seen = corners[_in_view(np.hstack([corners, corners]), port.box)]
+    seen = corners[boxes_in_view(np.hstack([corners, corners]), port.box)]
     if len(seen) <= _MOST_HANDLES:
         painter.setPen(pen(HALO, 1))
         painter.setBrush(QColor("white"))
@@ -98,7 +98,7 @@ class OutlineArt:
 
     def draw(self, painter: QPainter, port: Viewport, selected: int | None = None) -> None:
         zoom = 2.0 ** math.ceil(math.log2(port.zoom))
-        seen = _in_view(self._boxes, port.box)
+        seen = boxes_in_view(self._boxes, port.box)
         sizes = (self._boxes[seen, 2:] - self._boxes[seen, :2]).max(axis=1) * port.zoom
         specks = sizes < min(len(seen) // _PIECES_DRAWN_RICHLY, _LARGEST_SPECK)
         self._draw_specks(painter, port, seen[specks])

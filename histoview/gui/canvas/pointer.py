@@ -143,10 +143,11 @@ class Pointer(QObject):
 
     def _key(self, event: QKeyEvent) -> bool:
         toolbox, key = self._workspace.toolbox, Qt.Key(event.key())
+        with_control = event.modifiers() & Qt.KeyboardModifier.ControlModifier
         if key in _ARROWS:
             share = 0.9 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 0.2
             self._view.pan(*np.multiply(_ARROWS[key], self._view.port.size) * share)
-        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and not with_control:
             toolbox.current.finish()
         elif self._takes_back_a_corner(event):
             toolbox.current.step_back()

@@ -35,13 +35,17 @@ class Row:
         return self.summary is not None and (self.summary.urgency[0] or self.is_stale)
 
     @property
+    def is_flagged(self) -> bool:
+        return self.summary is not None and self.summary.urgency[1]
+
+    @property
     def verdict(self) -> str:
         if self.summary is None:
             return ""
         probability = "" if self.summary.probability is None else f"{self.summary.probability:.2f}"
         call = " ".join(filter(None, (self.summary.label, probability)))
         if self.summary.rule:  # a detector's probability is of tumour, whatever its call
-            call = f"{'flagged, ' * (self.summary.label == 'tumor')}risk {probability}"
+            call = f"{'flagged, ' * self.is_flagged}risk {probability}"
         elif call and not self.needs_attention:
             call = f"model: {call}"
         status = "" if self.summary.status == "ok" else self.summary.status

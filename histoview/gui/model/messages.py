@@ -1,5 +1,6 @@
 """The one way to tell the user something: a plain sentence, with any details kept aside."""
 
+import logging
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,17 @@ class Message:
     details: str = ""
     offer: tuple[str, Callable[[], object]] | None = None
     about_slide: bool = False
+
+
+class Relay(logging.Handler):
+    """Hands on what is logged as an error message, on whichever thread that happens."""
+
+    def __init__(self, pass_on: Callable[[Message], object]) -> None:
+        super().__init__(logging.WARNING)
+        self._pass_on = pass_on
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._pass_on(Message(record.getMessage(), is_error=True))
 
 
 class Messages:

@@ -1,6 +1,6 @@
 """Maps over the slide: one value for each patch, coloured by a ramp or by categories."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -93,15 +93,6 @@ class Overlay:
         value = float(self.values[self._positions[cell]])
         return "unscored" if np.isnan(value) else self.legend.describe(value)
 
-    def filled(self, cells: np.ndarray, values: np.ndarray) -> "Overlay":
-        """A copy with new values for `cells`, each of which must be one of its patches."""
-        positions = self._positions[cells]
-        if (positions < 0).any():
-            raise ValueError(f"{self.name} has no patch at some of these cells")
-        merged = self.values.copy()
-        merged[positions] = values
-        return replace(self, values=merged)
-
 
 class Overlays:
     """The maps of the slide on screen, of which one is shown. The choice carries over to the next slide."""
@@ -149,10 +140,6 @@ class Overlays:
         if show:
             self._chosen, self._switched_off = overlay.name, False
         self.changed.emit()
-
-    def fill(self, name: str, cells: np.ndarray, values: np.ndarray) -> None:
-        """Change some patches of a map, as a heatmap does while it is computed."""
-        self.put(self._overlays[name].filled(cells, values))
 
     def remove(self, *names: str) -> None:
         for name in names:

@@ -73,10 +73,16 @@ class Session:
     def is_opening(self) -> bool:
         return self.case is not None and self.pyramid is None and self.failure is None
 
-    def open(self, paths: Sequence[Path], results: Path | None = None, first: Path | None = None) -> None:
+    def open(
+        self,
+        paths: Sequence[Path],
+        results: Path | None = None,
+        first: Path | None = None,
+        then: Callable[[], object] | None = None,
+    ) -> None:
         """Open slides, folders, a study or results, and show `first` or else the slide at the top of the list.
 
-        Outline files among `paths` are added to the slide that is shown.
+        Outline files among `paths` are added to the slide that is shown. `then` is called once the list is there.
         """
 
         def done(found: tuple[Collection, list[Path]]) -> None:
@@ -93,6 +99,8 @@ class Session:
                 self.keeper.import_files(outline_files)
             else:
                 self._to_import = outline_files
+            if then:
+                then()
 
         def failed(error: Exception) -> None:
             self.searching.emit(False)
@@ -104,6 +112,7 @@ class Session:
     def set_collection(self, collection: Collection) -> None:
         """Replace the list. The listing then shows its top slide."""
         self.show(None)
+        self._runner.cancel("results")
         self.collection, self._left_at = collection, {}
         self.collection_changed.emit()
 
@@ -237,7 +246,7 @@ class Session:
             return
         if (summary := self.collection.summaries.get(case.name)) and (summary.message or summary.unfamiliar):
             unfamiliar = f"{case.name} is unlike the slides that the model learnt from. Do not rely on its result."
-            self._messages.tell(summary.message or unfamiliar, about_slide=True)
+            self._messages.tell(f"{unfamiliar * summary.unfamiliar} {summary.message}".strip(), about_slide=True)
 
         def read() -> SlideResult | None:
             result = read_result(folder, case.name)

@@ -1,13 +1,13 @@
 """The tools, the objectives and the overlay's controls: a toolbar in the app, a dock in plain napari."""
 
 from qtpy.QtCore import QSignalBlocker, Qt
-from qtpy.QtWidgets import QComboBox, QFormLayout, QLabel, QLayout, QSlider, QToolButton, QWidget
+from qtpy.QtWidgets import QFormLayout, QLabel, QLayout, QSlider, QToolButton, QWidget
 
 from histoview.gui.model.overlays import Ramp
 from histoview.gui.model.units import length_text
 from histoview.gui.model.view import Point
 from histoview.gui.shell.commands import MAGNIFICATIONS
-from histoview.gui.style.widgets import button_for, column, label, row
+from histoview.gui.style.widgets import NarrowBox, button_for, column, label, row
 from histoview.gui.workspace import Workspace
 
 _STEPS = 100
@@ -70,9 +70,8 @@ class OverlayControls(QWidget):
     def __init__(self, workspace: Workspace, *, upright: bool = False) -> None:
         super().__init__()
         self._overlays = overlays = workspace.session.overlays
-        self.chooser = QComboBox(minimumContentsLength=15)
+        self.chooser = NarrowBox(15)
         self.chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.chooser.setToolTip("The map shown on the slide (H for the next). Hold Space to see bare tissue.")
         self.opacity = self._slider("How strongly the map covers the tissue")
         self.threshold = self._slider("Patches that score lower are left clear")

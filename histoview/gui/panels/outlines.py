@@ -1,11 +1,11 @@
 """The outlines of the slide on screen: listed, measured, classified and named."""
 
 from qtpy.QtCore import QItemSelection, QModelIndex, QSize, Qt
-from qtpy.QtWidgets import QCheckBox, QComboBox, QHeaderView, QLineEdit, QTableView, QWidget
+from qtpy.QtWidgets import QCheckBox, QHeaderView, QLineEdit, QTableView, QWidget
 
 from histoview.gui.model.units import counted
 from histoview.gui.panels.outline_rows import OutlineRows
-from histoview.gui.style.widgets import advice, button_for, column, form, label, row
+from histoview.gui.style.widgets import NarrowBox, advice, button_for, column, form, label, row
 from histoview.gui.workspace import Workspace
 
 _USUAL_CLASSES = ("Tumor", "Benign")
@@ -22,9 +22,8 @@ class OutlinesPanel(QWidget):
         self._rows = OutlineRows()
         self._following = False
         self.table = self._make_table()
-        self.kind = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert, minimumContentsLength=8)
+        self.kind = NarrowBox(8, editable=True)
         self.kind.setToolTip("Choose a class, or type a new one")
-        self.kind.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.name = QLineEdit(placeholderText="Optional")
         self.complete = QCheckBox("All tumour on this slide is outlined")
         self.complete.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -43,14 +42,14 @@ class OutlinesPanel(QWidget):
         self.kind.textActivated.connect(self._classify)
         self.kind.activated.connect(lambda: self._give_keys_back())
         if typed := self.kind.lineEdit():
-            typed.editingFinished.connect(lambda: self._classify(typed.text()) if typed.isModified() else None)
+            typed.editingFinished.connect(self._take_typing)
             typed.returnPressed.connect(lambda: self._give_keys_back())
-        self.name.editingFinished.connect(self._rename)
+        self.name.editingFinished.connect(self._take_typing)
         self.name.returnPressed.connect(lambda: self._give_keys_back())
         self.complete.clicked.connect(self._editor.set_complete)
         self._editor.changed.connect(self._reload)
         self._editor.selection_changed.connect(self._follow)
-        self._session.keeper.leaving.connect(self._rename)
+        self._session.keeper.leaving.connect(self._take_typing)
         self._session.slide_changed.connect(self._reload)
         self._session.keeper.saved.connect(self._summarise)
         self._reload()
@@ -126,6 +125,9 @@ class OutlinesPanel(QWidget):
         self._editor.new_kind = kind.strip() or self._editor.new_kind
         self._editor.amend(kind=kind.strip())
 
-    def _rename(self) -> None:
+    def _take_typing(self) -> None:
+        """A class or a name that is still being typed counts, also when the user leaves the slide or quits."""
+        if (typed := self.kind.lineEdit()) and typed.isModified():
+            self._classify(typed.text())
         if self.name.isModified():
             self._editor.amend(name=self.name.text().strip())

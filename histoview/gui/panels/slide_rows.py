@@ -73,7 +73,8 @@ class RowPainter(QStyledItemDelegate):
         if failure and row.case.record.path:
             verdict = (failure, theme.warning)
         else:
-            verdict = (row.verdict, theme.warning if row.needs_attention else theme.muted)
+            plain = theme.text if row.is_flagged else theme.muted
+            verdict = (row.verdict, theme.warning if row.needs_attention else plain)
         below = [line for line in ((row.facts, theme.muted), verdict) if line[0]]
         parts = [name]
         if len(below) < 2 and metrics.horizontalAdvance(name) > width:

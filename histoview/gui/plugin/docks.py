@@ -31,6 +31,7 @@ def _panels(workspace: Workspace) -> QWidget:
     """napari's status bar is its own, so jobs show under the tabs."""
     jobs = JobStatus(workspace)
     jobs.text.setSizePolicy(_Policy.Ignored, _Policy.Preferred)
+    jobs.bar.setFixedWidth(50)
     return holding(column(PanelTabs(workspace), jobs, spacing=2))
 
 

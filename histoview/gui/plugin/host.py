@@ -18,16 +18,10 @@ from histoview.gui.shell.actions import Actions
 from histoview.gui.shell.commands import all_commands
 from histoview.gui.shell.dialogs import offer_resolution, show_details
 from histoview.gui.shell.missing import offer_relinking
+from histoview.gui.style.dress import dress_dock
 from histoview.gui.style.theme import DARK, LIGHT, Theme
 from histoview.gui.style.widgets import column
 from histoview.gui.workspace import Workspace
-
-_DOCK_STYLE = """
-QToolButton { padding: 2px; border: 1px solid transparent; border-radius: 4px; }
-QToolButton:hover { background: rgba(128, 128, 128, 60); }
-QToolButton:checked { background: rgba(124, 108, 242, 80); border-color: #7c6cf2; }
-QLabel[role="heading"], QLabel[role="readout"] { font-weight: 600; }
-"""
 
 
 class Host(QObject):
@@ -54,8 +48,8 @@ class Host(QObject):
         """Build a dock's content once. It outlives the dock, so that closing a panel loses none of its state."""
         if build not in self._contents:
             self._contents[build] = build(self.workspace)
+            dress_dock(self._contents[build], self.workspace.theme)
         self._docks.append(dock)
-        dock.setStyleSheet(_DOCK_STYLE)
         dock.setLayout(column(self._contents[build]))
 
     def _theme(self) -> Theme:
@@ -64,6 +58,8 @@ class Host(QObject):
 
     def _follow_theme(self) -> None:
         self.workspace.set_theme(self._theme())
+        for content in self._contents.values():
+            dress_dock(content, self.workspace.theme)
 
     def _layer_added(self) -> None:
         self.workspace.runner.post(self._take_up_slides)

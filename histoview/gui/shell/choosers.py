@@ -8,10 +8,11 @@ from histoview.errors import HistoviewError
 from histoview.gui.canvas.picture import photograph, save_picture
 from histoview.gui.shell.preferences import recent
 from histoview.gui.workspace import Workspace
+from histoview.outlines.reading import formats
 from histoview.slides.discovery import SCANNER_SUFFIXES, TIFF_SUFFIXES, is_slide
 
 
-def _start_folder(workspace: Workspace) -> Path:
+def start_folder(workspace: Workspace) -> Path:
     case = workspace.session.case
     return next((path.parent for path in (case and case.record.path, *recent()) if path), Path.home())
 
@@ -19,7 +20,7 @@ def _start_folder(workspace: Workspace) -> Path:
 def ask_where_to_save(workspace: Workspace, title: str, name: str, kinds: dict[str, str]) -> Path | None:
     """`kinds` maps descriptions to extensions. The chosen one is added to a name that has none."""
     filters = {f"{description} (*.{extension})": extension for description, extension in kinds.items()}
-    dialog = QFileDialog(workspace.window, title, str(_start_folder(workspace)), ";;".join(filters))
+    dialog = QFileDialog(workspace.window, title, str(start_folder(workspace)), ";;".join(filters))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(next(iter(kinds.values())))
     dialog.selectFile(f"{name}.{dialog.defaultSuffix()}")
@@ -29,22 +30,30 @@ def ask_where_to_save(workspace: Workspace, title: str, name: str, kinds: dict[s
     return chosen
 
 
+def _kinds(title: str, suffixes: set[str]) -> str:
+    return f"{title} ({' '.join(f'*{suffix}' for suffix in sorted(suffixes))});;All files (*)"
+
+
+def ask_for_slides(workspace: Workspace, title: str) -> list[Path]:
+    folder, kinds = str(start_folder(workspace)), _kinds("Slides", {*SCANNER_SUFFIXES, *TIFF_SUFFIXES, ".dcm"})
+    return [Path(name) for name in QFileDialog.getOpenFileNames(workspace.window, title, folder, kinds)[0]]
+
+
 def open_slides(workspace: Workspace) -> None:
-    patterns = " ".join(f"*{suffix}" for suffix in sorted({*SCANNER_SUFFIXES, *TIFF_SUFFIXES, ".dcm"}))
-    folder, kinds = str(_start_folder(workspace)), f"Slides ({patterns});;All files (*)"
-    if names := QFileDialog.getOpenFileNames(workspace.window, "Open slide", folder, kinds)[0]:
-        workspace.session.open([Path(name) for name in names])
+    if paths := ask_for_slides(workspace, "Open slide"):
+        workspace.session.open(paths)
 
 
 def open_folder(workspace: Workspace) -> None:
     title = "Open a folder of slides, a study or results"
-    if name := QFileDialog.getExistingDirectory(workspace.window, title, str(_start_folder(workspace))):
+    if name := QFileDialog.getExistingDirectory(workspace.window, title, str(start_folder(workspace))):
         workspace.session.open([Path(name)])
 
 
 def import_outlines(workspace: Workspace) -> None:
-    kinds = "Outlines (*.geojson *.json *.xml *.ndpa *.annotations);;All files (*)"
-    names = QFileDialog.getOpenFileNames(workspace.window, "Import outlines", str(_start_folder(workspace)), kinds)[0]
+    suffixes = {suffix for form in formats().values() for suffix in form.suffixes}
+    kinds = _kinds("Outlines", {*suffixes, ".gz", ".zip"})
+    names = QFileDialog.getOpenFileNames(workspace.window, "Import outlines", str(start_folder(workspace)), kinds)[0]
     workspace.session.keeper.import_files([Path(name) for name in names])
 
 

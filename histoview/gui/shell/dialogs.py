@@ -46,19 +46,21 @@ def open_dialog(
     size: tuple[int, int] | None = None,
 ) -> QDialog:
     dialog = QDialog(workspace.window)
-    box = QDialogButtonBox(buttons, dialog)
+    box = QDialogButtonBox()  # with no parent yet, so that the keyboard starts in the first field
     dialog.setWindowTitle(title)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.accepted.connect(dialog.accept)
     box.rejected.connect(dialog.reject)
     dialog.setLayout(column(*parts, box, margin=16, spacing=12))
+    box.setStandardButtons(buttons)
     if size:
         dialog.resize(*size)
     dialog.show()
     return dialog
 
 
-def _close_with_slide(workspace: Workspace, dialog: QDialog) -> None:
+def close_with_slide(workspace: Workspace, dialog: QDialog) -> None:
+    """What it shows or asks is about the slide on screen, and must not follow the user to another."""
     changed = workspace.session.case_changed
 
     def reject() -> None:
@@ -107,7 +109,7 @@ def ask_resolution(workspace: Workspace) -> None:
     parts = (label(slide.name, "heading"), row(label("Microns per pixel"), value), label(usual, "muted"))
     dialog = open_dialog(workspace, "Set resolution", *parts, buttons=_Buttons.Ok | _Buttons.Cancel)
     dialog.accepted.connect(lambda: session.set_resolution(value.value()))
-    _close_with_slide(workspace, dialog)
+    close_with_slide(workspace, dialog)
     value.selectAll()
     value.setFocus()
 
@@ -121,7 +123,7 @@ def show_properties(workspace: Workspace) -> None:
     for name in slide.associated_names:
         tabs.addTab(holding(_associated(workspace, slide, name)), name.capitalize().replace("&", "&&"))
     dialog = open_dialog(workspace, f"Properties of {slide.name}", tabs, size=(680, 500))
-    _close_with_slide(workspace, dialog)
+    close_with_slide(workspace, dialog)
 
 
 def _summary(slide: Slide) -> list[tuple[str, str]]:

@@ -14,6 +14,10 @@ _MOST_CHARACTERS = 400
 _WIDEST = 680
 
 
+def _stays(message: Message) -> bool:
+    return message.is_error or message.offer is not None or message.about_slide
+
+
 class Notice(QFrame):
     def __init__(self, workspace: Workspace, message: Message, parent: QWidget) -> None:
         super().__init__(parent)
@@ -67,10 +71,10 @@ class Notices(QObject):
 
     def _add(self, message: Message) -> None:
         self._remove(*(notice for notice in self.shown if notice.message.text == message.text))
-        self._remove(*self.shown[: 1 - _MOST_SHOWN])
+        self._remove(*sorted(self.shown, key=lambda notice: _stays(notice.message))[: 1 - _MOST_SHOWN])
         notice = Notice(self._workspace, message, self._over)
         notice.dismiss.clicked.connect(lambda: self._remove(notice))
-        if not (message.is_error or message.offer or message.about_slide):
+        if not _stays(message):
             QTimer.singleShot(5000 + 50 * len(message.text), notice.dismiss, notice.dismiss.click)
         self.shown.append(notice)
         notice.show()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QDialogButtonBox, QFileDialog, QLineEdit, QPlainTextEdit
+from qtpy.QtWidgets import QDialogButtonBox, QLineEdit, QPlainTextEdit
 
-from histoview.encoders.model_file import SUFFIX, ModelFile
 from histoview.gui.model.units import counted
 from histoview.gui.shell.actions import Command
 from histoview.gui.shell.choosers import ask_where_to_save
-from histoview.gui.shell.dialogs import open_dialog
+from histoview.gui.shell.dialogs import close_with_slide, open_dialog
+from histoview.gui.shell.model_files import ask_for_model
 from histoview.gui.shell.preferences import preferences
 from histoview.gui.style.widgets import Part, form, label
 from histoview.gui.workspace import Workspace
@@ -20,21 +20,6 @@ from histoview.jobs.batch import Batch
 from histoview.study.teaching.export_reviews import export_reviews
 
 _Buttons = QDialogButtonBox.StandardButton
-
-
-def last_model() -> Path | None:
-    return Path(str(path)) if (path := preferences().value("model")) else None
-
-
-def use_model_file(w: Workspace, path: Path) -> None:
-    w.scoring.use(ModelFile(path))
-    preferences().setValue("model", str(path))
-
-
-def _open_model(w: Workspace) -> None:
-    start = str((last_model() or Path.home() / "model").parent)
-    if name := QFileDialog.getOpenFileName(w.window, "Open a model", start, f"Models (*{SUFFIX});;All files (*)")[0]:
-        use_model_file(w, Path(name))
 
 
 def _can_score(w: Workspace) -> bool:
@@ -57,6 +42,7 @@ def _sign_off(w: Workspace) -> None:
     doubts = {
         f"{counted(w.findings.undecided, 'finding')} still undecided.": w.findings.undecided,
         "The model did not score all of this slide.": summary and summary.status != "ok",
+        "This slide is unlike those that the model learnt from.": summary and summary.unfamiliar,
         "The model is still at work on this slide.": w.scoring.is_waiting(case.name),
         "The model's result is out of date.": w.scoring.is_stale(case.name),
     }
@@ -73,13 +59,8 @@ def _sign_off(w: Workspace) -> None:
         preferences().setValue("reviewer", w.review.who)
         w.review.sign_off(note.toPlainText().strip())
 
-    def abandon() -> None:
-        """Another slide is on screen, and the note is not about that one."""
-        dialog.reject()
-
     dialog.accepted.connect(sign)
-    w.session.case_changed.connect(abandon)
-    dialog.finished.connect(lambda: w.session.case_changed.disconnect(abandon))
+    close_with_slide(w, dialog)
 
 
 def _can_report(w: Workspace) -> bool:
@@ -130,7 +111,7 @@ def _in_panel(run: Callable[[Workspace], object]) -> Callable[[Workspace], None]
 
 # fmt: off
 REVIEW: list[Command | None] = [
-    Command("open-model", "Open a model…", _in_panel(_open_model), "Ctrl+M", lambda w: w.session.cases),
+    Command("open-model", "Open a model…", _in_panel(ask_for_model), "Ctrl+M", lambda w: w.session.cases),
     Command("score", "Score this slide", _in_panel(_score), "F5", _can_score),
     Command("score-all", "Score all slides", _in_panel(lambda w: w.scoring.score(w.scoring.unscored())), "Shift+F5",
             lambda w: w.scoring.model and any(map(w.scoring.lacks, w.session.cases))),
@@ -143,7 +124,7 @@ REVIEW: list[Command | None] = [
     Command("reject", "Reject finding", _in_panel(lambda w: w.findings.decide("benign")), "D", _can_decide),
     Command("lesion", "Draw a missed lesion", _in_panel(lambda w: w.toolbox.choose("lesion")), "W", _can_review,
             lambda w: w.toolbox.name == "lesion"),
-    Command("sign-off", "Sign off…", _in_panel(_sign_off), "Ctrl+Return", _can_review),
+    Command("sign-off", "Sign off…", _in_panel(_sign_off), "Ctrl+Return Ctrl+Enter", _can_review),
     None,
     Command("report", "Save one-page report…", _report, "", _can_report, short="Report…"),
     Command("export-reviews", "Export reviews…", _export, "", lambda w: w.session.cases, icon="export"),

@@ -29,7 +29,7 @@ class Welcome(QWidget):
         content = column(
             row(logo, column(None, label("histoview", "title"), tagline, None, spacing=0), None, spacing=16),
             row(*map(self._card, _COMMANDS), spacing=_GAP),
-            label("Or drop slides, a folder, a study or results anywhere in this window.", "muted"),
+            label("Or drop slides, a folder, a study, results or a model anywhere in this window.", "muted"),
             column(self._recent_heading, self._recent, spacing=4),
             spacing=22,
         )

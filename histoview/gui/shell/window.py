@@ -27,6 +27,7 @@ from histoview.gui.shell.commands import MENUS, all_commands
 from histoview.gui.shell.dialogs import offer_resolution
 from histoview.gui.shell.layers_dock import NapariLayers
 from histoview.gui.shell.missing import offer_relinking
+from histoview.gui.shell.model_files import open_paths
 from histoview.gui.shell.notices import Notices
 from histoview.gui.shell.preferences import preferences, recent, set_recent
 from histoview.gui.shell.status import StatusBar
@@ -75,7 +76,7 @@ class MainWindow(QMainWindow):
         workspace.theme_changed.connect(self._dress)
         workspace.session.collection_changed.connect(self._turn_page)
         workspace.session.slide_changed.connect(self._introduce_slide)
-        workspace.session.opened.connect(self._remember)
+        workspace.session.opened.connect(self._take_up)
         self._turn_page()
 
     def _dress(self) -> None:
@@ -163,15 +164,16 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(" – ".join(name for name in names if name))
         offer_resolution(self.workspace)
 
-    def _remember(self, paths: list[Path]) -> None:
+    def _take_up(self, paths: list[Path]) -> None:
         set_recent([*paths, *recent()])
         offer_relinking(self.workspace)
+        self.workspace.slide_focus_wanted.emit()  # or the keys go to whichever box is next to a tab that has gone
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.workspace.session.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        open_paths(self.workspace, [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
 

@@ -1,4 +1,4 @@
-"""Applying a theme to the app's window. Plain napari keeps its own."""
+"""Applying a theme to the app's window, or to a dock. Plain napari keeps its own."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -28,5 +28,13 @@ def dress(window: QWidget, theme: Theme) -> None:
     for each in (role.WindowText, role.Text, role.ButtonText, role.PlaceholderText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, faded)
     QApplication.setPalette(palette)
-    sheet = Template(Path(__file__).with_name("window.qss").read_text(encoding="utf-8"))
-    window.setStyleSheet(sheet.safe_substitute(asdict(theme), icons=ICONS.as_posix()))
+    window.setStyleSheet(_sheet(theme, "window.qss"))
+
+
+def dress_dock(content: QWidget, theme: Theme) -> None:
+    content.setStyleSheet(_sheet(theme, "dock.qss"))
+
+
+def _sheet(theme: Theme, name: str) -> str:
+    text = "".join(Path(__file__).with_name(each).read_text(encoding="utf-8") for each in (name, "text.qss"))
+    return Template(text).safe_substitute(asdict(theme), icons=ICONS.as_posix())

@@ -7,23 +7,20 @@ from histoview.gui.workspace import Workspace
 
 
 class Plot(pg.PlotWidget):
-    """It follows the theme. Unless it is `movable`, the mouse wheel is left to the panel around it."""
+    """It follows the theme. The mouse wheel is left to the panel around it."""
 
-    def __init__(self, workspace: Workspace, x: str = "", y: str = "", *, movable: bool = False) -> None:
+    def __init__(self, workspace: Workspace, x: str) -> None:
         super().__init__(enableMenu=False)
-        self._workspace, self._captions, self._movable = workspace, {"bottom": x, "left": y}, movable
+        self._workspace, self._captions = workspace, {"bottom": x, "left": ""}
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setMinimumSize(120, 110)
-        self.plotItem.setMouseEnabled(movable, movable)
+        self.plotItem.setMouseEnabled(False, False)
         self.plotItem.hideButtons()
         workspace.theme_changed.connect(self._dress)
         self._dress()
 
     def wheelEvent(self, event: pg.QtGui.QWheelEvent) -> None:
-        if self._movable:
-            super().wheelEvent(event)
-        else:
-            event.ignore()
+        event.ignore()
 
     def _dress(self) -> None:
         theme = self._workspace.theme

@@ -3,8 +3,18 @@
 import html
 
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QAction
-from qtpy.QtWidgets import QBoxLayout, QFormLayout, QHBoxLayout, QLabel, QLayout, QToolButton, QVBoxLayout, QWidget
+from qtpy.QtGui import QAction, QWheelEvent
+from qtpy.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 Part = QWidget | QLayout | None
 """None is a gap that takes up the spare room."""
@@ -38,6 +48,19 @@ def button_for(action: QAction) -> QToolButton:
     button.setDefaultAction(action)
     button.setAccessibleName(action.text())
     return button
+
+
+class NarrowBox(QComboBox):
+    """A long choice does not widen its panel, and the mouse wheel scrolls the panel without changing the choice."""
+
+    def __init__(self, characters: int, *, editable: bool = False) -> None:
+        super().__init__(editable=editable, minimumContentsLength=characters)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
 
 
 def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:

@@ -5,7 +5,7 @@ from qtpy.QtCore import QPointF
 from qtpy.QtGui import QPainter
 
 from histoview.gui.canvas.captions import draw_tag
-from histoview.gui.canvas.outline_art import Pieces, draw_lines
+from histoview.gui.canvas.outline_art import Pieces, boxes_in_view, draw_lines
 from histoview.gui.model.findings import Entry
 from histoview.gui.model.view import Viewport
 from histoview.gui.style.theme import SELECTED, class_colour
@@ -28,7 +28,7 @@ class FindingsArt:
 
     def __call__(self, painter: QPainter, port: Viewport) -> None:
         (entries, boxes), current = self._listed, self._findings.entry
-        seen = np.flatnonzero((boxes[:, :2] <= port.box[2:]).all(axis=1) & (boxes[:, 2:] >= port.box[:2]).all(axis=1))
+        seen = boxes_in_view(boxes, port.box)
         shown = [entries[at] for number, at in enumerate(seen.tolist()) if number < _MOST_DRAWN or entries[at].decision]
         others = [entry for entry in shown if entry is not current] if self._showing.outlines else []
         for number, entry in reversed(list(enumerate([current, *others] if current else others))):
@@ -47,5 +47,5 @@ def _tag(painter: QPainter, port: Viewport, entry: Entry) -> None:
     left, top, right, bottom = entry.box
     corners = port.to_screen(np.array([(left, top), (right, top), (right, bottom), (left, bottom)]))
     sign = "" if entry.decision is None else "✓" if entry.confirmed else "✕"
-    text = f"{'' if entry.rank is None else entry.rank + 1} {sign}".strip()
+    text = f"{sign} {'' if entry.rank is None else entry.rank + 1}".strip()
     draw_tag(painter, QPointF(corners[:, 0].mean(), corners[:, 1].min() - 15), text)

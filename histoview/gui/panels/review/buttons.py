@@ -4,24 +4,20 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QAction
 from qtpy.QtWidgets import QComboBox, QLayout, QPushButton
 
-from histoview.gui.style.widgets import label, row
+from histoview.gui.style.settings import push_button
+from histoview.gui.style.widgets import NarrowBox, label, row
 
 
-def push_button(action: QAction, text: str = "", role: str = "") -> QPushButton:
+def action_button(action: QAction, text: str = "", role: str = "") -> QPushButton:
     """It does what `action` does, and is enabled when that is."""
-    button = QPushButton(text or action.iconText())
-    button.setProperty("role", role)
-    button.setToolTip(action.toolTip())
-    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    button = push_button(text or action.iconText(), action.trigger, action.toolTip(), role)
     button.setEnabled(action.isEnabled())
-    button.clicked.connect(action.trigger)
     action.enabledChanged.connect(button.setEnabled)
     return button
 
 
 def choice_box(tip: str) -> QComboBox:
-    box = QComboBox(minimumContentsLength=10)
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box = NarrowBox(10)
     box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     box.setToolTip(tip)
     return box
@@ -30,7 +26,7 @@ def choice_box(tip: str) -> QComboBox:
 def captioned(text: str, box: QComboBox) -> QLayout:
     """The captions are equally wide, so that the boxes line up."""
     caption = label(text, "muted")
-    caption.setFixedWidth(caption.fontMetrics().horizontalAdvance("Model") + 6)
+    caption.setFixedWidth(caption.fontMetrics().horizontalAdvance("Model") + 14)  # napari pads its labels
     box.setAccessibleName(text)
     return row(caption, box)
 

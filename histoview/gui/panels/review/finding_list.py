@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QWidget
 
 from histoview.gui.model.units import counted
-from histoview.gui.panels.review.buttons import push_button
+from histoview.gui.panels.review.buttons import action_button
 from histoview.gui.panels.review.finding_rows import FindingRows
 from histoview.gui.panels.review.wording import CLASS_LIMITS, millimetres
 from histoview.gui.style.widgets import button_for, column, label, row
@@ -29,9 +29,9 @@ class FindingsView(QWidget):
         self.heading, self.faint, self.rows = label(role="heading"), QCheckBox(), FindingRows(workspace)
         self.faint.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.faint.setToolTip("Weak findings, which would not flag the slide and have no patch over 50%")
-        self.accept = push_button(actions["accept"], "Accept (A)", "compact")
-        self.reject = push_button(actions["reject"], "Reject (D)", "compact")
-        self.draw = push_button(actions["lesion"], "Draw (W)", "compact")
+        self.accept = action_button(actions["accept"], "Accept (A)", "compact")
+        self.reject = action_button(actions["reject"], "Reject (D)", "compact")
+        self.draw = action_button(actions["lesion"], "Draw (W)", "compact")
         self.undo = button_for(actions["undo"])
         self.hint, self.largest = label(role="muted", wrap=True), label(wrap=True)
         self.largest.setToolTip(CLASS_LIMITS)

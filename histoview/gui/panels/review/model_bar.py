@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QPushButton, QWidget
 
 from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
-from histoview.gui.panels.review.buttons import captioned, choice_box, offer, push_button
-from histoview.gui.shell.review_commands import last_model
+from histoview.gui.panels.review.buttons import action_button, captioned, choice_box, offer
+from histoview.gui.shell.model_files import last_model
 from histoview.gui.style.widgets import column, row
 from histoview.gui.workspace import Workspace
 from histoview.study.models import models_of
@@ -25,8 +25,8 @@ class ModelBar(QWidget):
         self._workspace, self._scoring, self._session = workspace, workspace.scoring, workspace.session
         self._models: list[ModelFile] = []
         self.chooser = choice_box("The model whose results are shown")
-        self.score = push_button(workspace.actions["score"], role="primary")
-        self.score_all, self.stop = push_button(workspace.actions["score-all"]), QPushButton("Stop")
+        self.score = action_button(workspace.actions["score"], role="primary")
+        self.score_all, self.stop = action_button(workspace.actions["score-all"]), QPushButton("Stop")
         self.stop.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setLayout(column(captioned("Model", self.chooser), row(self.score, self.score_all, self.stop)))
         self.chooser.activated.connect(self._choose)

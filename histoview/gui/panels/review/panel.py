@@ -7,7 +7,7 @@ from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QScrollArea
 
 from histoview.gui.panels.review.art import FindingsArt
-from histoview.gui.panels.review.buttons import push_button
+from histoview.gui.panels.review.buttons import action_button
 from histoview.gui.panels.review.diagnosis import DiagnosisView
 from histoview.gui.panels.review.finding_list import FindingsView
 from histoview.gui.panels.review.maps import MapChooser
@@ -27,7 +27,7 @@ class ReviewPanel(QScrollArea):
         self.diagnosis, self.findings = DiagnosisView(workspace), FindingsView(workspace)
         self.advice, self.signed = advice(), label(role="muted", wrap=True)
         self.signed.setMinimumWidth(1)
-        self.sign_off, self.report = push_button(actions["sign-off"]), push_button(actions["report"])
+        self.sign_off, self.report = action_button(actions["sign-off"]), action_button(actions["report"])
         self._art = FindingsArt(workspace)
         layout = column(self.models, self.verdict, self.maps, margin=10)
         for part in (self.advice, self.diagnosis):

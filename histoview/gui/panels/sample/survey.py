@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from histoview.detector.clustering import unit_rows
 from histoview.detector.partition import NONE, SET_NAMES, A, B, C
 from histoview.detector.sampling import BINS, LOWEST_Z, z_bins
 from histoview.encoders.feature_rows import FeatureRows, gather
+from histoview.encoders.likeness import unit
 from histoview.study.patching.sample import Sample
 
 ODD_Z = 2
@@ -116,4 +116,4 @@ def _at_most(count: int, positions: np.ndarray) -> np.ndarray:
 
 
 def _features(sample: Sample, positions: np.ndarray) -> np.ndarray:
-    return unit_rows(gather([FeatureRows(bag.path, np.arange(len(bag.cells))) for bag in sample.bags], positions))
+    return unit(gather([FeatureRows(bag.path, np.arange(len(bag.cells))) for bag in sample.bags], positions))

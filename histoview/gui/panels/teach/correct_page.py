@@ -50,7 +50,9 @@ class CorrectPage(QWidget):
         self.undo.setEnabled(self._workspace.review.can_undo)
         tumour, benign = self._teaching.counts()
         self.summary.setText(f"Patches corrected so far: {tumour:,} tumour, {benign:,} benign.")
-        if session.overlays.get(PREVIEW):
+        if self._indexing.on_screen is None:
+            self.advice.setText("Prepare this slide, with the button below, to mark it.")
+        elif session.overlays.get(PREVIEW):
             self.advice.setText("The preview is a quick estimate from these marks. It changes no finding or result.")
         elif session.result and "probability" in session.result.maps:
             self.advice.setText("Mark where the model's map is wrong, and tissue like it is repainted at once.")

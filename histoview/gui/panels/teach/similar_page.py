@@ -10,6 +10,7 @@ from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
 from histoview.study.teaching.similar import SlideMatch, similar_slides
 
+_UNPREPARED = "Prepare this slide, with the button below, to find tissue like a part of it."
 _NO_QUERY = "Press Find similar, then click a patch or drag around a region."
 
 
@@ -32,18 +33,19 @@ class SimilarPage(QWidget):
         self.searching.changed.connect(self._show_matches)
         indexing.replaced.connect(self._show_slides)
         self._session.slide_changed.connect(self._show_slides)
-        self._show_matches()
         self._show_slides()
 
     def _show_matches(self) -> None:
         found = self.searching.found
         spots = [Spot(m.slide, m.x, m.y, m.size, f"{m.score:.2f} {m.slide}") for m in found.matches] if found else []
-        self.gallery.show_patches(spots, _NO_QUERY)
+        self.gallery.show_patches(spots, _NO_QUERY if self._indexing.on_screen else _UNPREPARED)
         self.clear.setEnabled(found is not None)
 
     def _show_slides(self) -> None:
         index, slide = self._indexing.index, self._indexing.on_screen
         self.pick.setEnabled(slide is not None)
+        if self.searching.found is None:
+            self._show_matches()
         self._alike = similar_slides(index, slide.case.name) if index and slide else ()
         self.slides.clear()
         self.slides.addItems([f"{m.score:.2f}   {m.slide}" + (f" · {m.label}" if m.label else "") for m in self._alike])

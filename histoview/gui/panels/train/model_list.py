@@ -6,7 +6,6 @@ from pathlib import Path
 from qtpy.QtCore import QSize, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
-    QFileDialog,
     QHeaderView,
     QInputDialog,
     QMenu,
@@ -19,11 +18,10 @@ from qtpy.QtWidgets import (
 from histoview.encoders.model_file import SUFFIX, ModelFile
 from histoview.errors import HistoviewError
 from histoview.files import copy_file
-from histoview.gui.model.opening import gather
 from histoview.gui.model.training import Kept
 from histoview.gui.panels.train.details import change_text, compare
 from histoview.gui.panels.train.report import show_report
-from histoview.gui.shell.choosers import ask_where_to_save
+from histoview.gui.shell.choosers import ask_for_slides, ask_where_to_save
 from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
 from histoview.study.models import check_destination, rename_model
@@ -133,14 +131,13 @@ class ModelList(QWidget):
     def _score_elsewhere(self) -> None:
         workspace, model = self._workspace, self._file
 
-        def score(found: tuple) -> None:
-            workspace.session.set_collection(found[0])
+        def score() -> None:
             workspace.scoring.use(model)
             workspace.scoring.score(workspace.session.cases)
             workspace.panel_wanted.emit("Review")
 
-        if names := QFileDialog.getOpenFileNames(self, "Choose slides to score")[0]:
-            workspace.runner.run("collection", partial(gather, [Path(name) for name in names]), score)
+        if paths := ask_for_slides(workspace, "Choose slides to score"):
+            workspace.session.open(paths, then=score)
 
     def _evaluate(self) -> None:
         workspace, model = self._workspace, self._file

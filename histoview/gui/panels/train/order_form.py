@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import entry_points
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFileDialog, QPushButton, QToolButton, QWidget
+from qtpy.QtWidgets import QFileDialog, QPushButton, QToolButton, QWidget
 
 from histoview.classifier.recipe import DEFAULT_ENCODER
-from histoview.encoders.catalog import GROUP
+from histoview.encoders.catalog import encoder_names
 from histoview.errors import HistoviewError
 from histoview.gui.shell.settings import device_names
-from histoview.gui.style.widgets import column, form, holding, label, row
+from histoview.gui.style.widgets import NarrowBox, column, form, holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import duration
 from histoview.study.study import Study
@@ -37,7 +36,10 @@ _RECIPE_TIPS = {
 
 def estimate_text(expected: Estimate) -> str:
     if expected.seconds is None:
-        return "No estimate of the time yet: it comes from the first such run on this computer."
+        return (
+            f"It will see about {expected.patches:,} patches, over all its epochs. The first such run on this computer "
+            "has no estimate beforehand: the status bar shows each step's time left."
+        )
     text = f"About {duration(expected.seconds)}, going by earlier runs on this computer."
     if expected.encoding_seconds is None:
         return f"{text} Encoding the slides, if that is still to do, comes on top."
@@ -45,19 +47,13 @@ def estimate_text(expected: Estimate) -> str:
     return text + more * bool(expected.encoding_seconds)
 
 
-def _choice(*, editable: bool = False) -> QComboBox:
-    box = QComboBox(editable=editable, minimumContentsLength=8)
-    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-    return box
-
-
 class OrderForm(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._trainer = workspace, workspace.trainer
         self._study: Study | None = None
-        self.kind, self.recipe, self.encoder, self.device = _choice(), _choice(), _choice(editable=True), _choice()
+        self.kind, self.recipe, self.device = (NarrowBox(8) for _ in range(3))
+        self.encoder = NarrowBox(8, editable=True)
         for kind, (title, _) in _KINDS.items():
             self.kind.addItem(title, kind)
         self.encoder.setToolTip("Choose one, or type a timm or hf-hub: name, or the path of a file.")
@@ -137,12 +133,12 @@ class OrderForm(QWidget):
         self.reconsider()
 
     def _offer_encoders(self, keep: str) -> None:
-        """The recipe's own comes first. Plugins are named and not loaded, since they may import torch."""
+        """The recipe's own comes first."""
         imported = self._study and any(case.record.features for case in self._study.cases)
         usual = RECIPES[self.kind.currentData()]["default"].encoder
         usual = usual or ("the imported features" if imported else DEFAULT_ENCODER)
         self.encoder.clear()
-        self.encoder.addItems(list(dict.fromkeys([usual, *sorted(entry_points(group=GROUP).names)])))
+        self.encoder.addItems(list(dict.fromkeys([usual, *encoder_names()])))
         for model in self._trainer.models:
             if model.file.kind != "classifier":
                 self.encoder.addItem(model.name, str(model.file.path))

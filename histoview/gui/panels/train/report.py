@@ -1,5 +1,6 @@
 """An evaluation's report, in a window of its own."""
 
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import QUrl
@@ -21,7 +22,8 @@ def show_report(workspace: Workspace, report: Path, name: str) -> QDialog:
 
     def save() -> None:
         if path := ask_where_to_save(workspace, "Save report", f"{name} report", {"Web page": "html"}):
-            workspace.runner.run(("report", path), lambda: copy_file(report, path), in_order=True)
+            write, told = partial(copy_file, report, path), f"Saved the report as {path}."
+            workspace.runner.run(("report", path), write, lambda _: workspace.messages.tell(told), in_order=True)
 
     def browse() -> None:
         if not QDesktopServices.openUrl(QUrl.fromLocalFile(report)):
