@@ -108,6 +108,11 @@ class Workspace:
         """Ask for this when something that one of the `painters` draws has changed."""
         self.showing_changed.emit()
 
+    def save_now(self) -> None:
+        """Write the outlines and the reviews that are not yet on disk, and raise if that cannot be done."""
+        self.session.keeper.save_now()
+        self.review.save_now()
+
     def close(self) -> None:
         """Finish the writes under way and let go of the slide. The widgets may be gone by now."""
         self.closing.emit()

@@ -13,6 +13,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QListView, QTableView
 
+from histoview.gui.panels.outlines import OutlinesPanel
 from histoview.gui.panels.review.panel import ReviewPanel
 from histoview.gui.plugin import outline_layers, slide_reader
 from histoview.gui.plugin.host import host_of
@@ -108,8 +109,11 @@ def test_the_docks_work_in_plain_napari_on_a_slide_from_the_reader(qtbot, tmp_pa
     assert host.workspace.window.findChild(ReviewPanel).isVisible()
     assert shown_dialog().windowTitle() == "Sign off"
     shown_dialog().reject()
+    name, case = docks[1].findChild(OutlinesPanel).name, session.case
+    QTest.keyClicks(name, "still being typed")
     viewer.close()
     qtbot.waitUntil(lambda: session.slide is None)
+    assert case.drawing(None).outlines[0].name == "still being typed"
     gc.collect()
 
 

@@ -8,9 +8,10 @@ from napari.layers import Image
 from napari.qt import QtViewer
 from napari.utils.notifications import Notification, notification_manager
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QApplication, QWidget
 
+from histoview.errors import HistoviewError
 from histoview.gui.canvas.canvas import Canvas
 from histoview.gui.model.messages import Message
 from histoview.gui.plugin.slide_reader import SLIDE_PATH
@@ -42,7 +43,17 @@ class Host(QObject):
         self._viewer.events.theme.connect(self._follow_theme)
         self._viewer.layers.events.inserted.connect(self._layer_added)
         qt_viewer.destroyed.connect(lambda: workspace.close())
+        workspace.window.installEventFilter(self)
         self._take_up_slides()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """napari's closing is the last chance for an edit that is being typed, or could not be saved."""
+        if event.type() == QEvent.Type.Close:
+            try:
+                self.workspace.save_now()
+            except HistoviewError as error:
+                self.workspace.messages.error(error)
+        return False
 
     def fill(self, dock: QWidget, build: Callable[[Workspace], QWidget]) -> None:
         """Build a dock's content once. It outlives the dock, so that closing a panel loses none of its state."""

@@ -182,8 +182,7 @@ class MainWindow(QMainWindow):
             event.ignore()
             return
         try:
-            self.workspace.session.keeper.save_now()
-            self.workspace.review.save_now()
+            self.workspace.save_now()
         except HistoviewError as error:
             if not self._agrees_to_lose_edits(error):
                 event.ignore()

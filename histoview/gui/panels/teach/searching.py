@@ -15,13 +15,12 @@ _MATCHES = 60
 
 
 class Searching:
-    """`found` is None before the first query; `origin` names the slide that the query came from."""
+    """`found` is None before the first query."""
 
     changed = Signal()
 
     def __init__(self, workspace: Workspace, indexing: Indexing) -> None:
         self.found: Similar | None = None
-        self.origin = ""
         self._workspace, self._session, self._indexing = workspace, workspace.session, indexing
         indexing.replaced.connect(self.clear)
         self._session.slide_changed.connect(self._light_up)
@@ -34,7 +33,7 @@ class Searching:
         patches_under(place, slide.case.name, slide.grid, slide.cells)  # a click on glass is refused at once
 
         def done(found: Similar) -> None:
-            self.found, self.origin = found, slide.case.name
+            self.found = found
             self._light_up(show=True)
             self.changed.emit()
 
