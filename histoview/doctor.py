@@ -19,7 +19,6 @@ from histoview.files import user_folder
 from histoview.gui import opengl, system
 
 _PACKAGES = ("histoview", "napari", "PySide6-Essentials", "openslide-python", "torch", "torchvision", "openvino")
-_PRETRAINED = ("resnet18.tv_in1k", "densenet121.tv_in1k")
 _REINSTALL = "Install histoview again: python3 installer/run.py uninstall, and then install."
 _LITTLE_DISK = 2e9
 
@@ -130,10 +129,10 @@ def _size(folder: Path) -> str:
 def _weights() -> Iterator[Check]:
     from histoview.encoders import catalog, download
 
-    for model in _PRETRAINED:
-        name, repository = model.partition(".")[0], f"timm/{model}"
+    for name, model in catalog.BUILT_IN.items():
+        repository = f"timm/{model}"
         supplied = (download.supplied_folder(repository) / file for file in download.WEIGHT_FILES)
-        if any(map(Path.exists, [catalog.kept_path(model, True), *supplied])):
+        if catalog.is_kept(name) or any(map(Path.exists, supplied)):
             yield Check(name, "on this machine")
         else:
             advice = (

@@ -116,7 +116,7 @@ def require_replaceable(path: Path, header: Sequence[str]) -> None:
     if path.is_file():
         with path.open("rb") as file:
             if not start.startswith(file.read(len(start))):
-                raise HistoviewError(f"{path} was not made by histoview, and would be replaced. Choose another name.")
+                raise HistoviewError(f"{path} was not made by histoview, and would be replaced. Choose another place.")
 
 
 def fingerprint(*parts: object) -> str:

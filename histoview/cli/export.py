@@ -64,10 +64,8 @@ def reviews(
     sources: options.Slides, out: Annotated[Path, Argument(metavar="OUT.csv")], as_json: options.Json = False
 ) -> None:
     """Write a row for every decision and sign-off, and the decisions as GeoJSON in the folder OUT-outlines."""
-    from histoview.files import require_replaceable
     from histoview.study.teaching.export_reviews import export_reviews
 
-    require_replaceable(out, ("slide", "decision"))
     cases, paths = options.studies_apart(sources)
     with shown_progress() as progress:
         done = export_reviews([*cases, *paths], out, progress=progress)

@@ -14,7 +14,7 @@ commands = typer.Typer()
 
 @commands.command()
 def view(
-    paths: Annotated[list[Path] | None, typer.Argument(help="Slides, a folder, a study, or predict's results.")] = None,
+    paths: Annotated[list[Path] | None, typer.Argument(help="Slides, a folder, a study, results or a model.")] = None,
     results: Annotated[Path | None, typer.Option(metavar="DIR", help="Show the heatmaps that predict wrote.")] = None,
 ) -> None:
     """Open the window."""

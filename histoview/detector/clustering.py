@@ -70,9 +70,6 @@ def cluster(
     return Clustering(centroids, labels, dispersion, z.astype(np.float32))
 
 
-unit_rows = unit
-
-
 def k_means(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
     """Centroids, largest cluster first."""
     import warnings

@@ -96,7 +96,7 @@ def decide(
             fitted[name][fold] = Fusion.fit(name, opinions[fold_of != fold], truth[fold_of != fold], seed)
             scores[name][fold_of == fold] = fitted[name][fold](opinions[fold_of == fold])
     patients = np.unique([slide.patient for slide in slides], return_inverse=True)[1][slide_of]
-    chosen = Fusion(recipe.fusion).name if recipe.fusion else _choose(scores, truth, patients, seed)
+    chosen = recipe.fusion or _choose(scores, truth, patients, seed)
     if chosen not in scores:
         progress.note(f"Too few held-out patients have tumour to fit {chosen}, so the experts' mean is used.")
         chosen = "mean"

@@ -65,7 +65,7 @@ class Opinions:
 
 
 class Panel:
-    """The experts, ready to look at patches."""
+    """The experts, ready to look at patches. Each sees its own flips and turns, so that they err less alike."""
 
     def __init__(
         self, experts: Sequence[Expert], size: int, views: int, compute: Compute, progress: Progress = SILENT
@@ -74,11 +74,15 @@ class Panel:
         self.runtimes = [load_runtime(expert.encoder, size, compute, progress) for expert in experts]
 
     def __call__(self, pixels: np.ndarray) -> Opinions:
-        features = [np.mean([run(view(pixels, n)) for n in range(self._views)], axis=0) for run in self.runtimes]
+        turns = np.arange(len(self.experts) * self._views).reshape(-1, self._views)[::-1]
+        features = [
+            np.mean([run(view(pixels, number)) for number in its], axis=0)
+            for run, its in zip(self.runtimes, turns, strict=True)
+        ]
         probabilities = [expert.probability(its) for expert, its in zip(self.experts, features, strict=True)]
         return Opinions(np.stack(features, axis=1), np.stack(probabilities, axis=1))
 
 
 def view(pixels: np.ndarray, number: int) -> np.ndarray:
     """One of the square's eight symmetries; 0 is the patch as it is."""
-    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if number % 2 else pixels, number // 2, (1, 2)))
+    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if number % 2 else pixels, number // 2 % 4, (1, 2)))

@@ -48,6 +48,11 @@ METHODS = {
 }
 
 
+def require_fusion(name: str) -> None:
+    if name not in METHODS:
+        raise HistoviewError(f"This histoview has no fusion '{name}'. It has {', '.join(METHODS)}.")
+
+
 @dataclass(frozen=True)
 class Fusion:
     """A method, and what it has learnt: its learner's arrays and, with PCA, `centre` and `axes`."""
@@ -56,8 +61,7 @@ class Fusion:
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.name not in METHODS:
-            raise HistoviewError(f"This histoview has no fusion '{self.name}'. It has {', '.join(METHODS)}.")
+        require_fusion(self.name)
 
     @classmethod
     def fit(cls, name: str, opinions: Opinions, truth: np.ndarray, seed: int) -> "Fusion":

@@ -1,5 +1,6 @@
 """The detector's settings. A recipe is data: one code path serves them all."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
@@ -31,15 +32,18 @@ class Recipe(Frozen):
     sampling: SamplingRule | None = None
     encoder: str = "resnet18"
     """The network that each expert starts from."""
+    without: tuple[str, ...] = ()
+    """Its last stages that the experts leave out. They describe whole objects in photographs, and tissue has none."""
     smallest_input: int = 0
     """Patches with fewer pixels a side are enlarged to this before the experts see them."""
     schedule: Schedule
     fresh_negatives: bool = True
     """Draw B' and C' anew for later epochs, as far as the disk budget for patches allows."""
-    label_smoothing: float = Field(default=0, ge=0, lt=1)
+    least_shown: int = Field(default=0, ge=0)
+    """A small sample gets more epochs, up to twice as many, so that each expert is shown this many tumour patches."""
     single_expert: bool = False
     views: int = Field(default=1, ge=1, le=8)
-    """How many flips and turns of a patch are averaged when it is scored."""
+    """How many flips and turns of a patch each expert averages when it is scored."""
     fusion: str | None = None
     """None keeps the mean unless another fusion is clearly better on the held-out patients."""
     slide_call: Literal["lesion", "share"] = "lesion"
@@ -47,21 +51,26 @@ class Recipe(Frozen):
     screen: bool = True
     """Also make the int8 screen that speeds up prediction on a CPU."""
 
+    def epochs_for(self, tumour_patches: float) -> int:
+        epochs = self.schedule.epochs
+        return min(max(math.ceil(self.least_shown / max(tumour_patches, 1)), epochs), 2 * epochs)
 
-_STEM = ("conv1", "bn1")
+
+_STEM, _TOP = ("conv1", "bn1"), ("layer4",)
 
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe(name="default", schedule=Schedule(frozen=_STEM)),
+        Recipe(name="default", without=_TOP, schedule=Schedule(frozen=_STEM), least_shown=50_000),
         Recipe(
             name="accurate",
+            without=_TOP,
             smallest_input=160,
-            schedule=Schedule(frozen=_STEM, epochs=14, stain=0.35),
-            label_smoothing=0.1,
-            views=4,
+            schedule=Schedule(frozen=_STEM, epochs=12, stain=0.35),
+            least_shown=100_000,
+            views=2,
         ),
-        Recipe(name="quick", schedule=Schedule(frozen=(*_STEM, "layer1"), epochs=3), screen=False),
+        Recipe(name="quick", without=_TOP, schedule=Schedule(frozen=(*_STEM, "layer1"), epochs=3), screen=False),
         Recipe(
             name="paper",
             partition=PartitionRule(overlap=0, shape="box"),

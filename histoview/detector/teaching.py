@@ -18,16 +18,14 @@ def lesson_for(name: str, material: Material, recipe: Recipe) -> Lesson:
     weights = torch.tensor(counts.sum() / 2 / counts, dtype=torch.float32)
 
     def loss(logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
-        each = torch.nn.functional.cross_entropy(
-            logits, truth, reduction="none", label_smoothing=recipe.label_smoothing
-        )
+        each = torch.nn.functional.cross_entropy(logits, truth, reduction="none")
         return (each * weights.to(logits.device)[truth]).mean()
 
     return Lesson(
         title=f"Training {name}",
         pixels=material.pixels,
         targets=targets,
-        epochs=[draws[number % len(draws)] for number in range(recipe.schedule.epochs)],
+        epochs=[draws[number % len(draws)] for number in range(recipe.epochs_for(counts[1]))],
         outputs=2,
         loss=loss,
         held_out=material.held_out,

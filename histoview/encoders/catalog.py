@@ -11,6 +11,7 @@ from histoview.files import file_digest, fingerprint, user_folder
 from histoview.jobs.progress import SILENT, Progress
 
 GROUP = "histoview.encoders"
+BUILT_IN = {"resnet18": "resnet18.tv_in1k", "densenet121": "densenet121.tv_in1k"}
 
 
 def encoder_names() -> list[str]:
@@ -38,11 +39,16 @@ def load_encoder(name: str | Path, progress: Progress = SILENT) -> Encoder:
 
 
 def resnet18(progress: Progress = SILENT) -> Encoder:
-    return timm_encoder("resnet18.tv_in1k", progress, whole_patch=True)
+    return timm_encoder(BUILT_IN["resnet18"], progress, whole_patch=True)
 
 
 def densenet121(progress: Progress = SILENT) -> Encoder:
-    return timm_encoder("densenet121.tv_in1k", progress, whole_patch=True)
+    return timm_encoder(BUILT_IN["densenet121"], progress, whole_patch=True)
+
+
+def is_kept(name: str) -> bool:
+    """Whether this built-in encoder loads with no download and no torch."""
+    return kept_path(BUILT_IN[name], True).exists()
 
 
 def timm_encoder(name: str, progress: Progress = SILENT, *, whole_patch: bool = False) -> Encoder:

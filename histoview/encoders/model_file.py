@@ -41,6 +41,8 @@ class EncoderCard(Frozen):
     """The central share of a resized patch that the network sees."""
     final_activation: bool = True
     """False for KimiaNet, which pools straight after DenseNet's last normalisation."""
+    without: tuple[str, ...] = ()
+    """Last stages of the architecture that are left out."""
     prefix: str = "encoder."
     """The start of the names of its weights in the file."""
 

@@ -1,7 +1,8 @@
 """An encoder as a torch module, from raw pixels to features. Training and both runtimes start from it."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -24,7 +25,24 @@ def backbone(card: EncoderCard) -> nn.Module:
     body = timm.create_model(card.architecture, **card.arguments | {"num_classes": 0})
     if not card.final_activation:
         body.features.norm5.act = nn.Identity()
+    for stage in card.without:
+        body.add_module(stage, nn.Identity())
     return body
+
+
+def measured(encoder: Encoder) -> Encoder:
+    """The encoder, with the length of its features on its card."""
+    with torch.inference_mode():
+        features = Network(encoder).eval()(torch.zeros((1, 64, 64, 3), dtype=torch.uint8))
+    return replace(encoder, card=encoder.card.model_copy(update={"dimensions": features.shape[1]}))
+
+
+def shortened(encoder: Encoder, stages: Iterable[str]) -> Encoder:
+    """The encoder without those of the last `stages` that it has."""
+    cut = {name.partition(".")[0] for name in encoder.weights}.intersection(stages)
+    weights = {name: array for name, array in encoder.weights.items() if name.partition(".")[0] not in cut}
+    card = encoder.card.model_copy(update={"without": (*encoder.card.without, *sorted(cut))})
+    return measured(Encoder(card, weights, encoder.seen))
 
 
 def weights_of(module: nn.Module) -> dict[str, np.ndarray]:

@@ -5,7 +5,6 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
 
@@ -14,7 +13,7 @@ import timm
 
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.model_file import EncoderCard
-from histoview.encoders.network import Network, backbone, weights_of
+from histoview.encoders.network import backbone, measured, weights_of
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Progress
 
@@ -98,7 +97,4 @@ def _assemble(fields: dict[str, Any], state: dict[str, torch.Tensor]) -> Encoder
         raise HistoviewError(f"The weights of {card.name} do not fit {card.architecture}.") from error
     if missing:
         raise HistoviewError(f"The weights of {card.name} lack {missing[0]}, which {card.architecture} needs.")
-    weights = weights_of(body)
-    with torch.inference_mode():
-        features = Network(Encoder(card, weights)).eval()(torch.from_numpy(np.zeros((1, 64, 64, 3), np.uint8)))
-    return Encoder(card.model_copy(update={"dimensions": features.shape[1]}), weights)
+    return measured(Encoder(card, weights_of(body)))

@@ -3,11 +3,14 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import psutil
@@ -41,7 +44,7 @@ class Worker:
         self._events, far_end = context.Pipe()
         self._process = context.Process(target=_work, args=(far_end,), daemon=True)
         self._step, self._cancelled = step, False
-        self._process.start()
+        _start(self._process)
         far_end.close()
         self.pid = self._process.pid
 
@@ -66,6 +69,17 @@ class Worker:
         """Kill it. Steps write atomically and keep checkpoints, so any moment is a safe one."""
         self._cancelled = True
         self._process.kill()
+
+
+def _start(process: BaseProcess) -> None:
+    """A spawned process runs its parent's script again, which would open a second window, unless it is so named."""
+    script = sys.modules["__main__"]
+    spec = script.__spec__
+    script.__spec__ = spec or ModuleSpec("__main__", None)
+    try:
+        process.start()
+    finally:
+        script.__spec__ = spec
 
 
 def _work(events: Connection) -> None:

@@ -1,7 +1,9 @@
-"""A detector recipe on the composed `lymph` cohort, through the commands: its time and test accuracy."""
+"""A detector recipe on the composed `lymph` cohort, through the commands: its time and test accuracy.
+
+The model is kept among the benchmarks' data, and trained only if it is not there.
+"""
 
 import argparse
-import csv
 import tempfile
 from pathlib import Path
 
@@ -11,13 +13,8 @@ import numpy as np
 from histoview.evaluation.metrics import auc, expected_calibration_error
 from histoview.slides.slide import open_slide
 from histoview.study.prediction.results import read_result, read_summaries
-from tests.benchmarks.harness import composed, histoview, print_header, print_row
+from tests.benchmarks.harness import DATA, composed, histoview, print_header, print_row, rows_of, train_on_lymph
 from tests.support.slides import write_slide
-
-
-def rows_of(path):
-    with path.open() as file:
-        return list(csv.DictReader(file))
 
 
 def restained(slide, folder):
@@ -47,16 +44,11 @@ def unfamiliar(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recipe", default="default")
-    parser.add_argument("--model", type=Path, required=True, help="trained here, unless it exists")
     options = parser.parse_args()
-    lymph, model = composed("lymph", "lymph"), options.model
+    lymph, model = composed("lymph", "lymph"), DATA / f"{options.recipe}.hvm"
     slides = sorted((lymph / "slides").glob("test_*"))
     with tempfile.TemporaryDirectory() as name:
-        folder, runs = Path(name), []
-        if not model.exists():
-            inputs = ("--labels", lymph / "labels.csv", "--annotations", lymph / "annotations", "--patch-size", 96)
-            runs.append(histoview("init", folder / "study", lymph / "slides", *inputs))
-            runs.append(histoview("train", "detector", folder / "study", "--recipe", options.recipe, "--out", model))
+        folder, runs = Path(name), [] if model.exists() else train_on_lymph(model, options.recipe)
         runs.append(histoview("predict", model, *slides, "--out", folder / "test"))
         histoview("predict", model, *(restained(slide, folder) for slide in slides), "--out", folder / "restained")
         others = sorted((composed("subtypes", "subtypes") / "slides").iterdir())[::3]

@@ -1,7 +1,9 @@
 """What the benchmarks share: their inputs, timing whole processes, and printing a table."""
 
+import csv
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,6 +15,7 @@ from histoview.encoders.compute import cores, gpus
 
 MAKE_SLIDES = Path(__file__).resolve().parents[3] / "shared" / "tools" / "make_slides.py"
 DATA = Path(os.environ.get("HISTOVIEW_BENCHMARK_DATA", Path(tempfile.gettempdir()) / "histoview-benchmarks"))
+PLAIN = Path(__file__).with_name("plain.py")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,29 @@ def composed(kind, name, *options):
             raise SystemExit(f"This benchmark composes its slides with {MAKE_SLIDES}, which is not there.")
         python(MAKE_SLIDES, kind, DATA / name, *options)
     return DATA / name
+
+
+def train_on_lymph(model, recipe="default"):
+    """Gives the runs of `init` and of `train detector`. The study is kept beside the model."""
+    lymph, study = composed("lymph", "lymph"), model.with_suffix(".study")
+    shutil.rmtree(study, ignore_errors=True)
+    inputs = ("--labels", lymph / "labels.csv", "--annotations", lymph / "annotations", "--patch-size", 96)
+    return [
+        histoview("init", study, lymph / "slides", *inputs),
+        histoview("train", "detector", study, "--recipe", recipe, "--out", model),
+    ]
+
+
+def lymph_detector():
+    """The default detector, trained on first use."""
+    if not (model := DATA / "default.hvm").exists():
+        train_on_lymph(model)
+    return model
+
+
+def rows_of(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
 
 
 def machine():

@@ -1,112 +1,120 @@
 """Slide to features and slide to heatmap, as whole processes, beside the plain loop on the same patches."""
 
 import argparse
-import json
-import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from histoview.detector.model import DetectorCard
-from histoview.encoders.model_file import ModelFile
+from histoview.encoders.catalog import load_encoder
+from histoview.encoders.compute import Compute
+from histoview.encoders.runtime import encode
 from histoview.evaluation.metrics import auc
+from histoview.jobs.progress import SILENT
+from histoview.slides.grid import PatchSpec
+from histoview.study.patching.features import runtime_for
 from histoview.study.prediction.results import read_result
-from tests.benchmarks.harness import composed, histoview, print_header, print_row, python
+from tests.benchmarks.harness import (
+    PLAIN,
+    composed,
+    histoview,
+    lymph_detector,
+    print_header,
+    print_row,
+    python,
+    rows_of,
+)
 
-PLAIN = Path(__file__).with_name("plain.py")
-AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+COLUMNS = ("Work", "Baseline", "histoview", "Ratio", "Peak memory", "While keeping")
+CAMELYON16_PATCHES = 6_600_000
 
 
-def row(work, baseline, ours, kept):
+def row(work, baseline, ours, kept=""):
     ratio = f"{baseline.seconds / ours.seconds:.1f}x" if baseline else ""
     theirs = f"{baseline.seconds:.1f} s" if baseline else ""
     print_row(work, theirs, f"{ours.seconds:.1f} s", ratio, f"{ours.peak_gib:.2f} GiB", kept)
 
 
-def features(slide, scratch, tiny, options, env):
-    runs = {}
-    for precision in ("auto", "int8"):
-        histoview("embed", tiny, "--out", scratch / "warm", "--precision", precision, env=env)
-        runs[precision] = histoview("embed", slide, "--out", scratch / precision, "--precision", precision, env=env)
-    plain = python(PLAIN, "features", slide, scratch / "auto" / f"{slide.stem}.h5", scratch / "plain.npy", env=env)
-    exact = np.load(scratch / "plain.npy")
-    for precision, run in runs.items():
-        with h5py.File(scratch / precision / f"{slide.stem}.h5") as file:
-            ours = file["features"][:]
-        cosine = np.median((ours * exact).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(exact, axis=1))
-        row(f"`embed --precision {precision}`, {len(ours):,} patches", plain, run, f"median cosine {cosine:.4f}")
-    if options.lazyslide:
-        peer = python(PLAIN, "lazyslide", slide, executable=options.lazyslide, env=env)
+def warmed(*words, slide, out, env=None):
+    """Run a command on `slide`, after a run on a tiny one: networks are converted once on a machine."""
+    histoview(*words, composed("large", "tiny.tif", "--patches", 8), "--out", out / "warm", env=env)
+    return histoview(*words, slide, "--out", out, env=env)
+
+
+def embedding(title, slide, *words, precisions=("auto",), network=(), env=None):
+    """Prints a row for each precision. Gives the runs, and the number of patches."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, file = Path(name), f"{slide.stem}.h5"
+        runs = {p: warmed("embed", "--precision", p, *words, slide=slide, out=folder / p, env=env) for p in precisions}
+        plain = python(PLAIN, "features", slide, folder / precisions[0] / file, folder / "plain.npy", *network, env=env)
+        exact = np.load(folder / "plain.npy")
         for precision, run in runs.items():
-            row(
-                f"`embed --precision {precision}` beside LazySlide",
-                peer,
-                run,
-                f"it kept {peer.output.split()[-1]} patches",
-            )
+            with h5py.File(folder / precision / file) as opened:
+                ours = opened["features"][:]
+            cosine = np.median((ours * exact).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(exact, axis=1))
+            row(f"`embed`, {precision}, {title}, {len(ours):,} patches", plain, run, f"median cosine {cosine:.4f}")
+    return runs, len(exact)
 
 
-def heatmap(slide, scratch, tiny, options, env):
-    card = ModelFile(options.model).card(DetectorCard)
-    grid = ("--patch-size", card.patches.size, "--mpp", card.patches.mpp)
-    histoview("predict", options.model, tiny, "--out", scratch / "warm", env=env)
-    ours = histoview("predict", options.model, slide, "--out", scratch / "heatmap", env=env)
-    result = read_result(scratch / "heatmap", slide.stem)
-    with h5py.File(scratch / "grid.h5", "w") as file:
-        file["coords"] = result.grid.corners(result.cells)
-        file["coords"].attrs.update(patch_size=grid[1], patch_size_level0=result.grid.size)
-    plain = python(PLAIN, "features", slide, scratch / "grid.h5", scratch / "plain.npy", env=env)
-    row(
-        f"`predict`, {len(result.cells):,} patches of {grid[1]} px", plain, ours, shortcuts(options.model, scratch, env)
-    )
+def bare_network(precision):
+    """Patches a second, with nothing to read, start or write."""
+    runtime = runtime_for(load_encoder("resnet18"), PatchSpec(), Compute(precision=precision), SILENT)
+    pixels = np.random.default_rng(0).integers(0, 256, (64 * runtime.chunk, 256, 256, 3), np.uint8)
+    started = time.perf_counter()
+    return len(encode(runtime, pixels)) / (time.perf_counter() - started)
 
 
-def shortcuts(model, scratch, env):
+def heatmap(model, slide):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        ours = warmed("predict", model, slide=slide, out=folder)
+        result = read_result(folder, slide.stem)
+        with h5py.File(folder / "grid.h5", "w") as file:
+            file["coords"] = result.grid.corners(result.cells)
+            file["coords"].attrs.update(patch_size=96, patch_size_level0=result.grid.size)
+        plain = python(PLAIN, "features", slide, folder / "grid.h5", folder / "plain.npy")
+        row(f"`predict`, {len(result.cells):,} patches of 96 px", plain, ours, shortcuts(model, folder))
+
+
+def shortcuts(model, scratch):
     """How the default compares with float32 on the test slides of the lymph cohort."""
     lymph = composed("lymph", "lymph")
     slides = sorted((lymph / "slides").glob("test_*"))
-    truth = {tuple(line.split(",")[:3]) for line in (lymph / "truth.csv").read_text().split() if line.endswith(",1")}
-    maps = {}
+    truth = {(r["slide"], int(r["x"]), int(r["y"])) for r in rows_of(lymph / "truth.csv") if r["tumor"] == "1"}
+    results = []
     for precision in ("auto", "float32"):
-        histoview("predict", model, *slides, "--out", scratch / f"lymph-{precision}", "--precision", precision, env=env)
-        results = [read_result(scratch / f"lymph-{precision}", slide.stem) for slide in slides]
-        maps[precision] = np.concatenate([result.maps["probability"] for result in results])
-    tumour = [(r.name, str(x), str(y)) in truth for r in results for x, y in r.grid.corners(r.cells)]
-    same = [np.mean((maps["auto"] >= at) == (maps["float32"] >= at)) for at in (results[0].threshold, 0.5)]
-    change = auc(tumour, maps["auto"]) - auc(tumour, maps["float32"])
-    return f"{same[0]:.2%} of calls as in float32 ({same[1]:.2%} at 0.5), AUC {change:+.4f}"
+        histoview("predict", model, *slides, "--out", scratch / precision, "--precision", precision)
+        results.append([read_result(scratch / precision, slide.stem) for slide in slides])
+    fast, exact = (np.concatenate([result.maps["probability"] for result in each]) for each in results)
+    tumour = [(r.name, x, y) in truth for r in results[0] for x, y in r.grid.corners(r.cells).tolist()]
+    calls, faint = (np.mean((fast >= at) == (exact >= at)) for at in (0.5, results[0][0].threshold))
+    pairs = list(zip(*results, strict=True))
+    kept = [any(a.cells[0] in b.cells for b in ours.clear_lesions) for ours, full in pairs for a in full.clear_lesions]
+    return (
+        f"{calls:.2%} of patch calls, {sum(a.label == b.label for a, b in pairs)} of {len(pairs)} slide calls and "
+        f"{sum(kept)} of {len(kept)} clear findings as in float32; {faint:.1%} at the threshold of faint findings; "
+        f"AUC {auc(tumour, fast) - auc(tumour, exact):+.4f}"
+    )
 
 
-def tenfold(scratch, options, env):
-    slide = composed("large", "tenfold.tif", "--patches", 40_000)
-    run = histoview("embed", slide, "--out", scratch / "tenfold", "--json", env=env)
-    row(f"`embed`, {json.loads(run.output)['slides'][0]['patches']:,} patches", None, run, "")
-    shutil.rmtree(scratch / "tenfold")
-    if options.model:
-        run = histoview("predict", options.model, slide, "--out", scratch / "tenfold", env=env)
-        row("`predict`, ten times the tissue", None, run, "")
-
-
-def main(arguments=None):
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slide", type=Path, help="in place of the composed `large` slide")
-    parser.add_argument("--model", type=Path, help="a detector trained on the lymph cohort, to time `predict`")
     parser.add_argument("--lazyslide", metavar="PYTHON", help="an interpreter that has LazySlide")
-    parser.add_argument("--avx2", action="store_true", help="keep both sides to AVX2")
-    parser.add_argument("--only", choices=["features", "heatmap", "tenfold"])
-    options = parser.parse_args(arguments)
-    slide, env = options.slide or composed("large", "large.tif"), AVX2 if options.avx2 else None
-    tiny = composed("large", "tiny.tif", "--patches", 8)  # converts the networks, which happens once on a machine
-    print_header("Work", "Baseline", "histoview", "Ratio", "Peak memory", "While keeping")
-    with tempfile.TemporaryDirectory() as folder:
-        if options.only in (None, "features"):
-            features(slide, Path(folder), tiny, options, env)
-        if options.model and options.only in (None, "heatmap"):
-            heatmap(slide, Path(folder), tiny, options, env)
-        if options.only in (None, "tenfold"):
-            tenfold(Path(folder), options, env)
+    lazyslide, slide, model = parser.parse_args().lazyslide, composed("large", "large.tif"), lymph_detector()
+    print_header(*COLUMNS)
+    runs, patches = embedding("`large`", slide, precisions=("auto", "int8"))
+    if lazyslide:
+        peer = python(PLAIN, "lazyslide", slide, executable=lazyslide)
+        for precision, run in runs.items():
+            row(f"`embed`, {precision}, beside LazySlide", peer, run, f"it kept {peer.output.split()[-1]} patches")
+    heatmap(model, slide)
+    print_header("`embed`", "Patches a second", "The bare network", "Share of it", "CAMELYON16, projected")
+    for precision, run in runs.items():
+        speed, ceiling = patches / run.seconds, bare_network(precision)
+        hours = CAMELYON16_PATCHES / speed / 3600
+        print_row(precision, f"{speed:.0f}", f"{ceiling:.0f}", f"{speed / ceiling:.0%}", f"{hours:.1f} h")
 
 
 if __name__ == "__main__":

@@ -14,28 +14,16 @@ import shapely
 
 from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
 from histoview.evaluation.metrics import auc
-from histoview.study.models import models_of
 from histoview.study.study import Study
 from histoview.study.teaching.index import Index, encode_slides, sources
 from histoview.study.teaching.next_places import next_places
 from histoview.study.teaching.similar import search
 from histoview.study.teaching.teach import Known, Preview
-from tests.benchmarks.harness import DATA, composed, histoview, print_header, print_row
+from tests.benchmarks.harness import lymph_detector, print_header, print_row
 
 SEEDS = range(5)
 CORRECTIONS, AT_A_TIME = 200, 10
 PLACES = 50
-
-
-def lymph_study():
-    folder = DATA / "loop-study"
-    if not folder.exists():
-        cohort = composed("lymph", "lymph")
-        given = ("--labels", cohort / "labels.csv", "--annotations", cohort / "annotations", "--patch-size", 96)
-        histoview("init", folder, cohort / "slides", *given)
-    if not models_of(Study.open(folder)):
-        histoview("train", "detector", folder, "--out", DATA / "loop.hvm")
-    return folder
 
 
 def indexed(study, source):
@@ -174,7 +162,7 @@ def main():
     parser.add_argument("--study", type=Path, help="a study of the lymph cohort that holds a trained detector")
     parser.add_argument("--tuning", action="store_true", help="judge on held-out slides and other seeds, not on test")
     given = parser.parse_args()
-    study = Study.open(given.study or lymph_study()) if given.parts != ["speed"] else None
+    study = Study.open(given.study or lymph_detector().with_suffix(".study")) if given.parts != ["speed"] else None
     for name in given.parts:
         parts[name](study, "held-out" if given.tuning else "test")
 

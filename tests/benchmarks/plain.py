@@ -1,12 +1,15 @@
 """The baselines: the plain loop that most labs write, and LazySlide. Each is run as a process of its own.
 
-plain.py features SLIDE PATCHES.h5 OUT.npy
-plain.py train SLIDE PATCHES.h5
+plain.py features SLIDE PATCHES.h5 OUT.npy [TIMM_MODEL]
+plain.py train LESSON.json
 plain.py lazyslide SLIDE
 """
 
+import json
 import sys
 import time
+from functools import cache
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -16,58 +19,70 @@ import torch
 from torchvision import transforms
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-TRAINING_PATCHES = 384
+RESNET = "resnet18.tv_in1k"
 TO_TENSOR = transforms.Compose(
     [transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
 )
+opened = cache(openslide.OpenSlide)
 
 
 class Patches(torch.utils.data.Dataset):
-    def __init__(self, slide, patches, transform):
-        self.path, self.transform, self.slide = slide, transform, None
-        with h5py.File(patches) as file:
-            self.coords = file["coords"][:].tolist()
-            self.size = int(file["coords"].attrs["patch_size"])
-            self.downsample = file["coords"].attrs["patch_size_level0"] / self.size
+    """`rows` are (slide, x, y, label); a patch is `side` level-0 pixels wide, and is read as `size`."""
+
+    def __init__(self, rows, side, size, transform):
+        self.rows, self.side, self.size, self.transform = rows, side, size, transform
 
     def __len__(self):
-        return len(self.coords)
+        return len(self.rows)
 
     def __getitem__(self, index):
-        self.slide = self.slide or openslide.OpenSlide(self.path)
-        level = self.slide.get_best_level_for_downsample(self.downsample * 1.01)
-        side = round(self.size * self.downsample / self.slide.level_downsamples[level])
-        picture = self.slide.read_region(self.coords[index], level, (side, side)).convert("RGB")
-        return self.transform(picture if side == self.size else picture.resize((self.size, self.size)))
+        path, x, y, label = self.rows[index]
+        level = opened(path).get_best_level_for_downsample(self.side / self.size * 1.01)
+        side = round(self.side / opened(path).level_downsamples[level])
+        picture = opened(path).read_region((x, y), level, (side, side)).convert("RGB")
+        return self.transform(picture if side == self.size else picture.resize((self.size, self.size))), label
 
 
-def features(slide, patches, out):
-    model = timm.create_model("resnet18.tv_in1k", pretrained=True, num_classes=0).eval().to(DEVICE)
-    loader = torch.utils.data.DataLoader(Patches(slide, patches, TO_TENSOR), batch_size=64, num_workers=2)
-    with torch.no_grad():
-        np.save(out, torch.cat([model(batch.to(DEVICE)).cpu() for batch in loader]).numpy())
+def batches(patches, shuffle=False):
+    return torch.utils.data.DataLoader(patches, batch_size=64, shuffle=shuffle, num_workers=2)
 
 
-def train(slide, patches):
-    """Prints the images a second of one epoch, with flips and colour jitter."""
-    augment = [
-        transforms.RandomHorizontalFlip(),
-        transforms.RandomVerticalFlip(),
-        transforms.ColorJitter(0.2, 0.2, 0.2),
-    ]
-    data = torch.utils.data.Subset(
-        Patches(slide, patches, transforms.Compose([*augment, TO_TENSOR])), range(TRAINING_PATCHES)
-    )
-    model = timm.create_model("resnet18.tv_in1k", pretrained=True, num_classes=2).to(DEVICE)
-    optimiser = torch.optim.AdamW(model.parameters(), 5e-4)
+@torch.no_grad()
+def outputs(model, patches):
+    return torch.cat([model.eval()(batch.to(DEVICE)).cpu() for batch, _ in batches(patches)]).numpy()
+
+
+def features(slide, patches, out, name=RESNET):
+    model = timm.create_model(name, pretrained=True, num_classes=0).to(DEVICE)
+    own = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    with h5py.File(patches) as file:
+        rows, attributes = [(slide, x, y, 0) for x, y in file["coords"][:].tolist()], dict(file["coords"].attrs)
+    sizes = int(attributes["patch_size_level0"]), int(attributes["patch_size"])
+    np.save(out, outputs(model, Patches(rows, *sizes, own if name.startswith("vit") else TO_TENSOR)))
+
+
+def train(path):
+    """With flips and colour jitter. Prints the images a second, and the log-odds of the lesson's test patches."""
+    lesson = json.loads(Path(path).read_text())
+    flips = [transforms.RandomHorizontalFlip(), transforms.RandomVerticalFlip()]
+    augment = transforms.Compose([*flips, transforms.ColorJitter(0.2, 0.2, 0.2), TO_TENSOR])
+    loader = batches(Patches(lesson["train"], *lesson["sizes"], augment), shuffle=True)
+    torch.manual_seed(0)
+    model = timm.create_model(RESNET, pretrained=True, num_classes=2).to(DEVICE)
+    optimiser = torch.optim.AdamW(model.parameters())
+    rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-4, lesson["epochs"] * len(loader))
     started = time.perf_counter()
-    for batch in torch.utils.data.DataLoader(data, batch_size=64, shuffle=True, num_workers=2):
-        optimiser.zero_grad()
-        loss = torch.nn.functional.cross_entropy(model(batch.to(DEVICE)), torch.arange(len(batch), device=DEVICE) % 2)
-        loss.backward()
-        optimiser.step()
-        loss.item()
-    print(len(data) / (time.perf_counter() - started))
+    for _ in range(lesson["epochs"]):
+        for batch, labels in loader:
+            optimiser.zero_grad()
+            loss = torch.nn.functional.cross_entropy(model(batch.to(DEVICE)), labels.to(DEVICE))
+            loss.backward()
+            optimiser.step()
+            rate.step()
+            loss.item()
+    speed = lesson["epochs"] * len(lesson["train"]) / (time.perf_counter() - started)
+    logits = outputs(model, Patches(lesson["test"], *lesson["sizes"], TO_TENSOR)) if lesson["test"] else np.ones((0, 2))
+    print(json.dumps([speed, (logits[:, 1] - logits[:, 0]).tolist()]))
 
 
 def lazyslide(slide):
@@ -77,7 +92,7 @@ def lazyslide(slide):
     wsi = zs.open_wsi(slide, attach_thumbnail=False)
     zs.pp.find_tissues(wsi)
     zs.pp.tile_tissues(wsi, 256, mpp=4 * wsi.properties.mpp)
-    model = timm.create_model("resnet18.tv_in1k", pretrained=True, num_classes=0).eval()
+    model = timm.create_model(RESNET, pretrained=True, num_classes=0).eval()
     zs.tl.feature_extraction(
         wsi, model, transform=TO_TENSOR, model_name="resnet18", device=DEVICE, num_workers=2, pbar=False
     )

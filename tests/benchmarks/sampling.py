@@ -5,10 +5,11 @@ import time
 
 import numpy as np
 
-from histoview.detector.clustering import cluster, unit_rows
+from histoview.detector.clustering import cluster
 from histoview.detector.recipe import SamplingRule
 from histoview.detector.sampling import draw
 from histoview.encoders.feature_rows import FeatureRows
+from histoview.encoders.likeness import unit
 from tests.benchmarks.harness import DATA, print_header, print_row, python
 
 SLIDES, PATCHES, TUMOUR = 400, 11_500, 38_000
@@ -32,7 +33,7 @@ def write_features():
 
 
 def tenth():
-    return unit_rows(np.concatenate([np.load(path, mmap_mode="r")[: PATCHES // 10] for path in FILES]))
+    return unit(np.concatenate([np.load(path, mmap_mode="r")[: PATCHES // 10] for path in FILES]))
 
 
 def plain():

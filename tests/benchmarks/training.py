@@ -1,54 +1,90 @@
-"""Training one expert on 256 px patches, in images a second, beside the plain loop."""
+"""Training one expert beside the plain loop: on the same patches, for the same number of epochs."""
 
+import json
 import tempfile
 import time
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from histoview.detector.experts import Material
+from histoview.detector.experts import Expert, Material
 from histoview.detector.partition import A, B
 from histoview.detector.recipe import RECIPES
 from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT
+from histoview.encoders.runtime import encode, load_runtime
+from histoview.evaluation.metrics import auc
 from histoview.jobs.progress import SILENT
 from histoview.slides.grid import PatchSpec
 from histoview.study.case import loose_cases
-from histoview.study.patching.embed import embed
 from histoview.study.patching.patches import patches_of
 from histoview.study.patching.pixels import extract
 from histoview.study.study import changed
-from tests.benchmarks.harness import composed, print_header, print_row, python
-from tests.benchmarks.inference import PLAIN
-
-PATCHES, EPOCHS = 512, 2
+from tests.benchmarks.harness import PLAIN, composed, print_header, print_row, python, rows_of
 
 
-def images_a_second(slide, scratch):
-    """The default recipe's schedule, counting the time to read the patches and to save each epoch."""
+def large_lesson():
+    """For speed alone: its labels mean nothing."""
+    slide = composed("large", "small.tif", "--patches", 512)
+    found = patches_of(loose_cases([slide])[0], PatchSpec(), 0.5)
+    rows = [(str(slide), x, y, n % 2) for n, (x, y) in enumerate(found.grid.corners(found.cells).tolist())]
+    return {"sizes": (found.grid.size, 256), "epochs": 1, "train": rows[:512], "test": []}
+
+
+def lymph_lesson():
+    lymph, rng = composed("lymph", "lymph"), np.random.default_rng(0)
+    truth = rows_of(lymph / "truth.csv")
+
+    def drawn(split, count):
+        pools = [[r for r in truth if r["slide"].startswith(split) and r["tumor"] == label] for label in "01"]
+        chosen = [r for pool in pools for r in rng.choice(pool, count, replace=False)]
+        return sorted((f"{lymph}/slides/{r['slide']}.tif", int(r["x"]), int(r["y"]), int(r["tumor"])) for r in chosen)
+
+    return {"sizes": (96, 96), "epochs": 3, "train": drawn("train", 900), "test": drawn("test", 800)}
+
+
+def pixels_of(rows, spec, path):
+    cells = []
+    for slide, its in groupby(rows, lambda row: row[0]):
+        (case,) = loose_cases([Path(slide)])
+        grid = patches_of(case, spec, 0.5).grid
+        cells.append((case, np.array([grid.cell_at(x + 1, y + 1) for _, x, y, _ in its])))
+    return extract(path, cells, spec, SILENT)[0]
+
+
+def ours(lesson, scratch):
+    """The default recipe, counting the time to read the patches and to save each epoch."""
     from histoview.detector.teaching import lesson_for
+    from histoview.encoders.network import shortened
     from histoview.encoders.training import train
 
-    (case,), start = loose_cases([slide]), load_encoder("resnet18")
-    cells, none = patches_of(case, PatchSpec(), 0.5).cells[:PATCHES], np.empty(0, int)
-    recipe = RECIPES["default"]
-    recipe = changed(recipe, schedule=changed(recipe.schedule, epochs=EPOCHS))
+    recipe, spec, none = RECIPES["default"], PatchSpec(lesson["sizes"][1]), np.empty(0, int)
+    recipe = changed(recipe, schedule=changed(recipe.schedule, epochs=lesson["epochs"]), least_shown=0)
+    start = shortened(load_encoder(recipe.encoder).enlarging(spec.size, recipe.smallest_input), recipe.without)
     started = time.perf_counter()
-    pixels, _ = extract(scratch / "patches.npy", [(case, cells)], PatchSpec(), SILENT)
-    material = Material(pixels, np.resize([A, B], len(cells)), [np.arange(len(cells))], none, none)
-    lesson, device = lesson_for("A v B", material, recipe), DEFAULT.resolved_device()
-    train(start, lesson, recipe.schedule, seed=0, device=device, checkpoint=scratch / "checkpoint")
-    return EPOCHS * len(cells) / (time.perf_counter() - started)
+    pixels = pixels_of(lesson["train"], spec, scratch / "train.npy")
+    sets = np.array([A if row[3] else B for row in lesson["train"]])
+    taught = lesson_for("A v B", Material(pixels, sets, [np.arange(len(sets))], none, none), recipe)
+    result = train(start, taught, recipe.schedule, seed=0, device=DEFAULT.resolved_device(), checkpoint=scratch / "c")
+    speed = lesson["epochs"] * len(sets) / (time.perf_counter() - started)
+    if not lesson["test"]:
+        return speed, []
+    features = encode(load_runtime(result.encoder, spec.size), pixels_of(lesson["test"], spec, scratch / "test.npy"))
+    return speed, Expert("A v B", result.encoder, result.head).probability(features)
 
 
 def main():
-    slide = composed("large", "small.tif", "--patches", PATCHES)
-    with tempfile.TemporaryDirectory() as folder:
-        patches = embed([slide], folder).results[slide.stem].path
-        plain = float(python(PLAIN, "train", slide, patches).output)
-        ours = images_a_second(slide, Path(folder))
-    print_header("Work", "Baseline", "histoview", "Ratio")
-    print_row("Training one expert", f"{plain:.1f} images/s", f"{ours:.1f} images/s", f"{ours / plain:.1f}x")
+    print_header("Work", "Baseline", "histoview", "Ratio", "While keeping")
+    for lesson in (large_lesson(), lymph_lesson()):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "lesson.json").write_text(json.dumps(lesson))
+            runs = json.loads(python(PLAIN, "train", Path(folder, "lesson.json")).output), ours(lesson, Path(folder))
+        truth = np.array([row[3] == 1 for row in lesson["test"]])
+        aucs = [f"{auc(truth, np.array(scores)):.3f}" for _, scores in runs[::-1] if len(scores)]
+        speeds = (f"{speed:.1f} images/s" for speed, _ in runs)
+        kept = "test AUC {}, against {}".format(*aucs) if aucs else ""
+        print_row(f"Training one expert, {lesson['sizes'][1]} px", *speeds, f"{runs[1][0] / runs[0][0]:.1f}x", kept)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,10 @@ import pytest
 import torch
 
 from histoview.encoders import augment
+from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
+from histoview.encoders.network import Network, shortened
+from histoview.encoders.runtime import load_runtime
 from histoview.encoders.schedule import Schedule
 from histoview.encoders.training import Lesson, train
 from histoview.errors import Cancelled, HistoviewError
@@ -42,6 +45,17 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
         run(checkpoint=tmp_path / "state", progress=stop)
     resumed, unbroken = run(checkpoint=tmp_path / "state"), run()
     assert (resumed.encoder.key, resumed.curve) == (unbroken.encoder.key, unbroken.curve)
+
+
+def test_a_shortened_encoder_keeps_its_first_stages_and_survives_its_file(tmp_path):
+    whole, pixels = tiny_encoder(), lesson().pixels[:2]
+    shortened(whole, ["layer4", "absent"]).save(tmp_path / "short.hvm")
+    short = load_encoder(tmp_path / "short.hvm")
+    network = Network(whole).eval()
+    network.body.layer4 = torch.nn.Identity()
+    expected = network(torch.from_numpy(pixels)).detach()
+    assert (short.card.without, short.card.dimensions) == (("layer4",), 16)
+    np.testing.assert_allclose(load_runtime(short, 32, Compute(precision="float32"))(pixels), expected, atol=1e-3)
 
 
 def test_a_loss_that_is_not_finite_stops_it():

@@ -1,4 +1,6 @@
 import queue
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -31,6 +33,12 @@ def test_a_failure_costs_only_its_own_job(jobs, step, words):
     jobs.until(following, "done")
     assert (failing.state, following.result) == ("failed", 6)
     assert words in str(failing.error)
+
+
+def test_a_script_that_starts_a_job_is_not_run_again_by_its_worker(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("from histoview.jobs.worker import Worker\nprint(list(Worker(dict).wait(print)))")
+    assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "['progress']\n"
 
 
 def test_closing_cancels_everything_and_leaves_no_process(jobs):

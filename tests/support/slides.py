@@ -30,11 +30,11 @@ def tissue_on_glass(size=(1024, 768), box=(256, 256, 512, 256), seed=0):
     return pixels
 
 
-def write_slide(path, pixels, mpp=1.0, *, downsamples=(1, 2, 4), tile=256, compression="jpeg", aperio=False):
+def write_slide(path, pixels, mpp=1.0, *, downsamples=(1, 2, 4), tile=256, compression="jpeg", aperio=False, **more):
     """A tiled, pyramidal TIFF. `mpp` is a number, (x, y) or None. Use compression="zlib" for exact pixels."""
     path.parent.mkdir(parents=True, exist_ok=True)
     height, width = pixels.shape[:2]
-    options = {"tile": (tile, tile), "photometric": "rgb", "compression": compression, "metadata": None}
+    options = {"tile": (tile, tile), "photometric": "rgb", "compression": compression, "metadata": None, **more}
     if compression == "jpeg":
         options["compressionargs"] = {"level": 92}
     if aperio:

@@ -18,6 +18,7 @@ from histoview.gui.style.widgets import Part, form, label
 from histoview.gui.workspace import Workspace
 from histoview.jobs.batch import Batch
 from histoview.study.teaching.export_reviews import export_reviews
+from histoview.study.teaching.reviews import read_review
 
 _Buttons = QDialogButtonBox.StandardButton
 
@@ -76,7 +77,7 @@ def _report(w: Workspace) -> None:
     def write() -> Path:
         from histoview.study.assessment.report_slide import report_slide
 
-        return report_slide(folder, case.name, out)
+        return report_slide(folder, case.name, out, read_review(case))
 
     offer = ("Open", partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(out))))
     w.runner.run(("report", out), write, lambda _: w.messages.tell(f"Saved the report as {out}.", offer))

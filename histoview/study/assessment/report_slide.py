@@ -3,6 +3,7 @@
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
+from textwrap import shorten
 
 import cv2
 import numpy as np
@@ -22,12 +23,14 @@ from histoview.study.prediction.results import (
     read_result,
     read_summaries,
 )
+from histoview.study.teaching.confirmed import Matcher
+from histoview.study.teaching.reviews import Review
 
 _MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 345, 220, 42
-_ROWS = 5
+_ROWS, _LONGEST_NOTE = 5, 160
 
 
-def report_slide(results: Path | str, name: str, out: Path | str) -> Path:
+def report_slide(results: Path | str, name: str, out: Path | str, review: Review | None = None) -> Path:
     """Write the page for the slide `name`, from the folder that `predict` wrote. It fits one sheet of paper."""
     results, out = Path(results), Path(out)
     if out.suffix.lower() not in (".html", ".htm"):
@@ -41,9 +44,11 @@ def report_slide(results: Path | str, name: str, out: Path | str) -> Path:
         raise HistoviewError(f"{results} has no result for '{name}'. It has {listed(list(summaries)) or 'none'}.")
     result, warnings = read_result(results, summary.name), _warnings(summary)
     blocks: list[Block] = [_verdict(summary, result), *(Text(each, "warning") for each in warnings)]
+    review = review or Review()
+    blocks += [Text(said)] if (said := _reviewed(review)) else []
     if result:
-        blocks += _pictures(result, max(_MAP_HEIGHT - _HEIGHT_OF_A_WARNING * len(warnings), _LEAST_MAP_HEIGHT))
-        blocks.append(_findings(result) if result.rule else _diagnoses(result))
+        blocks += _pictures(result, max(_MAP_HEIGHT - _HEIGHT_OF_A_WARNING * (len(blocks) - 1), _LEAST_MAP_HEIGHT))
+        blocks.append(_findings(result, review) if result.rule else _diagnoses(result))
     subtitle = f"Model {summary.model} · histoview {version('histoview')} · {date.today().isoformat()}"
     write_text(out, render_page(summary.name, subtitle, [Section("", blocks)]))
     return out
@@ -75,6 +80,16 @@ def _warnings(summary: Summary) -> list[str]:
     unscored = f" {summary.unscored:.1%} of the tissue was not scored, and may hold tumour." if summary.unscored else ""
     unfamiliar = "This slide is unlike the model's training data, so its result is not to be relied on."
     return [text for text in (unfamiliar * summary.unfamiliar, summary.message + unscored) if text]
+
+
+def _reviewed(review: Review) -> str:
+    """The figures above it are the model's, whatever a person decided."""
+    drawn = sum(each.origin == "drawn" and each.is_lesion for each in review.decisions)
+    said = [f"Lesions drawn in review, and not shown here: {drawn:,}."] if drawn else []
+    if signed := review.sign_off:
+        since = ", but changed since" if signed.outdated else ""
+        said.append(f"Signed off by {signed.who} on {signed.when[:10]}{since}. {shorten(signed.note, _LONGEST_NOTE)}")
+    return " ".join(said)
 
 
 def _pictures(result: SlideResult, height: int) -> list[Block]:
@@ -115,15 +130,18 @@ def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> N
     cv2.putText(pixels, str(number), (x - width // 2, y + tall // 2), font, scale, (255,) * 3, stroke, cv2.LINE_AA)
 
 
-def _findings(result: SlideResult) -> Table:
+def _findings(result: SlideResult, review: Review) -> Table:
     lesions, faint = result.clear_lesions, len(result.lesions) - len(result.clear_lesions)
-    rows = [
+    rows: list[tuple[str | float, ...]] = [
         (str(number), lesion.score, lesion.peak, f"{lesion.diameter_mm:.2f}", f"{lesion.area_mm2:.3f}")
         for number, lesion in enumerate(lesions[:_ROWS], 1)
     ]
     more = f"The first {_ROWS} of {len(lesions):,}. " if lesions[_ROWS:] else ""
     more += f"Faint findings, not listed: {faint:,}. " if faint else ""
-    header = ("Finding", "Score", "Highest patch", "Longest diameter, mm", "Area, mm²")
+    header: tuple[str, ...] = ("Finding", "Score", "Highest patch", "Longest diameter, mm", "Area, mm²")
+    if decided := Matcher(lesions).decided(review.decisions):
+        words = {place: "accepted" if each.verdict == "tumor" else "rejected" for place, each in decided.items()}
+        header, rows = (*header, "Review"), [(*row, words.get(place, "undecided")) for place, row in enumerate(rows)]
     return Table("", header, rows, f"{more}Sizes are good to about one patch.")
 
 

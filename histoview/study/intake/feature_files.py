@@ -62,16 +62,20 @@ class FeatureFile:
     shape: tuple[int, int]
     encoder: str | None
     """What the file says made it."""
+    slide: str | None
+    """The identity of the slide, if `embed` wrote the file."""
 
     @classmethod
     def open(cls, name: str, path: Path) -> "FeatureFile":
         with _opened(path) as (features, _):
-            shape, encoder = tuple(features.shape), getattr(features, "attrs", {}).get("encoder")
+            shape, said = tuple(features.shape), getattr(features, "attrs", {})
+            encoder, slide = said.get("encoder"), said.get("slide_identity")
         if not math.prod(shape):
             raise FeaturesError(f"The bag of {name} is empty: {path} holds no features.")
         if len(shape) != 2:
             raise FeaturesError(f"The features of {name} have the shape {shape}, and not a row for each patch.")
-        return cls(name, path, shape, encoder.decode() if isinstance(encoder, bytes) else encoder and str(encoder))
+        encoder = encoder.decode() if isinstance(encoder, bytes) else encoder and str(encoder)
+        return cls(name, path, shape, encoder, slide if isinstance(slide, str) and slide.isalnum() else None)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -87,8 +91,9 @@ class FeatureFile:
                 yield block
 
     def identity(self) -> str:
-        """A digest of the features. Reading them all also shows that they are finite."""
-        return fingerprint([array_digest(block) for block in self.blocks()])
+        """Its slide's, or else a digest of the features. Reading them all also shows that they are finite."""
+        digests = [array_digest(block) for block in self.blocks()]
+        return self.slide or fingerprint(digests)
 
     def places(self) -> tuple[Grid, np.ndarray, np.ndarray]:
         """A grid to draw on, each patch's nearest cell, and its (x, y, size): NaN where the file does not say."""

@@ -14,6 +14,7 @@ from histoview.errors import HistoviewError, SlideError
 from histoview.files import fingerprint, replacing, sweep
 from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import SILENT, Progress
+from histoview.slides.discovery import slide_identity
 from histoview.slides.grid import PatchSpec
 from histoview.slides.patches import PatchReader
 from histoview.study.case import Case, as_cases
@@ -79,7 +80,7 @@ def _embed_slide(
             if not read:
                 raise SlideError(f"None of the patches of {case.name} could be read.")
             features.resize(len(read), axis=0)
-            features.attrs.update(encoder=encoder.card.name, name=case.name)
+            features.attrs.update(encoder=encoder.card.name, name=case.name, slide_identity=slide_identity(case.path))
             coords = file.create_dataset("coords", data=patches.grid.corners(patches.cells[read]))
             coords.attrs.update(patch_size=spec.size, patch_size_level0=patches.grid.size, mpp=spec.mpp, overlap=0)
             coords.attrs.update(level0_magnification=10 / patches.mpp[0], target_magnification=10 / spec.mpp)

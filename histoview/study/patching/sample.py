@@ -12,7 +12,7 @@ from histoview.detector.clustering import Clustering, cluster
 from histoview.detector.corrections import including
 from histoview.detector.partition import NONE, SET_NAMES, A, B, C, count_sets
 from histoview.detector.recipe import SamplingRule
-from histoview.encoders.catalog import kept_path, load_encoder
+from histoview.encoders.catalog import is_kept, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.errors import HistoviewError, MissingSlideError
 from histoview.files import fingerprint
@@ -25,7 +25,6 @@ from histoview.study.patching.partition import SlidePartition, partition_study
 from histoview.study.study import Study, changed
 
 ENCODER = "resnet18"
-_ENCODER_SOURCE = ("resnet18.tv_in1k", True)
 _CLUSTER_SEED = 0  # not the study's: a new seed then redraws at once, and the clusters left out keep their meaning
 
 
@@ -107,7 +106,7 @@ def cached_sample(
     `without` names slides that are known to be past encoding.
     """
     slides, problems = _useful_slides(study, progress)
-    if not kept_path(*_ENCODER_SOURCE).exists():
+    if not is_kept(ENCODER):
         return None
     encoder, bags = load_encoder(ENCODER), {}
     for slide in slides:

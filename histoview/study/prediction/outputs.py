@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from histoview.errors import HistoviewError
-from histoview.files import replacing, write_csv
+from histoview.files import replacing, require_replaceable, write_csv
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.slide import Slide
@@ -26,21 +26,15 @@ def require_room(folder: Path, names: Iterable[str] = (), tables: Mapping[str, s
     `tables` gives how further tables' headers start. A slide's `.patches.csv` is written first and removed last,
     so an outline file or picture without one is somebody's own.
     """
-    headers = {"slides.csv": "slide,status,label,probability", **(tables or {})}
-    foreign = [path for name, header in headers.items() if not _begins_as(path := folder / name, header)]
+    for name, header in {"slides.csv": "slide,status,label,probability", **(tables or {})}.items():
+        require_replaceable(folder / name, header.split(","))
+    foreign: list[Path] = []
     for name in names:
         table, *others = _paths(folder, name)
         if not (table.exists() or ((summary := read_summary(folder, name)) and summary.has_result)):
             foreign += filter(Path.exists, others)
     if foreign:
         raise HistoviewError(f"{foreign[0]} was not made by histoview, and would be replaced. Choose another folder.")
-
-
-def _begins_as(path: Path, header: str) -> bool:
-    if not path.exists():
-        return True
-    with path.open("rb") as file:
-        return header.encode().startswith(file.read(len(header)))
 
 
 def write_slides_table(path: Path, summaries: Iterable[Summary]) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from histoview.errors import HistoviewError
-from histoview.files import write_csv
+from histoview.files import require_replaceable, write_csv
 from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import SILENT, Progress
 from histoview.outlines.outline import Outline
@@ -28,6 +28,7 @@ def export_reviews(
     out = Path(out)
     if out.suffix.lower() != ".csv":
         raise HistoviewError(f"The reviews are a table, so {out.name} should end in .csv.")
+    require_replaceable(out, _HEADER)
     work = partial(_export_slide, out.with_name(f"{out.stem}-outlines"))
     batch = each_slide("Exporting reviews", work, as_cases(slides), progress)
     write_csv(out, _HEADER, ([row.get(name) for name in _HEADER] for rows in batch.results.values() for row in rows))

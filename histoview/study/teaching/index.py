@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from histoview.encoders.catalog import kept_path, load_encoder
+from histoview.encoders.catalog import is_kept, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.feature_rows import FeatureRows, gather
 from histoview.encoders.likeness import Space
@@ -151,7 +151,7 @@ def encode_slides(
 
 def _encoded_already(source: Source, cases: Sequence[Case], precision: str) -> list[Encoded]:
     """Those of `cases` whose features are in the cache. This runs no network and needs no torch."""
-    if not (source.model or kept_path("resnet18.tv_in1k", True).exists()):
+    if not (source.model or is_kept(_GENERAL)):
         return []
     encoder, found = load_encoder(source.encoder), []
     for case in cases:

@@ -72,7 +72,7 @@ def workload(study: Study, recipe: AnyRecipe, compute: Compute) -> dict[str, Pha
         pixels = max(settings.patches.size, recipe.smallest_input) ** 2
         return phases | {
             "encoding": phase("encoding", sum(train.values()), settings.patches.size**2, ENCODER),
-            "training": phase("training", sum(experts) * recipe.schedule.epochs, pixels),
+            "training": phase("training", sum(experts) * recipe.epochs_for(a), pixels),
             "scoring": phase("scoring", sum(held_out.values()) * len(experts) * recipe.views, pixels),
         }
 
@@ -118,7 +118,7 @@ class Stopwatch:
         if isinstance(event, Epoch):
             self.has_trained, self._resumed = True, self._resumed or self._phase != "training"
         elif isinstance(event, Tick) and event.depth == 0:
-            self._turn_to("rest" if event.finished else _PHASES.get(event.title.partition(" ")[0], "rest"))
+            self._turn_to("rest" if event.finished else _PHASES.get(event.title.partition(" ")[0].rstrip(","), "rest"))
         elif isinstance(event, Tick) and event.finished and event.depth == 1 and self._phase == "encoding":
             self._encoded += event.total
         self._outer.publish(event)

@@ -8,6 +8,7 @@ import numpy as np
 
 from histoview.detector.decision import decide
 from histoview.detector.experts import Expert, possible_experts
+from histoview.detector.fusion import METHODS, require_fusion
 from histoview.detector.model import Detector, DetectorCard, weights_prefix
 from histoview.detector.partition import A, B, C
 from histoview.detector.recipe import RECIPES, Recipe
@@ -49,6 +50,8 @@ def train_detector(
     if not any(record.path for record in study.settings.slides):
         raise HistoviewError("A detector learns from pixels, and this study has only features. Train a classifier.")
     study, recipe = following(study, recipe_named(recipe, RECIPES), seed)
+    if recipe.fusion:
+        require_fusion(recipe.fusion)
     partition = partition_study(study, study.cases_in("train", "held-out"), progress=progress)
     require_present(partition.problems)
     held_out = [s for s in partition.slides if study.splits[s.name] == "held-out" and s.tumour is not None]
@@ -98,18 +101,20 @@ class _Run:
         slides = [*self.sample.slides, *self.held_out]
         inputs: list[object] = [(s.patches.key, s.case.record.person, s.tumour, array_digest(s.sets)) for s in slides]
         inputs += [array_digest(self.sample.corrected)] if self.sample.corrected.any() else []
-        return fingerprint(inputs, array_digest(self.sample.sampled), self.recipe, self.start.key, self.sample.seed)
+        settings = self.recipe, self.start.key, self.sample.seed, self.compute.precision, list(METHODS)
+        return fingerprint(inputs, array_digest(self.sample.sampled), settings)
 
     def make(self, work: Path, path: Path) -> None:
         from histoview.detector.teaching import lesson_for
+        from histoview.encoders.network import shortened
         from histoview.encoders.training import train
 
         settings, recipe, progress = self.study.settings, self.recipe, self.progress
         material = gather_material(work, self.sample, self.held_out, settings.patches, recipe, progress)
-        experts, curves = [], list[Epoch]()
+        start, experts, curves = shortened(self.start, recipe.without), [], list[Epoch]()
         for number, name in enumerate(self._experts()):
             result = train(
-                self.start,
+                start,
                 lesson_for(name, material, recipe),
                 recipe.schedule,
                 seed=3 * settings.seed + number,
@@ -120,15 +125,15 @@ class _Run:
             experts.append(Expert(name, result.encoder, result.head))
             curves += result.curve
 
-        compute = replace(self.compute, precision="auto")
+        compute = replace(self.compute, precision="auto") if self.compute.precision == "int8" else self.compute
         slides = score_held_out(work, self.held_out, experts, settings.patches, recipe.views, compute, progress)
         names = tuple(expert.name for expert in experts)
         decision, fusion = decide(slides, names, recipe, settings.seed, progress)
         cases = [slide.case for slide in (*self.sample.slides, *self.held_out)]
         card = DetectorCard(
             kind="detector",
-            encoder=self.start.card.model_copy(update={"prefix": weights_prefix(names[-1])}),
-            seen=(*self.start.seen, Seen.of(identity for case in cases for identity in case.identities())),
+            encoder=start.card.model_copy(update={"prefix": weights_prefix(names[-1])}),
+            seen=(*start.seen, Seen.of(identity for case in cases for identity in case.identities())),
             patches=settings.patches,
             tissue_sensitivity=settings.tissue_sensitivity,
             recipe=recipe,
@@ -138,13 +143,13 @@ class _Run:
             curves=tuple(curves),
             decision=decision,
         )
-        plain = load_runtime(self.start, settings.patches.size, compute, progress)
+        plain = load_runtime(start, settings.patches.size, compute, progress)
         learnt = np.random.default_rng(settings.seed).permutation(material.draws[0])[:_PATCHES_FOR_FAMILIARITY]
         checked = material.pixels[material.checked]
         familiarity = Familiarity.fit(
             encode(plain, material.pixels[np.sort(learnt)]), encode(plain, checked), _USUAL_SHARE
         )
-        detector = Detector(card, tuple(experts), fusion, self.start, familiarity)
+        detector = Detector(card, tuple(experts), fusion, start, familiarity)
         if recipe.screen:
             detector = with_shortcuts(detector, checked, material.sets[material.checked] == A, compute, progress)
         detector.save(path)

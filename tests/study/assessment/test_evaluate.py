@@ -16,6 +16,7 @@ from histoview.study.assessment.report_slide import report_slide
 from histoview.study.models import results_folder
 from histoview.study.patching.partition import partition_study
 from histoview.study.prediction.results import read_result
+from histoview.study.teaching.reviews import Decision, Review, SignOff
 from histoview.study.training.train_classifier import train_classifier
 from tests.support.bags import study_of_features, write_planted
 from tests.support.cohort import lesion_outline, make_study, planted_slide
@@ -126,5 +127,9 @@ def test_one_slides_page(cli, trained, own_cohort, tmp_path):
     assert page.count("jpeg") >= 2
     assert "no result for 's99'. It has s11" in cli("report", tmp_path, "s99", "--out", tmp_path / "a.html").err
     assert "should end in .html" in cli("report", tmp_path, "s11", "--out", slide).err
+    rejected = Decision(read_result(tmp_path, "s11").lesions[0].geometry, "benign", "finding")
+    review = Review((rejected,), SignOff("<b>a fold</b>", who="me"))
+    text = page_at(report_slide(tmp_path, "s11", tmp_path / "s11.html", review)).text
+    assert all(words in text for words in ("rejected", "Signed off by me", "<b>a fold</b>"))
     slide.unlink()
     assert "There are no pictures" in page_at(report_slide(tmp_path, "s11", tmp_path / "s11.html")).text

@@ -90,6 +90,13 @@ def test_features_beside_their_slides_get_heatmaps_and_only_the_right_encoders_a
     assert predict(with_own_encoder, [tmp_path / "features" / "s11.h5"], tmp_path / "b").results["s11"].label == "tumor"
 
 
+def test_a_model_knows_its_slides_again_in_their_embedded_features(learnt, cohort, tmp_path):
+    embed(str(cohort / "slides" / "s01.tif"), tmp_path / "features", patches=SPEC)
+    (tmp_path / "labels.csv").write_text("slide,label\ns01,tumor\n")
+    study = create_study(tmp_path / "study", plan_study(None, tmp_path / "labels.csv", features=tmp_path / "features"))
+    assert slides_seen(learnt[1], study.cases) == ["s01"]
+
+
 def test_a_fine_tuned_encoder_is_one_like_any_other_but_not_for_patients_it_has_seen(learnt, cli, tmp_path):
     study, path = learnt[0], tmp_path / "tuned.hvm"
     study = study.trying(slides=[r.model_copy(update={"site": "ab"[r.name < "s05"]}) for r in study.settings.slides])

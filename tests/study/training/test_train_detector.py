@@ -39,6 +39,11 @@ def test_a_killed_worker_goes_on_from_its_last_epoch_to_the_same_model(study, qu
     assert not any("A v B, epoch" in getattr(event, "title", "") for event in events)
 
 
+def test_only_a_small_sample_gets_more_epochs(trained):
+    assert [RECIPES["default"].epochs_for(count) for count in (900, 4000, 38_000)] == [20, 13, 10]
+    assert trained.model.card(DetectorCard).curves[-1].number == 20
+
+
 def test_a_model_knows_its_slides_without_naming_them(trained):
     assert slides_seen(trained.model, trained.study.cases) == [f"s{n:02d}" for n in range(1, 11)]
     card = trained.model.card(DetectorCard).model_dump_json()
