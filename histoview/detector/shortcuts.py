@@ -16,7 +16,7 @@ from histoview.jobs.progress import Progress
 _AGREEMENT = 0.995
 _AUC_LOSS = 0.004
 _LOST = 0.01
-_RESCORED = (0.05, 0.1, 0.15, 0.2, 0.25, 0.35, 0.5)
+_RESCORED = (0.2, 0.25, 0.35, 0.5)  # less would pass too, but leave more of the faint findings to the screen
 _SPREADS_BELOW_A_CALL = 3  # of the screen's error: room for slides that are not like the held-out ones
 _WORTH_IT = 0.7
 _FOLDS = 5

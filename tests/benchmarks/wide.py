@@ -31,12 +31,12 @@ def jpeg_2000():
 
 
 def many_slides():
-    """Each holds 3 x 3 patches of a lymph slide, and every second one an outline round one of them."""
+    """Each holds 3 x 3 patches of a lymph slide, and every second one an outline round six of them."""
     folder, rng = DATA / "many", np.random.default_rng(0)
     if (folder / "labels.csv").exists():
         return folder
     sources = sorted((composed("lymph", "lymph") / "slides").iterdir())
-    square = '{"type": "Polygon", "coordinates": [[[96, 96], [192, 96], [192, 192], [96, 192], [96, 96]]]}'
+    square = '{"type": "Polygon", "coordinates": [[[96, 96], [384, 96], [384, 288], [96, 288], [96, 96]]]}'
     outline = f'{{"type": "Feature", "geometry": {square}, "properties": {{"classification": {{"name": "Tumor"}}}}}}'
     (folder / "outlines").mkdir(parents=True, exist_ok=True)
     for number in range(MANY):
@@ -79,7 +79,7 @@ def tiny(scratch):
         "Python itself": python("-c", "pass"),
         "`--help`": histoview("--help"),
         "`info`": histoview("info", slide),
-        "`convert`": histoview("convert", slide.with_suffix(".xml"), scratch / "tiny.geojson"),
+        "`convert`": histoview("convert", slide.with_suffix(".xml"), scratch / "outlines.geojson"),
         "`embed`": warmed("embed", slide=slide, out=scratch),
         "`predict`": warmed("predict", lymph_detector(), slide=slide, out=scratch),
         "`report`": histoview("report", scratch, "tiny", "--out", scratch / "tiny.html"),
