@@ -11,8 +11,8 @@ from histoview.detector.recipe import SamplingRule
 from histoview.encoders.compute import cores
 from histoview.encoders.feature_rows import FeatureRows, gather
 from histoview.encoders.likeness import unit
-from histoview.encoders.runtime import overlapped
 from histoview.jobs.progress import SILENT, Progress
+from histoview.jobs.threads import overlapped
 
 _FITTED_ON = 30_000
 _ROWS_A_JOB = 8192

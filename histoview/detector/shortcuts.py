@@ -9,9 +9,10 @@ from histoview.detector.experts import Panel
 from histoview.detector.model import Detector
 from histoview.detector.screen import Screen, Shortcuts
 from histoview.encoders.compute import Compute, Precision
-from histoview.encoders.runtime import chunks, encode, overlapped
+from histoview.encoders.runtime import chunks, encode
 from histoview.evaluation.metrics import auc
 from histoview.jobs.progress import Progress
+from histoview.jobs.threads import overlapped
 
 _AGREEMENT = 0.995
 _AUC_LOSS = 0.004

@@ -1,19 +1,16 @@
 """The one way that patches reach a network: read on some threads while others compute."""
 
 import threading
-from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
 from histoview.jobs.progress import SILENT, Progress
-
-T = TypeVar("T")
-R = TypeVar("R")
+from histoview.jobs.threads import overlapped
 
 _KEPT_RUNTIMES = 5  # a detector's screen and three experts, and one encoder
 _loaded: "OrderedDict[tuple[object, ...], Runtime]" = OrderedDict()
@@ -67,21 +64,6 @@ def remembered(key: tuple[object, ...], build: Callable[[], Runtime]) -> Runtime
 
 def chunks(cells: np.ndarray, runtime: Runtime) -> list[np.ndarray]:
     return [cells[start : start + runtime.chunk] for start in range(0, len(cells), runtime.chunk)]
-
-
-def overlapped(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """`map` on threads, in order, never more than a few items ahead, so that memory stays flat."""
-    pending: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(threads, "histoview")
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def encode(runtime: Runtime, pixels: np.ndarray) -> np.ndarray:

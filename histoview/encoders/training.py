@@ -16,10 +16,10 @@ from histoview.encoders import augment
 from histoview.encoders.checkpoint import restore, save
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.network import Network, weights_of
-from histoview.encoders.runtime import overlapped
 from histoview.encoders.schedule import Schedule, one_cycle
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import SILENT, Epoch, Progress
+from histoview.jobs.threads import overlapped
 
 _PIXELS_A_PASS = {"cpu": 16 * 256 * 256, "mps": 32 * 256 * 256, "cuda": 128 * 256 * 256}
 

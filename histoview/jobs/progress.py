@@ -103,6 +103,17 @@ class Progress:
             self._depth -= 1
             task.report(finished=True)
 
+    def aside(self) -> "Progress":
+        """For brief work that runs beside other work. Its tasks are reported only as they finish."""
+
+        def pass_on(event: object) -> None:
+            if not isinstance(event, Tick) or event.finished:
+                self.publish(event)
+
+        other = Progress(pass_on, self._cancelled)
+        other._depth = self._depth
+        return other
+
     def each(self, title: str, items: Iterable[T]) -> Iterator[T]:
         with self.task(title, len(items) if isinstance(items, Sized) else 0) as task:
             for item in items:

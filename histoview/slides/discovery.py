@@ -162,6 +162,14 @@ def slide_stamp(path: Path) -> str:
     return fingerprint(slide_identity(path), sorted((stat.st_size, stat.st_mtime_ns) for stat in stats))
 
 
+def slide_bytes(path: Path) -> int:
+    """The size of all the slide's files; 0 if they cannot be reached."""
+    try:
+        return sum(file.stat().st_size for file in _slide_files(path))
+    except (OSError, SlideError):
+        return 0
+
+
 def _slide_files(path: Path) -> list[Path]:
     if path.suffix.lower() == ".mrxs" and path.with_suffix("").is_dir():
         return [path, *_files_in(path.with_suffix(""))]

@@ -15,10 +15,11 @@ from histoview.outlines.classes import Role
 from histoview.outlines.outline import Frame, Outline
 from histoview.outlines.reading import outlines_beside, read_outlines
 from histoview.outlines.writing import write_outlines
-from histoview.slides.discovery import find_slides, slide_identity, slide_name, slide_stamp
+from histoview.slides.discovery import find_slides, slide_bytes, slide_identity, slide_name, slide_stamp
 from histoview.slides.slide import Slide, open_slide
 from histoview.study.settings import SlideRecord
 
+_SMALL_BYTES = 16 << 20
 _OUTLINES, _TISSUE, _STATE = "outlines.geojson", "tissue.geojson", "state.json"
 
 
@@ -62,6 +63,10 @@ class Case:
 
     def open(self) -> Slide:
         return open_slide(self.path, self.given_mpp())
+
+    def is_small(self) -> bool:
+        """Whether it is the size of a tissue core, and so takes a network about a second."""
+        return self.record.path is not None and slide_bytes(self.path) < _SMALL_BYTES
 
     def given_mpp(self) -> float | None:
         """The resolution that the user gave for it, if any. That overrides the file's."""

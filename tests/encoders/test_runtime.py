@@ -8,8 +8,9 @@ import torch
 from histoview.encoders.compute import Compute, gpus
 from histoview.encoders.gpu import GpuRuntime
 from histoview.encoders.network import Network
-from histoview.encoders.runtime import encode, load_runtime, overlapped
+from histoview.encoders.runtime import encode, load_runtime
 from histoview.errors import HistoviewError
+from histoview.jobs.threads import overlapped
 from tests.support.encoders import tiny_encoder
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (70, 32, 32, 3), np.uint8)

@@ -45,7 +45,7 @@ def embed(
     load_encoder(encoder, progress)
     sweep(out)
     work = partial(_embed_slide, out, encoder, patches, tissue_sensitivity, compute)
-    batch = each_slide("Encoding", work, cases, progress, compute.scheduler)
+    batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
     damaged = [unreadable(n, e.unreadable, e.patches + e.unreadable) for n, e in batch.results.items() if e.unreadable]
     return Batch(batch.results, (*batch.problems, *damaged))
 

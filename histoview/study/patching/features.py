@@ -74,7 +74,7 @@ def bags_of(
             cells = cells[mosaic_of(case, spec, sensitivity, mosaic, seed).chosen]
         return bag_of(case, spec, cells, load_encoder(encoder).enlarging(spec.size, smallest_input), compute, progress)
 
-    batch = each_slide("Encoding", work, cases, progress, compute.scheduler)
+    batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
     lost = {name: int(np.sum(~bag.readable)) for name, bag in batch.results.items()}
     damaged = [unreadable(name, count, len(batch.results[name].cells)) for name, count in lost.items() if count]
     return Batch(batch.results, (*batch.problems, *damaged))

@@ -6,10 +6,10 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from histoview.encoders.runtime import overlapped
 from histoview.errors import NoTissueError
 from histoview.files import fingerprint
 from histoview.jobs.progress import Progress
+from histoview.jobs.threads import overlapped
 from histoview.slides.grid import Grid, PatchSpec
 from histoview.slides.patches import PatchReader
 from histoview.slides.slide import Slide

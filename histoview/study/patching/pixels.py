@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from histoview.encoders.compute import cores
-from histoview.encoders.runtime import overlapped
 from histoview.files import replacing
 from histoview.jobs.progress import Progress
+from histoview.jobs.threads import overlapped
 from histoview.slides.grid import PatchSpec
 from histoview.slides.patches import PatchReader
 from histoview.study.cache import RowWriter, read_arrays, write_arrays

@@ -69,7 +69,7 @@ def predict(
     sweep(out)
     sweep(out / KEPT)
     summaries = {}
-    for summary in each("Predicting", work, cases, progress, compute.scheduler):
+    for summary in each("Predicting", work, cases, progress, compute.scheduler, Case.is_small):
         summaries[summary.name] = summary
         progress.publish(summary)
     with locked(out / KEPT / "lock"):
