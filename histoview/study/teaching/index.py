@@ -144,9 +144,8 @@ def encode_slides(
 ) -> Batch[Encoded]:
     """Encode what the cache lacks."""
     load_encoder(source.encoder, progress)
-    batch = each_slide(
-        "Encoding", partial(_encoded, source, compute), cases, progress, compute.scheduler, Case.is_small
-    )
+    work = partial(_encoded, source, compute)
+    batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
     lost = {name: (int(np.sum(~each.bag.readable)), len(each.bag.cells)) for name, each in batch.results.items()}
     return Batch(batch.results, (*batch.problems, *(unreadable(name, *n) for name, n in lost.items() if n[0])))
 
