@@ -68,7 +68,7 @@ RECIPES = {
             smallest_input=160,
             schedule=Schedule(frozen=_STEM, epochs=12, stain=0.35),
             least_shown=100_000,
-            views=2,
+            views=4,
         ),
         Recipe(name="quick", without=_TOP, schedule=Schedule(frozen=(*_STEM, "layer1"), epochs=3), screen=False),
         Recipe(

@@ -54,7 +54,7 @@ def main():
         others = sorted((composed("subtypes", "subtypes") / "slides").iterdir())[::3]
         histoview("predict", model, *others, "--out", folder / "subtypes")
         patch, error, slide, calls = measure(lymph, folder / "test")
-        figures = [f"{figure:.3f}" for figure in (patch, measure(lymph, folder / "restained")[0], error, slide)]
+        figures = [f"{figure:.4f}" for figure in (patch, measure(lymph, folder / "restained")[0], error, slide)]
         columns = ("Patch AUC", "Restained", "Calibration error", "Slide AUC", "Flagged: tumour, benign")
         print_header("Recipe", "Seconds", *columns, "Unfamiliar: test, subtypes")
         marks = f"{unfamiliar(folder / 'test')}, {unfamiliar(folder / 'subtypes')}"
