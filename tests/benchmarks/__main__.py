@@ -10,6 +10,7 @@ from tests.benchmarks.harness import MAKE_SLIDES, composed
 
 if __name__ == "__main__":
     slides = [composed("large", "large.tif"), composed("large", "aperio.svs", "--style", "aperio")]
+    failed = []
     for name, *words in (
         ["accuracy"],
         ["inference", *sys.argv[1:]],
@@ -22,4 +23,6 @@ if __name__ == "__main__":
         ["outlines"],
         ["wide"],
     ):
-        subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *words], check=True)
+        if subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}", *words]).returncode:
+            failed.append(name)
+    sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -41,7 +41,7 @@ def test_the_main_job(cli, cohort, trained, tmp_path):
         ("embed {slide} --out {tmp} --encoder nonesuch", "no encoder 'nonesuch'"),
         ("embed {slide} --out {slide} --patch-size 32", "Could not write"),
         ("export patches {study} {study}/study.toml --no-sample", "not made by histoview"),
-        ("export reviews {study} {study}/study.toml", "not made by histoview"),
+        ("export reviews {study} {study}/study.toml", "should end in .csv"),
         ("cross-validate detector {study} --out {tmp} --epochs 2", "--epochs is for classifiers"),
         ("amend {study} --class DCIS", "NAME=tumor"),
         ("amend {study} nobody --label x", "no slide named 'nobody'"),

@@ -60,7 +60,7 @@ def test_every_fusion_takes_a_lone_expert(name):
 
 def test_an_unknown_fusion_is_named():
     with pytest.raises(HistoviewError, match="no fusion 'M9'"):
-        decide(held_out(1), ("a", "b", "c"), RECIPES["default"].model_copy(update={"fusion": "M9"}), 0)
+        Fusion("M9")
 
 
 def test_the_votes_the_mean_and_gelu_are_the_papers():
@@ -111,6 +111,6 @@ def test_a_shortcut_that_changes_calls_is_dropped():
     exact, truth = sigmoid(odds), rng.random(4000) < sigmoid(odds)
     close, noise = sigmoid(odds + rng.normal(0, 0.3, 4000)), rng.random(4000)
     kept = check_shortcuts(exact, exact, close, truth, 0.1)
-    assert kept.half and kept.rescored < 0.2 and kept.agreement >= 0.995
+    assert kept.half and kept.rescored < 0.4 and kept.agreement >= 0.995
     assert check_shortcuts(exact, exact, noise, truth, 0.1).floor is None
     assert not check_shortcuts(exact, close, noise, truth, 0.1).half

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from histoview import doctor
+from histoview.encoders.catalog import BUILT_IN
 from histoview.files import user_folder
 from installer import application, bundle
 from installer.commands import main
@@ -77,7 +77,7 @@ def test_update_pulls_the_checkout_and_runs_its_newer_installer(user, python, tm
 def test_a_bundle_installs_with_no_index_and_supplies_the_weights(user, python, offline, tmp_path):
     assert main(["install", "--from", str(offline)]) == 0
     assert python.ran("pip install") == python.ran("--no-index") != []
-    assert {call.split()[-1] for call in python.ran("supplied")} == {f"timm/{name}" for name in doctor._PRETRAINED}
+    assert {call.split()[-1] for call in python.ran("supplied")} == {f"timm/{name}" for name in BUILT_IN.values()}
     assert (tmp_path / "supplied/model.safetensors").read_text() == "weights"
     assert Path(offline, "installer/run.py").exists()
 

@@ -37,8 +37,9 @@ def test_a_failure_costs_only_its_own_job(jobs, step, words):
 
 def test_a_script_that_starts_a_job_is_not_run_again_by_its_worker(tmp_path):
     script = tmp_path / "script.py"
-    script.write_text("from histoview.jobs.worker import Worker\nprint(list(Worker(dict).wait(print)))")
-    assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "['progress']\n"
+    imports = "from histoview.jobs.worker import Worker; from tests.support.steps import count"
+    script.write_text(f"import sys; sys.path = {sys.path}; {imports}; print(Worker(count).wait(id))")
+    assert subprocess.run([sys.executable, script], capture_output=True, text=True).stdout == "6\n"
 
 
 def test_closing_cancels_everything_and_leaves_no_process(jobs):

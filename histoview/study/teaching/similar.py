@@ -86,9 +86,13 @@ def search(index: Index, slide: str, place: shapely.Geometry, top: int = 20, *, 
 
 
 def similar_slides(index: Index, slide: str) -> tuple[SlideMatch, ...]:
-    """By the mean of all their tissue, so a small lesion counts for little."""
-    means, own = unit(index.means), index.numbers[slide]
-    scores = means @ means[own]
+    """By the mean of all their tissue, so a small lesion counts for little.
+
+    The score is a cosine that also falls as the lengths differ, since those tell how much there is of each kind.
+    """
+    means, own = index.means, index.numbers[slide]
+    squares = np.sum(means**2, axis=1)
+    scores = 2 * means @ means[own] / (squares + squares[own] + 1e-12)
     scores[own] = -np.inf
     cases = ((index.slides[number].case, scores[number]) for number in highest(scores, _SLIDES_LISTED))
     return tuple(SlideMatch(case.name, case.record.label, _rounded(score)) for case, score in cases)

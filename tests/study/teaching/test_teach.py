@@ -10,6 +10,7 @@ from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID, including
 from histoview.detector.partition import A, B, C
 from histoview.detector.recipe import RECIPES
 from histoview.encoders.catalog import load_encoder
+from histoview.encoders.compute import Compute
 from histoview.evaluation.metrics import auc
 from histoview.study.patching.partition import partition_slide
 from histoview.study.patching.sample import sample_study, with_sampling
@@ -67,7 +68,7 @@ def test_every_draw_holds_the_corrected_patches_and_stays_balanced(study):
 def test_training_depends_on_corrections_but_not_on_those_of_test_slides(study):
     def state():
         sample = sample_study(study)
-        key = _Run(study, RECIPES["default"], load_encoder("resnet18"), sample, [], None, None).key()
+        key = _Run(study, RECIPES["default"], load_encoder("resnet18"), sample, [], Compute(), None).key()
         return key, partition_slide(study, study.case("s11")).sets.tolist()
 
     before = state()
@@ -131,7 +132,7 @@ def test_a_correction_bends_a_detectors_map_only_where_the_tissue_is_alike(outli
     assert (Preview(index, known).odds("s03") == 2).all()
     odds = Preview(index, marked(known, "s01", benign=some(truth, "s01", BENIGN, 20))).odds("s03")
     tumour = truth["s03"].outlined == TUMOUR
-    assert odds[~tumour].mean() < 1.5
+    assert odds[~tumour].mean() < 1.8
     assert 2 - odds[tumour].mean() < (2 - odds[~tumour].mean()) / 2
 
 

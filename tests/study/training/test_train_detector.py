@@ -74,6 +74,12 @@ def test_without_outlines_it_points_to_the_classifier(own_cohort, tmp_path):
         train_detector(make_study(tmp_path / "study", own_cohort))
 
 
+def test_a_misspelt_fusion_is_refused_before_any_work(study):
+    with pytest.raises(HistoviewError, match="no fusion 'M9'"):
+        train_detector(study, recipe=RECIPES["default"].model_copy(update={"fusion": "M9"}))
+    assert not list(study.cache.rglob("features-*"))
+
+
 def test_a_model_never_replaces_another_kind_of_file(study):
     with pytest.raises(HistoviewError, match="no model"):
         train_detector(study, study.folder / "study.toml")
