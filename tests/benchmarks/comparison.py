@@ -1,4 +1,4 @@
-"""`histoview compare` on the lymph cohort, with every third training slide so that it takes minutes a seed."""
+"""`histoview compare` on the lymph cohort, with every fourth training slide so that it takes minutes a seed."""
 
 import json
 import sys
@@ -14,7 +14,7 @@ def main(seeds=3):
     if not (folder / "study").exists():
         rows = rows_of(lymph / "labels.csv")
         training = sorted((row for row in rows if row["split"] == "train"), key=lambda row: row["label"])
-        kept = training[::3] + [row for row in rows if row["split"] == "test"]
+        kept = training[::4] + [row for row in rows if row["split"] == "test"]
         write_csv(folder / "labels.csv", list(rows[0]), (list(row.values()) for row in kept))
         inputs = ("--labels", folder / "labels.csv", "--annotations", lymph / "annotations", "--patch-size", 96)
         histoview("init", folder / "study", lymph / "slides", *inputs)

@@ -41,7 +41,7 @@ def lymph_lesson():
         chosen = [r for pool in pools for r in rng.choice(pool, count, replace=False)]
         return sorted((f"{lymph}/slides/{r['slide']}.tif", int(r["x"]), int(r["y"]), int(r["tumor"])) for r in chosen)
 
-    return {"sizes": (96, 96), "epochs": 3, "train": drawn("train", 900), "test": drawn("test", 800)}
+    return {"sizes": (96, 96), "epochs": 3, "train": drawn("train", 900), "test": drawn("test", 700)}
 
 
 def pixels_of(rows, spec, path):

@@ -14,6 +14,7 @@ from tests.support.slides import glass, write_slide
 
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 VIT = "vit_small_patch16_224.augreg_in21k_ft_in1k"
+JPEG_2000 = DATA / "jpeg2000.svs"
 MANY = 1000
 
 
@@ -21,13 +22,11 @@ def small():
     return composed("large", "small.tif", "--patches", 512)
 
 
-def jpeg_2000():
-    if not (path := DATA / "jpeg2000.svs").exists():
-        with open_slide(small()) as slide:
-            pixels = slide.read(2, 0, 0, slide.levels[2].width, slide.levels[2].height)
-        lossy = {"compression": "aperio_jp2000_rgb", "compressionargs": {"level": 38, "codecformat": "j2k"}}
-        write_slide(path, pixels, 0.972, downsamples=(1, 4, 16), aperio=True, **lossy)
-    return path
+def write_jpeg_2000():
+    with open_slide(small()) as slide:
+        pixels = slide.read(2, 0, 0, slide.levels[2].width, slide.levels[2].height)
+    lossy = {"compression": "aperio_jp2000_rgb", "compressionargs": {"level": 38, "codecformat": "j2k"}}
+    write_slide(JPEG_2000, pixels, 0.972, downsamples=(1, 4, 16), aperio=True, **lossy)
 
 
 def many_slides():
@@ -54,7 +53,9 @@ def inputs(scratch):
     print_header(*COLUMNS)
     embedding("Aperio's layout", composed("large", "small.svs", "--patches", 512, "--style", "aperio"))
     embedding("resampled to 1.5 µm", small(), "--mpp", 1.5)
-    embedding("JPEG 2000", jpeg_2000())
+    if not JPEG_2000.exists():  # in another process, since a child's peak memory starts from its parent's
+        python("-c", "from tests.benchmarks.wide import write_jpeg_2000; write_jpeg_2000()")
+    embedding("JPEG 2000", JPEG_2000)
     embedding("DenseNet-121", small(), "--encoder", "densenet121", network=["densenet121.tv_in1k"])
     embedding("ViT-S/16", small(), "--encoder", VIT, network=[VIT])
 
