@@ -1,7 +1,9 @@
-"""`histoview compare` on the lymph cohort, with every fourth training slide so that it takes minutes a seed."""
+"""`histoview compare` on the lymph cohort, with every fifth training slide so that it takes minutes a seed."""
 
 import json
+import shutil
 import sys
+from pathlib import Path
 
 from histoview.files import write_csv
 from tests.benchmarks.harness import DATA, composed, histoview, print_header, print_row, rows_of
@@ -14,10 +16,14 @@ def main(seeds=3):
     if not (folder / "study").exists():
         rows = rows_of(lymph / "labels.csv")
         training = sorted((row for row in rows if row["split"] == "train"), key=lambda row: row["label"])
-        kept = training[::4] + [row for row in rows if row["split"] == "test"]
+        kept = training[::5] + [row for row in rows if row["split"] == "test"]
         write_csv(folder / "labels.csv", list(rows[0]), (list(row.values()) for row in kept))
-        inputs = ("--labels", folder / "labels.csv", "--annotations", lymph / "annotations", "--patch-size", 96)
-        histoview("init", folder / "study", lymph / "slides", *inputs)
+        for kind, suffix in (("slides", ".tif"), ("annotations", ".xml")):
+            (folder / kind).mkdir()
+            for path in filter(Path.exists, (lymph / kind / f"{row['slide']}{suffix}" for row in kept)):
+                shutil.copy(path, folder / kind)
+        inputs = ("--labels", folder / "labels.csv", "--annotations", folder / "annotations", "--patch-size", 96)
+        histoview("init", folder / "study", folder / "slides", *inputs)
     run = histoview("compare", folder / "study", "--out", folder / "runs", "--seeds", seeds, "--json")
     print_header("Variant", "Patch AUC", "Slide AUC", "FROC", "Patches in the sample", "Training, s")
     for row in json.loads(run.output)["rows"]:
