@@ -81,3 +81,5 @@ def test_the_command_exports_a_table_and_outlines(study, cli, tmp_path):
     assert (signed["decision"], signed["who"], signed["note"]) == ("signed off", "ann", "'=cmd()")
     outlines = read_outlines(tmp_path / "out-outlines" / "s01.geojson").outlines
     assert [(each.kind, each.geometry.area) for each in outlines] == [("Tumor", 120_000), ("Benign", 16)]
+    (tmp_path / "labels.csv").write_text("slide,label\n")
+    assert "not made by histoview" in cli("export", "reviews", study.folder, tmp_path / "labels.csv").err
