@@ -85,4 +85,4 @@ class Panel:
 
 def view(pixels: np.ndarray, number: int) -> np.ndarray:
     """One of the square's eight symmetries; 0 is the patch as it is."""
-    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if number % 2 else pixels, number // 2 % 4, (1, 2)))
+    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if number % 2 else pixels, number // 2, (1, 2)))

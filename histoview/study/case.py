@@ -190,14 +190,14 @@ def require_distinct(cases: Iterable[Case]) -> list[Case]:
     return list(seen.values())
 
 
-def listed(slides: Iterable[Case | Path | str]) -> list[Case | Path | str]:
+def as_list(slides: Iterable[Case | Path | str]) -> list[Case | Path | str]:
     """A lone path stands for a list of one, not for its letters."""
     return [slides] if isinstance(slides, str | Path) else list(slides)
 
 
 def as_cases(slides: Iterable[Case | Path | str], mpp: float | None = None) -> list[Case]:
     """What a step was given to work on: a study's cases, slides, or folders of slides."""
-    given = listed(slides)
+    given = as_list(slides)
     paths = [each for each in given if not isinstance(each, Case)]
     return require_distinct([*(each for each in given if isinstance(each, Case)), *loose_cases(paths, mpp)])
 

@@ -22,6 +22,8 @@ from histoview.study.models import results_folder
 from histoview.study.prediction.outputs import require_room, write_slides_table
 from histoview.study.study import Study
 
+_TRUTH_COLUMNS = ("slide", "patient", "truth", "fold")
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -87,7 +89,7 @@ def prepared(out: Path | str) -> Path:
     out = Path(out).absolute()
     if out.exists() and not out.is_dir():
         raise HistoviewError(f"{out} is a file. Give a folder to write in.")
-    require_room(out, tables={"truth.csv": "slide,patient,truth,fold"})
+    require_room(out, tables={"truth.csv": _TRUTH_COLUMNS})
     sweep(out)
     return out
 
@@ -99,7 +101,7 @@ def write_evaluation(done: Evaluation, study: Study, commands: Sequence[str], pr
     tested = [(case.record, outcomes[case.name]) for case in study.cases if case.name in outcomes]
     write_csv(
         done.out / "truth.csv",
-        ("slide", "patient", "truth", "fold"),
+        _TRUTH_COLUMNS,
         ((record.name, record.patient, each.truth, each.fold) for record, each in tested),
     )
     with progress.task("Measuring"):

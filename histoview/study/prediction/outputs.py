@@ -1,6 +1,6 @@
 """The files that `predict` writes for people and for other programs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import imagecodecs
@@ -17,17 +17,18 @@ from histoview.study.prediction.results import SlideResult, Summary, read_summar
 
 _SUFFIXES = (".patches.csv", ".geojson", ".png")
 _COLUMNS = ("probability", "attention", "evidence")
+_SLIDE_COLUMNS = ("slide", "status", "label", "probability")
 _ROWS_AT_ONCE = 4096
 
 
-def require_room(folder: Path, names: Iterable[str] = (), tables: Mapping[str, str] | None = None) -> None:
+def require_room(folder: Path, names: Iterable[str] = (), tables: Mapping[str, Sequence[str]] | None = None) -> None:
     """Refuse to write where that would replace a file which histoview did not make.
 
     `tables` gives how further tables' headers start. A slide's `.patches.csv` is written first and removed last,
     so an outline file or picture without one is somebody's own.
     """
-    for name, header in {"slides.csv": "slide,status,label,probability", **(tables or {})}.items():
-        require_replaceable(folder / name, header.split(","))
+    for name, header in {"slides.csv": _SLIDE_COLUMNS, **(tables or {})}.items():
+        require_replaceable(folder / name, header)
     foreign: list[Path] = []
     for name in names:
         table, *others = _paths(folder, name)
@@ -42,7 +43,7 @@ def write_slides_table(path: Path, summaries: Iterable[Summary]) -> None:
     measures = list(dict.fromkeys(name for row in rows for name in row.measures))
     write_csv(
         path,
-        ["slide", "status", "label", "probability", *measures, "unscored", "unfamiliar", "message"],
+        [*_SLIDE_COLUMNS, *measures, "unscored", "unfamiliar", "message"],
         (
             [row.name, row.status, row.label]
             + [_number(value) for value in (row.probability, *map(row.measures.get, measures))]

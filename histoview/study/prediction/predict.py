@@ -13,7 +13,7 @@ from histoview.files import fingerprint, locked, sweep
 from histoview.jobs.batch import Batch, Problem, each
 from histoview.jobs.progress import SILENT, Progress
 from histoview.slides.grid import PatchSpec
-from histoview.study.case import Case, as_cases, listed
+from histoview.study.case import Case, as_cases, as_list
 from histoview.study.intake.feature_files import file_stamp
 from histoview.study.patching.patches import patches_key
 from histoview.study.prediction import outputs
@@ -60,7 +60,7 @@ def predict(
         raise HistoviewError(f"{file.path.name} is a detector. Only a classifier has groups of diagnoses.")
     if group:
         file.card(ClassifierCard).in_group(group)
-    given = listed(slides)
+    given = as_list(slides)
     loose = inputs_for(file, [each for each in given if not isinstance(each, Case)])
     cases, out = as_cases([*(each for each in given if isinstance(each, Case)), *loose]), Path(out).absolute()
 

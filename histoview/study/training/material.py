@@ -30,7 +30,8 @@ def gather_material(
 ) -> Material:
     draws = [sample.sampled]
     wanted = sample.sampled
-    while recipe.fresh_negatives and len(draws) < recipe.epochs_for(np.sum(sample.sets[sample.sampled] == A)):
+    epochs = recipe.epochs_for(np.sum(sample.sets[sample.sampled] == A))
+    while recipe.fresh_negatives and len(draws) < epochs:
         draw = sample.draw(len(draws))
         if np.sum(wanted | draw) * spec.size**2 * 3 > _BYTES_FOR_FRESH_DRAWS:
             break
