@@ -20,7 +20,7 @@ from .study.patching.export import export_patches as export_patches
 from .study.patching.partition import partition_study as partition_study
 from .study.patching.sample import sample_study as sample_study
 from .study.prediction.predict import predict as predict
-from .study.prediction.results import read_result as read_result
+from .study.prediction.result_folder import read_result as read_result
 from .study.study import Study as Study
 from .study.teaching.export_reviews import export_reviews as export_reviews
 from .study.teaching.similar import find_similar as find_similar

@@ -12,7 +12,7 @@ import numpy as np
 
 from histoview.evaluation.metrics import auc, expected_calibration_error
 from histoview.slides.slide import open_slide
-from histoview.study.prediction.results import read_result, read_summaries
+from histoview.study.prediction.result_folder import read_result, read_summaries
 from tests.benchmarks.harness import DATA, composed, histoview, print_header, print_row, rows_of, train_on_lymph
 from tests.support.slides import write_slide
 

@@ -15,7 +15,7 @@ from histoview.evaluation.metrics import auc
 from histoview.jobs.progress import SILENT
 from histoview.slides.grid import PatchSpec
 from histoview.study.patching.features import runtime_for
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from tests.benchmarks.harness import (
     PLAIN,
     composed,

@@ -18,7 +18,8 @@ from histoview.slides.grid import PatchSpec
 from histoview.study.cache import write_arrays
 from histoview.study.patching import features
 from histoview.study.patching.patches import patches_of
-from histoview.study.prediction.results import SlideResult, keep_result
+from histoview.study.prediction.result_folder import keep_result
+from histoview.study.prediction.results import SlideResult
 from histoview.study.settings import Settings, SlideRecord
 from histoview.study.study import Study
 from tests.benchmarks.harness import print_header, print_row

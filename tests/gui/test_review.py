@@ -15,7 +15,8 @@ from histoview.gui.panels.review import wording
 from histoview.gui.shell import review_commands
 from histoview.slides.grid import Grid
 from histoview.study.prediction.heatmap import heatmap_picture
-from histoview.study.prediction.results import SlideResult, keep_result
+from histoview.study.prediction.result_folder import keep_result
+from histoview.study.prediction.results import SlideResult
 from histoview.study.teaching.reviews import read_review
 from tests.support.window import GRID, LEFT, marked_slide
 

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QFileDialog
 from histoview.gui.model.result_maps import DISAGREEMENT, PROBABILITY
 from histoview.study.models import results_folder
 from histoview.study.prediction.predict import predict
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from histoview.study.study import Study
 from histoview.study.training.train_classifier import train_classifier
 from tests.support import steps

@@ -16,7 +16,7 @@ from histoview.gui.panels.train.details import compare
 from histoview.gui.studies.new_study import NewStudy
 from histoview.jobs.progress import Epoch
 from histoview.jobs.worker import Worker
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from histoview.study.study import Study
 from tests.support import steps
 from tests.support.controls import open_tab, push

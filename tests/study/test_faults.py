@@ -14,7 +14,7 @@ from histoview.study.patching.embed import embed
 from histoview.study.patching.sample import sample_study
 from histoview.study.prediction import outputs
 from histoview.study.prediction.predict import predict
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from histoview.study.study import Study
 from tests.support.cohort import SPEC
 

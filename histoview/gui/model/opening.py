@@ -8,7 +8,8 @@ from histoview.errors import HistoviewError
 from histoview.outlines.reading import is_outline_file
 from histoview.slides.pyramid import Pyramid
 from histoview.study.case import Case, loose_cases
-from histoview.study.prediction.results import Summary, is_results, read_summaries
+from histoview.study.prediction.result_folder import is_results, read_summaries
+from histoview.study.prediction.results import Summary
 from histoview.study.settings import SlideRecord
 from histoview.study.study import Study, is_study
 

@@ -72,8 +72,9 @@ class Reviewing(History[Review]):
         if outline := self.selected_outline:
             self.remove([outline])
 
-    def sign_off(self, note: str) -> None:
-        self._commit(Review(self.decisions, SignOff(note, self.who)), self.selected)
+    def sign_off(self, note: str, conclusion: str = "", undecided: int = 0) -> None:
+        signed = SignOff(note, self.who, conclusion=conclusion, undecided=undecided)
+        self._commit(Review(self.decisions, signed), self.selected)
 
     def select(self, index: int | None) -> None:
         if index != self.selected:

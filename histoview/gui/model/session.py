@@ -20,7 +20,8 @@ from histoview.gui.model.view import Box, View, Viewport
 from histoview.slides.pyramid import Pyramid
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
-from histoview.study.prediction.results import SlideResult, Summary, read_result, read_summaries
+from histoview.study.prediction.result_folder import read_result, read_summaries
+from histoview.study.prediction.results import SlideResult, Summary
 from histoview.study.study import Study
 
 if TYPE_CHECKING:

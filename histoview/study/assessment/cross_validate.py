@@ -24,7 +24,7 @@ from histoview.study.models import recipe_named
 from histoview.study.patching.features import bags_of
 from histoview.study.patching.partition import partition_study
 from histoview.study.patching.sample import ENCODER
-from histoview.study.prediction.results import forget_result, read_summaries
+from histoview.study.prediction.result_folder import forget_result, read_summaries
 from histoview.study.settings import units
 from histoview.study.study import Study
 from histoview.study.training.diagnoses import labelled

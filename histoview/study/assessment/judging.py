@@ -27,7 +27,8 @@ from histoview.study.names import is_tumour_label, listed, one_label
 from histoview.study.patching.partition import SlidePartition, is_tumour, partition_study
 from histoview.study.prediction.diagnose import PROBABILITY
 from histoview.study.prediction.predict import predict
-from histoview.study.prediction.results import SlideResult, Summary, read_result
+from histoview.study.prediction.result_folder import read_result
+from histoview.study.prediction.results import SlideResult, Summary
 from histoview.study.study import Study
 
 

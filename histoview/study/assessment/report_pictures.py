@@ -22,7 +22,8 @@ from histoview.slides.overview import resize
 from histoview.slides.slide import Slide
 from histoview.study.assessment.judging import outlined_tumour
 from histoview.study.prediction.heatmap import heatmap_picture
-from histoview.study.prediction.results import SlideResult, read_result
+from histoview.study.prediction.result_folder import read_result
+from histoview.study.prediction.results import SlideResult
 from histoview.study.study import Study
 
 ACROSS = 6

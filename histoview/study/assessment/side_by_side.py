@@ -16,7 +16,7 @@ from histoview.study.assessment.evaluate import cases_to_test
 from histoview.study.assessment.judging import judge, outlined_tumour, scores_of
 from histoview.study.assessment.report_pictures import TissueMap, draw_outline
 from histoview.study.models import results_folder
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from histoview.study.study import Study
 
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import shapely
 
 from histoview.errors import HistoviewError
 from histoview.files import replacing, require_replaceable, write_csv
-from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.slide import Slide
 from histoview.study.prediction.heatmap import heatmap_picture
-from histoview.study.prediction.results import SlideResult, Summary, read_summary
+from histoview.study.prediction.result_folder import read_summary
+from histoview.study.prediction.result_outlines import outlines_of
+from histoview.study.prediction.results import SlideResult, Summary
 
 _SUFFIXES = (".patches.csv", ".geojson", ".png")
 _COLUMNS = ("probability", "attention", "evidence")
@@ -66,7 +66,7 @@ def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None) ->
                 yield list(map(_number, values))
 
     write_csv(table, ["x", "y", "size", *columns], rows())
-    write_outlines(findings, _findings(result), slide)
+    write_outlines(findings, outlines_of(result), slide)
     if slide:
         with replacing(picture) as scratch:
             scratch.write_bytes(imagecodecs.png_encode(heatmap_picture(slide, result), level=1))
@@ -83,23 +83,6 @@ def remove_slide_files(folder: Path, name: str) -> None:
 
 def _paths(folder: Path, name: str) -> list[Path]:
     return [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
-
-
-def _findings(result: SlideResult) -> Iterable[Outline]:
-    """Their class is not plain `Tumor`, so that a model's findings are never read back as the truth."""
-    for rank, lesion in enumerate(result.lesions, 1):
-        measurements = {"score": lesion.score, "peak_probability": lesion.peak}
-        measurements |= {"area_mm2": lesion.area_mm2, "diameter_mm": lesion.diameter_mm}
-        kind = "Predicted tumor (faint)" if lesion.faint else "Predicted tumor"
-        yield Outline(lesion.geometry, kind, f"Finding {rank}", measurements=measurements)
-    for rank, row in enumerate(result.weightiest(), 1):
-        x, y, size = result.squares(row[None])[0]
-        if np.isfinite(size):
-            measurements = {name: float(result.maps[name][row]) for name in ("evidence", "attention")}
-            square = shapely.box(x, y, x + size, y + size)
-            yield Outline(
-                square, f"Evidence for {result.label or 'no call'}", f"Patch {rank}", measurements=measurements
-            )
 
 
 def _number(value: float | None) -> float | None:

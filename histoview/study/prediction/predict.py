@@ -20,15 +20,8 @@ from histoview.study.prediction import outputs
 from histoview.study.prediction.detect import detect
 from histoview.study.prediction.diagnose import diagnose, features_read, inputs_for
 from histoview.study.prediction.request import Request
-from histoview.study.prediction.results import (
-    KEPT,
-    SlideResult,
-    Summary,
-    forget_result,
-    keep_result,
-    read_result,
-    read_summaries,
-)
+from histoview.study.prediction.result_folder import KEPT, forget_result, keep_result, read_result, read_summaries
+from histoview.study.prediction.results import SlideResult, Summary
 
 _RUN: dict[str, Callable[..., SlideResult]] = {"detector": detect, "classifier": diagnose}
 

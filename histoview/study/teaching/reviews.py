@@ -58,6 +58,10 @@ class SignOff:
     when: str = field(default_factory=now)
     outdated: bool = False
     """The decisions have changed since."""
+    conclusion: str = ""
+    """The signer's own, such as "Tumour present". Empty in a sign-off made before these were asked for."""
+    undecided: int = 0
+    """How many of the model's findings had no decision."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from histoview.detector.partition import A, B, C
 from histoview.errors import HistoviewError
 from histoview.study.case import Case
 from histoview.study.patching.partition import partition_slide
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from histoview.study.settings import Settings
 from histoview.study.study import Study
 from histoview.study.teaching.index import Index, spread

@@ -15,7 +15,7 @@ from histoview.study.assessment.evaluate import evaluate
 from histoview.study.assessment.report_slide import report_slide
 from histoview.study.models import results_folder
 from histoview.study.patching.partition import partition_study
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from histoview.study.teaching.reviews import Decision, Review, SignOff
 from histoview.study.training.train_classifier import train_classifier
 from tests.support.bags import study_of_features, write_planted

@@ -13,7 +13,7 @@ from histoview.study.intake.create import plan_study
 from histoview.study.intake.feature_files import FeatureFile, FeaturesError, find_feature_files
 from histoview.study.models import slides_seen
 from histoview.study.prediction.predict import predict
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from histoview.study.training import train_classifier as step
 from histoview.study.training.train_classifier import train_classifier
 from tests.support.bags import planted, study_of_features, write_bag, write_planted

@@ -15,7 +15,8 @@ from histoview.outlines.reading import outlines_beside, read_outlines
 from histoview.slides.grid import PatchSpec
 from histoview.study.patching.embed import embed
 from histoview.study.prediction.predict import predict
-from histoview.study.prediction.results import PartialMap, read_result
+from histoview.study.prediction.result_folder import read_result
+from histoview.study.prediction.results import PartialMap
 from tests.support.cohort import SPEC, lesion_of, lesion_outline, planted_slide
 from tests.support.slides import damage_tile, glass, write_slide
 

@@ -21,7 +21,7 @@ from histoview.study.models import slides_seen
 from histoview.study.patching import features
 from histoview.study.patching.embed import embed
 from histoview.study.prediction.predict import predict
-from histoview.study.prediction.results import read_result
+from histoview.study.prediction.result_folder import read_result
 from histoview.study.training.train_classifier import train_classifier
 from histoview.study.training.train_encoder import FineTunedCard, train_encoder
 from tests.support.cohort import SPEC, lesion_of, lesion_outline, make_study
