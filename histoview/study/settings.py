@@ -21,7 +21,9 @@ class SlideRecord(Frozen):
     name: str
     path: Path | None = None
     identity: str | None = None
-    """A digest of the slide when it was added, by which it is recognised after a move."""
+    """A digest of the slide's files when it was added, by which they are recognised after a move."""
+    image: str | None = None
+    """The `image_identity` of the slide when it was added. Study format 1 did not record it."""
     label: str | None = None
     patient: str | None = None
     site: str | None = None
