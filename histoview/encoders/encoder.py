@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from histoview.encoders.model_file import Card, EncoderCard, ModelFile, Seen, prefixed, write_model
+from histoview.encoders.model_file import Card, EncoderCard, ModelFile, prefixed, write_model
+from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 

@@ -1,7 +1,7 @@
 """A model is one safetensors file: arrays, and a JSON card that says what they are. Opening it runs no code."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,9 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError
-from histoview.files import file_digest, fingerprint, replacing
+from histoview.files import file_digest, replacing
 
 FORMAT = 1
 SUFFIX = ".hvm"
@@ -45,22 +46,6 @@ class EncoderCard(Frozen):
     """Last stages of the architecture that are left out."""
     prefix: str = "encoder."
     """The start of the names of its weights in the file."""
-
-
-class Seen(Frozen):
-    """Salted hashes of the slides and patients that shaped a model, to recognise them without naming them."""
-
-    salt: str
-    hashes: tuple[str, ...]
-
-    @classmethod
-    def of(cls, identities: Iterable[str]) -> "Seen":
-        ordered = sorted(set(identities))
-        salt = fingerprint("salt", ordered)
-        return cls(salt=salt, hashes=tuple(sorted(fingerprint(salt, identity) for identity in ordered)))
-
-    def holds(self, identity: str) -> bool:
-        return fingerprint(self.salt, identity) in self.hashes
 
 
 class Card(Frozen):

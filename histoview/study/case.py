@@ -83,13 +83,6 @@ class Case:
         """Changes when the slide is replaced, or given another resolution."""
         return fingerprint(slide_stamp(self.path), self.given_mpp())
 
-    def identities(self) -> list[str]:
-        """What a model hashes, to know this slide and its patient again."""
-        there = self.record.path and self.record.path.exists()
-        slides = {self.record.identity, slide_identity(self.path) if there else None}
-        patients = [f"patient {self.record.person}"] if self.record.patient else []
-        return [*(f"slide {identity}" for identity in slides if identity), *patients]
-
     @property
     def is_edited(self) -> bool:
         return (self.edits / _OUTLINES).exists()

@@ -1,19 +1,18 @@
 """The models that a study has trained, and the frame that every kind of training runs in."""
 
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from histoview.encoders.model_file import SUFFIX, Card, Kind, ModelFile, Seen
+from histoview.encoders.model_file import SUFFIX, Kind, ModelFile
 from histoview.errors import HistoviewError
 from histoview.files import copy_file, file_digest, locked, sweep, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
 from histoview.study.basis import basis_of, keep_basis
-from histoview.study.case import Case
 from histoview.study.study import Study
 
 R = TypeVar("R")
@@ -58,15 +57,6 @@ def rename_model(model: ModelFile, name: str) -> ModelFile:
 def results_folder(study: Study, model: ModelFile) -> Path:
     """Where a study keeps what a model made of its slides."""
     return study.cache / "results" / model.digest
-
-
-def slides_seen(model: ModelFile, cases: Iterable[Case]) -> list[str]:
-    """Those of `cases` whose slide or patient shaped the model or its encoder."""
-    return seen_among(model.card(Card).seen, cases)
-
-
-def seen_among(seen: Sequence[Seen], cases: Iterable[Case]) -> list[str]:
-    return [case.name for case in cases if any(s.holds(each) for each in case.identities() for s in seen)]
 
 
 def check_destination(out: Path | None) -> None:

@@ -22,7 +22,7 @@ from histoview.outlines.classes import UnknownClassError, folded
 from histoview.outlines.regions import tumour_region
 from histoview.study.case import Case
 from histoview.study.intake.camelyon import LEFT_OUT_OF_FROC
-from histoview.study.models import slides_seen
+from histoview.study.leakage import slides_seen
 from histoview.study.names import is_tumour_label, listed, one_label
 from histoview.study.patching.partition import SlidePartition, is_tumour, partition_study
 from histoview.study.prediction.diagnose import PROBABILITY

@@ -17,7 +17,8 @@ from histoview.encoders.model_file import Card, ModelFile
 from histoview.evaluation.page import Section, Table, Text
 from histoview.files import fingerprint
 from histoview.study.assessment.judging import card_of
-from histoview.study.models import models_of, slides_seen
+from histoview.study.leakage import slides_seen
+from histoview.study.models import models_of
 from histoview.study.study import Study
 
 _ENCODER_FILE = "PATH_OF_THE_ENCODER"

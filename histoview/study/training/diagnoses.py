@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from histoview.encoders.encoder import Encoder
 from histoview.errors import HistoviewError
 from histoview.study.case import Case
-from histoview.study.models import seen_among
+from histoview.study.leakage import seen_among
 from histoview.study.names import listed
 from histoview.study.study import Study
 

@@ -12,14 +12,15 @@ from histoview.classifier.model import Classifier, ClassifierCard, OutOfFold
 from histoview.classifier.recipe import FOLDS, RECIPES, Recipe
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.familiarity import Familiarity
-from histoview.encoders.model_file import Seen
+from histoview.encoders.seen import Seen
 from histoview.evaluation.metrics import macro_auc
 from histoview.evaluation.splits import fold_numbers
 from histoview.files import fingerprint, replacing
 from histoview.jobs.progress import SILENT, Progress
 from histoview.study.cache import RowWriter
 from histoview.study.case import Case
-from histoview.study.models import Training, check_destination, recipe_named, seen_among, trained
+from histoview.study.leakage import seen_among, seen_of
+from histoview.study.models import Training, check_destination, recipe_named, trained
 from histoview.study.settings import units
 from histoview.study.study import Study, changed
 from histoview.study.training.diagnoses import classes_of, groups_of, labelled
@@ -124,8 +125,7 @@ class _Run:
         Classifier(card, self.bags.encoder, projection, network, familiarity).save(path)
 
     def _seen(self) -> tuple[Seen, ...]:
-        own = Seen.of(identity for case in self.cases for identity in case.identities())
-        return *(self.bags.encoder.seen if self.bags.encoder else ()), own
+        return seen_of(self.cases, self.bags.encoder.seen if self.bags.encoder else ())
 
     def _unseen(self, left_out: np.ndarray) -> list[int]:
         """The slides to calibrate on: a member left them out and, if there are any such, so did the encoder."""

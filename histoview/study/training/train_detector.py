@@ -17,12 +17,12 @@ from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.familiarity import Familiarity
-from histoview.encoders.model_file import Seen
 from histoview.encoders.runtime import encode, load_runtime
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.jobs.progress import SILENT, Epoch, Progress
 from histoview.study.cache import array_digest
+from histoview.study.leakage import seen_of
 from histoview.study.models import Training, check_destination, recipe_named, trained
 from histoview.study.patching.partition import SlidePartition, partition_study, total_counts
 from histoview.study.patching.sample import Sample, require_present, sample_study
@@ -133,7 +133,7 @@ class _Run:
         card = DetectorCard(
             kind="detector",
             encoder=start.card.model_copy(update={"prefix": weights_prefix(names[-1])}),
-            seen=(*start.seen, Seen.of(identity for case in cases for identity in case.identities())),
+            seen=seen_of(cases, start.seen),
             patches=settings.patches,
             tissue_sensitivity=settings.tissue_sensitivity,
             recipe=recipe,

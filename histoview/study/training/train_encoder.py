@@ -9,7 +9,7 @@ from histoview.classifier.recipe import ENCODER_RECIPES, EncoderRecipe
 from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.model_file import Card, Seen, write_model
+from histoview.encoders.model_file import Card, write_model
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.jobs.batch import each_slide
@@ -17,6 +17,7 @@ from histoview.jobs.progress import SILENT, Epoch, Progress
 from histoview.slides.grid import PatchSpec
 from histoview.study.cache import array_digest
 from histoview.study.case import Case
+from histoview.study.leakage import seen_of
 from histoview.study.models import Training, check_destination, recipe_named, trained
 from histoview.study.names import listed
 from histoview.study.patching.mosaics import mosaic_of
@@ -68,8 +69,7 @@ def train_encoder(
     learns = np.array([study.splits[case.name] == "train" for case in cases])
     labels = [(case.record.site or "", case.record.label or "") for case in cases]
     cells = _fewer_held_out(list(mosaics.results.values()), learns, its_seed)
-    identities = [identity for case, its in zip(cases, learns, strict=True) if its for identity in case.identities()]
-    seen = (*start.seen, Seen.of(identities))
+    seen = seen_of([case for case, its in zip(cases, learns, strict=True) if its], start.seen)
     inputs = [case.stamp() for case in cases], labels, array_digest(learns, *cells)
     key = fingerprint("encoder", inputs, seen, spec, chosen, start.key, its_seed)
 

@@ -14,7 +14,8 @@ from histoview.jobs.progress import Epoch, Progress
 from histoview.outlines.writing import write_outlines
 from histoview.study.assessment.cross_validate import cross_validate, folds_of
 from histoview.study.assessment.evaluate import evaluate
-from histoview.study.models import models_of, slides_seen
+from histoview.study.leakage import slides_seen
+from histoview.study.models import models_of
 from histoview.study.settings import Settings, SlideRecord
 from histoview.study.study import Study, changed
 from histoview.study.training.train_classifier import train_classifier

@@ -11,7 +11,7 @@ from histoview.encoders.catalog import load_encoder
 from histoview.errors import HistoviewError
 from histoview.study.intake.create import plan_study
 from histoview.study.intake.feature_files import FeatureFile, FeaturesError, find_feature_files
-from histoview.study.models import slides_seen
+from histoview.study.leakage import slides_seen
 from histoview.study.prediction.predict import predict
 from histoview.study.prediction.result_folder import read_result
 from histoview.study.training import train_classifier as step

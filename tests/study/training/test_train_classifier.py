@@ -17,7 +17,7 @@ from histoview.jobs.worker import Worker
 from histoview.outlines.reading import read_outlines
 from histoview.outlines.regions import tumour_region
 from histoview.study.intake.create import create_study, plan_study
-from histoview.study.models import slides_seen
+from histoview.study.leakage import slides_seen
 from histoview.study.patching import features
 from histoview.study.patching.embed import embed
 from histoview.study.prediction.predict import predict

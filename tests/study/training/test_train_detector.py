@@ -8,7 +8,8 @@ from histoview.detector.recipe import RECIPES
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Epoch, Note, Progress
 from histoview.jobs.worker import Worker, WorkerError
-from histoview.study.models import models_of, rename_model, slides_seen
+from histoview.study.leakage import slides_seen
+from histoview.study.models import models_of, rename_model
 from histoview.study.training.train_detector import train_detector
 from tests.support.cohort import make_study
 

@@ -10,7 +10,7 @@ from histoview.errors import SlideError
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case
-from histoview.study.models import slides_seen
+from histoview.study.leakage import slides_seen
 from histoview.study.prediction.results import Summary, percent
 
 
