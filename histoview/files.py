@@ -8,14 +8,21 @@ import platform
 import re
 import shutil
 import uuid
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache, wraps
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 import platformdirs
 import psutil
 
 from histoview.errors import HistoviewError
+
+T = TypeVar("T")
+Move = Callable[[Path, Path], object]
+"""Puts a finished scratch file in its place. For the files that users see, that is `Provenance.move`."""
 
 _HOST = hashlib.sha256(platform.node().encode()).hexdigest()[:8]
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -30,7 +37,7 @@ def user_folder(kind: str) -> Path:
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
+def replacing(path: Path, move: Move = os.replace, *, durable: bool = True) -> Iterator[Path]:
     """Yield a scratch path to write to. It becomes `path` only if the block finishes.
 
     `durable` also waits for the disk, so that the file survives a power cut.
@@ -42,7 +49,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         if durable:
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
-        scratch.replace(path)
+        move(scratch, path)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise HistoviewError(f"Could not write {path}: {cause}.") from error
@@ -71,8 +78,8 @@ def locked(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[N
         lock.release()
 
 
-def copy_file(source: Path, target: Path) -> None:
-    with replacing(target) as scratch:
+def copy_file(source: Path, target: Path, move: Move = os.replace) -> None:
+    with replacing(target, move) as scratch:
         shutil.copyfile(source, scratch)
 
 
@@ -93,8 +100,8 @@ def keep_newest(folder: Path, limit: int) -> None:
                 path.unlink()
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
+def write_text(path: Path, text: str, move: Move = os.replace) -> None:
+    with replacing(path, move) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
@@ -103,8 +110,8 @@ def as_text_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], move: Move = os.replace) -> None:
+    with replacing(path, move) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(map(as_text_cell, header))
         writer.writerows(map(as_text_cell, row) for row in rows)
@@ -128,3 +135,23 @@ def fingerprint(*parts: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+def crc32(file: BinaryIO, before: bytes = b"") -> int:
+    """The checksum of `before` and the rest of the file."""
+    checksum = zlib.crc32(before)
+    while block := file.read(1 << 20):
+        checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def until_changed(read: Callable[[Path], T]) -> Callable[[Path], T]:
+    """Remember what `read` makes of a file for as long as the file stays as it is."""
+    remembered = lru_cache(maxsize=1 << 15)(lambda path, *_: read(path))
+
+    @wraps(read)
+    def read_once(path: Path) -> T:
+        status = path.stat()
+        return remembered(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+    return read_once

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from histoview import extensions
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.model_file import SUFFIX, ModelFile
+from histoview.encoders.model_file import SUFFIX, ModelFile, is_model
 from histoview.errors import HistoviewError
 from histoview.files import file_digest, fingerprint, user_folder
 from histoview.jobs.progress import SILENT, Progress
@@ -48,13 +48,13 @@ def densenet121(progress: Progress = SILENT) -> Encoder:
 
 def is_kept(name: str) -> bool:
     """Whether this built-in encoder loads with no download and no torch."""
-    return kept_path(BUILT_IN[name], True).exists()
+    return is_model(kept_path(BUILT_IN[name], True))
 
 
 def timm_encoder(name: str, progress: Progress = SILENT, *, whole_patch: bool = False) -> Encoder:
     """A timm model with its own preprocessing or, with `whole_patch`, with no resize or crop."""
     kept = kept_path(name, whole_patch)
-    if not kept.exists():
+    if not is_model(kept):
         with progress.task(f"Preparing {name} for its first use"):
             from histoview.encoders.pretrained import from_timm
 
@@ -64,7 +64,7 @@ def timm_encoder(name: str, progress: Progress = SILENT, *, whole_patch: bool = 
 
 def _kimianet(path: Path) -> Encoder:
     kept = kept_path(file_digest(path))
-    if not kept.exists():
+    if not is_model(kept):
         from histoview.encoders.pretrained import from_kimianet
 
         from_kimianet(path).save(kept)

@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from histoview.encoders.checksum import BLANK, is_intact, write_with_checksum
 from histoview.files import replacing
 from histoview.jobs.progress import Epoch
 
@@ -17,14 +18,17 @@ def save(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer, curve: 
     for index, state in optimiser.state_dict()["state"].items():
         tensors |= {f"{index}/{name}": value for name, value in state.items() if value is not None}
     plain = {name: value.cpu().contiguous() for name, value in tensors.items()}
+    header = {"checksum": BLANK, "curve": json.dumps(list(map(astuple, curve)))}
     with replacing(path, durable=False) as scratch:
-        scratch.write_bytes(safetensors.torch.save(plain, {"curve": json.dumps(list(map(astuple, curve)))}))
+        write_with_checksum(scratch, safetensors.torch.save(plain, header))
 
 
 def restore(path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> list[Epoch]:
-    """Load the state into `model` and `optimiser`, and return the epochs done: none if there is no checkpoint."""
+    """Load the state into `model` and `optimiser`, and return the epochs done: none with no sound checkpoint."""
     groups: dict[str, dict[str, torch.Tensor]] = {}
     try:
+        if not is_intact(path):
+            return []
         with safetensors.safe_open(path, "pt") as file:
             curve = [Epoch(*point) for point in json.loads(file.metadata()["curve"])]
             for key in file.offset_keys():

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from histoview.encoders.checksum import BLANK, is_intact, write_with_checksum
 from histoview.encoders.compute import Precision, cores
 from histoview.encoders.encoder import Encoder
 from histoview.errors import HistoviewError
@@ -124,12 +125,13 @@ def quantised(encoder: Encoder, examples: np.ndarray, progress: Progress) -> Gra
 def _kept(source: tuple[object, ...], make: Callable[[], Graph]) -> Graph:
     path = user_folder("cache") / "compiled" / f"{fingerprint(*source, ov.get_version())}.safetensors"
     with contextlib.suppress(OSError, safetensors.SafetensorError):
-        graph = safetensors.numpy.load_file(path)
-        path.touch()
-        return graph
+        if is_intact(path):
+            graph = safetensors.numpy.load_file(path)
+            path.touch()
+            return graph
     made = make()
     with replacing(path, durable=False) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(dict(made)))
+        write_with_checksum(scratch, safetensors.numpy.save(dict(made), {"checksum": BLANK}))
     keep_newest(path.parent, _KEPT_BYTES)
     return made
 

@@ -11,11 +11,13 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from histoview.encoders.checksum import BLANK, is_intact, write_with_checksum
 from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError
 from histoview.files import file_digest, replacing
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 has no checksum."""
 SUFFIX = ".hvm"
 Kind = Literal["detector", "classifier", "encoder"]
 
@@ -65,12 +67,13 @@ CardType = TypeVar("CardType", bound=Card)
 
 def write_model(path: Path, card: Card, arrays: Mapping[str, np.ndarray]) -> None:
     contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    text = json.dumps({"checksum": BLANK} | json.loads(card.model_dump_json()), separators=(",", ":"))
     with replacing(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(contiguous, {"histoview": card.model_dump_json()}))
+        write_with_checksum(scratch, safetensors.numpy.save(contiguous, {"histoview": text}))
 
 
 class ModelFile:
-    """A model on disk. Only its card is read until arrays are asked for. Equal until the file changes."""
+    """A model on disk. Opening it verifies its checksum, and loads only its card. Equal until the file changes."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = path = Path(path).absolute()
@@ -80,12 +83,15 @@ class ModelFile:
         self._stamp = (path, status.st_ino, status.st_size, status.st_mtime_ns)
         with self._opened() as file:
             self._text = file.metadata()["histoview"]
-            version = int(json.loads(self._text)["format"])
+            fields = json.loads(self._text)
+            version = int(fields["format"])
         if version > FORMAT:
             raise HistoviewError(
                 f"{path.name} is in model format {version}, and this histoview reads format {FORMAT}. "
                 "Update histoview to use it."
             )
+        if (version != 1 or "checksum" in fields) and not is_intact(path):
+            raise HistoviewError(f"{path} is damaged: its checksum does not match. Copy it again, or train it again.")
         self.kind = self.card(Card).kind
 
     def __eq__(self, other: object) -> bool:
@@ -125,6 +131,15 @@ class ModelFile:
 
     def _damaged(self) -> HistoviewError:
         return HistoviewError(f"{self.path} is not a histoview model, or it is damaged.")
+
+
+def is_model(path: Path) -> bool:
+    """Whether an undamaged model is there."""
+    try:
+        ModelFile(path)
+    except HistoviewError:
+        return False
+    return True
 
 
 def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -3,13 +3,14 @@
 import hashlib
 import math
 import zipfile
+import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from histoview.files import replacing, sweep
+from histoview.files import crc32, replacing, sweep, until_changed
 
 Arrays = Mapping[str, Any]
 
@@ -32,17 +33,40 @@ def cached(folder: Path | None, kind: str, key: str, compute: Callable[[], Array
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
-    """None if the file is missing, or was cut short by a power cut."""
+    """None if the file is missing or damaged: as a zip file, it has a checksum for each array."""
     try:
-        with np.load(path) as file:
-            return dict(file)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+            return None if file.zip.testzip() else dict(file) or None
+    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         return None
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     with replacing(path, durable=False) as scratch, scratch.open("wb") as file:
         np.savez(file, **arrays)
+
+
+def read_index(rows: Path) -> dict[str, np.ndarray] | None:
+    """The arrays that describe the .npy file `rows`. None if either file is missing or damaged."""
+    index = read_arrays(rows.with_suffix(".npz"))
+    try:
+        if index and "checksum" not in index:  # the first release kept none, so only a cut shows
+            np.load(rows, mmap_mode="r")
+            return index
+        return index if index and index.pop("checksum") == _checksum(rows) else None
+    except (OSError, ValueError, EOFError):
+        return None
+
+
+def write_index(rows: Path, index: Arrays) -> None:
+    """Describe the finished .npy file `rows`, and keep its checksum."""
+    write_arrays(rows.with_suffix(".npz"), {**index, "checksum": _checksum(rows)})
+
+
+@until_changed
+def _checksum(path: Path) -> int:
+    with path.open("rb") as file:
+        return crc32(file)
 
 
 class RowWriter:

@@ -7,12 +7,13 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from histoview.encoders.model_file import SUFFIX, Kind, ModelFile
+from histoview.encoders.model_file import SUFFIX, Kind, ModelFile, is_model
 from histoview.errors import HistoviewError
 from histoview.files import copy_file, file_digest, locked, sweep, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
 from histoview.study.basis import basis_of, keep_basis
+from histoview.study.methods import versioned
 from histoview.study.study import Study
 
 R = TypeVar("R")
@@ -83,7 +84,7 @@ def trained(
 
     `make(work, path)` writes it at `path`. The folder `work` outlives a crash, for checkpoints.
     """
-    work = study.cache / "training" / key
+    work = study.cache / "training" / versioned(kind, key)
     basis = basis_of(Study.open(study.folder), kind) if register else {}  # now: it may be edited meanwhile
     receipt = work.with_suffix(".done")
     with locked(work.with_suffix(".lock"), lambda: progress.note("Waiting: another process is training this model.")):
@@ -92,7 +93,7 @@ def trained(
         path = next((each for each in known if digest and file_digest(each) == digest), None)
         if path is None:
             path = work / f"model{SUFFIX}"
-            if not path.exists():
+            if not is_model(path):
                 sweep(work)
                 make(work, path)
             write_text(receipt, file_digest(path))

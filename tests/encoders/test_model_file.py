@@ -18,7 +18,7 @@ def test_an_encoder_comes_back_whole(tmp_path):
 
 def test_a_newer_format_is_refused_with_both_versions(tmp_path):
     write_model(tmp_path / "model", Card(format=7, kind="encoder", encoder=tiny_encoder().card), {})
-    with pytest.raises(HistoviewError, match=r"format 7.*format 1"):
+    with pytest.raises(HistoviewError, match=r"format 7.*format 2"):
         ModelFile(tmp_path / "model")
 
 
@@ -28,6 +28,18 @@ def test_anything_else_is_no_model(tmp_path, spoil):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(HistoviewError, match="not a histoview model"):
         ModelFile(path)
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [(b"0.7,", b"0.8,"), (b'format\\":2', b'format\\":1'), (b"checksum", b"checksun"), (None, bytes(500))],
+)
+def test_damage_to_the_card_or_the_weights_is_refused(tmp_path, sound, damaged):
+    tiny_encoder().save(tmp_path / "model")
+    whole = (tmp_path / "model").read_bytes()
+    (tmp_path / "copy").write_bytes(whole.replace(sound or whole[-9000:-8500], damaged, 1))
+    with pytest.raises(HistoviewError, match="checksum does not match"):
+        ModelFile(tmp_path / "copy")
 
 
 @pytest.mark.parametrize("fields", [{"architecture": "local-dir:."}, {"arguments": {"checkpoint_path": "x"}}])

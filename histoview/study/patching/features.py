@@ -13,13 +13,14 @@ from histoview.encoders.encoder import Encoder
 from histoview.encoders.feature_rows import FeatureRows
 from histoview.encoders.runtime import Runtime, load_runtime
 from histoview.errors import SlideError
-from histoview.files import fingerprint, replacing, sweep
+from histoview.files import replacing, sweep
 from histoview.jobs.batch import Batch, Problem, each_slide
 from histoview.jobs.progress import SILENT, Progress
 from histoview.slides.grid import PatchSpec
 from histoview.slides.patches import PatchReader
-from histoview.study.cache import RowWriter, array_digest, read_arrays, write_arrays
+from histoview.study.cache import RowWriter, array_digest, read_index, write_index
 from histoview.study.case import Case
+from histoview.study.methods import versioned
 from histoview.study.patching.mosaics import mosaic_of
 from histoview.study.patching.patches import patches_of, scan
 from histoview.study.study import Study
@@ -122,16 +123,17 @@ def bag_of(
                     readable[lacking[part.rows]] = True
         if not readable.any():
             raise SlideError(f"None of the patches of {case.name} could be read.")
-        write_arrays(path.with_suffix(".npz"), {"cells": cells, "readable": readable})
+    write_index(path, {"cells": cells, "readable": readable})
     return Bag(path, cells, readable)
 
 
 def _path(case: Case, spec: PatchSpec, cells: np.ndarray, encoder: Encoder, precision: str) -> Path:
     if case.cache is None:
         raise ValueError("only the slides of a study have a cache")
-    return case.cache / f"features-{fingerprint(case.stamp(), spec, encoder.key, precision)}-{array_digest(cells)}.npy"
+    key = versioned("features", case.stamp(), spec, encoder.key, precision)
+    return case.cache / f"features-{key}-{array_digest(cells)}.npy"
 
 
 def _read(path: Path) -> Bag | None:
-    index = read_arrays(path.with_suffix(".npz")) if path.exists() else None
+    index = read_index(path)
     return Bag(path, index["cells"], index["readable"]) if index else None

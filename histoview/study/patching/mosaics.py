@@ -2,10 +2,10 @@
 
 from histoview.classifier.mosaic import POINTS, Mosaic, colours_of, draw_mosaic
 from histoview.classifier.recipe import MosaicRule
-from histoview.files import fingerprint
 from histoview.slides.grid import PatchSpec
 from histoview.study.cache import Arrays, cached
 from histoview.study.case import Case
+from histoview.study.methods import versioned
 from histoview.study.patching.patches import patches_of
 
 _LONGEST_OVERVIEW = 4096
@@ -22,5 +22,5 @@ def mosaic_of(case: Case, spec: PatchSpec, sensitivity: float, rule: MosaicRule,
         return dict(zip(("clusters", "chosen"), draw_mosaic(colours, rule, seed), strict=True))
 
     return Mosaic(
-        patches.grid, patches.cells, **cached(case.cache, "mosaic", fingerprint(patches.key, rule, seed), draw)
+        patches.grid, patches.cells, **cached(case.cache, "mosaic", versioned("mosaic", patches.key, rule, seed), draw)
     )

@@ -12,7 +12,6 @@ from histoview.detector.corrections import TUMOUR, UNSAID, corrected_sets
 from histoview.detector.partition import count_sets, partition
 from histoview.detector.recipe import PartitionRule
 from histoview.errors import HistoviewError, SlideError, first_faults
-from histoview.files import fingerprint
 from histoview.jobs.batch import Problem, each_slide
 from histoview.jobs.progress import SILENT, Progress
 from histoview.outlines.classes import Role, UnknownClassError, role_of
@@ -22,6 +21,7 @@ from histoview.outlines.outline import Frame, Outline
 from histoview.outlines.regions import tumour_boxes, tumour_region
 from histoview.study.cache import Arrays, cached
 from histoview.study.case import Case
+from histoview.study.methods import versioned
 from histoview.study.names import is_tumour_label, listed
 from histoview.study.patching.patches import Patches, patches_of
 from histoview.study.study import Study
@@ -167,7 +167,7 @@ def _saved_cover(case: Case, patches: Patches, rule: PartitionRule) -> np.ndarra
                 _require_on_tissue(case, tumour_region(outlines, case.classes), patches, slide)
         return {"cover": cover_of(outlines, case.classes, patches, rule)}
 
-    key = fingerprint(patches.key, case.outlines_stamp(), rule.shape, trusted)
+    key = versioned("cover", patches.key, case.outlines_stamp(), rule.shape, trusted)
     return cached(case.cache, "cover", key, measure)["cover"]
 
 

@@ -16,10 +16,9 @@ from histoview.slides.slide import Slide
 from histoview.slides.tissue import Tissue, detect_tissue
 from histoview.study.cache import Arrays, cached
 from histoview.study.case import Case
+from histoview.study.methods import VERSIONS
 
 R = TypeVar("R")
-
-_METHOD = 1  # raise it when tissue detection or the grid changes, so that caches are made again
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def tissue_of(case: Case, slide: Slide, sensitivity: float) -> Tissue:
 
 
 def patches_key(case: Case, spec: PatchSpec, sensitivity: float) -> str:
-    return fingerprint(_METHOD, case.stamp(), spec, sensitivity, case.tissue_stamp())
+    return fingerprint(VERSIONS["patches"], case.stamp(), spec, sensitivity, case.tissue_stamp())
 
 
 def patches_of(case: Case, spec: PatchSpec, sensitivity: float, slide: Slide | None = None) -> Patches:

@@ -11,7 +11,7 @@ from histoview.jobs.progress import Progress
 from histoview.jobs.threads import overlapped
 from histoview.slides.grid import PatchSpec
 from histoview.slides.patches import PatchReader
-from histoview.study.cache import RowWriter, read_arrays, write_arrays
+from histoview.study.cache import RowWriter, read_index, write_index
 from histoview.study.case import Case
 
 _PIXELS_AT_ONCE = 64 * 256 * 256
@@ -21,7 +21,7 @@ def extract(
     path: Path, wanted: Sequence[tuple[Case, np.ndarray]], spec: PatchSpec, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pixels of each case's cells, end to end and mapped from the file `path`, and which could be read."""
-    index = read_arrays(path.with_suffix(".npz")) if path.exists() else None
+    index = read_index(path)
     if index is None:
         total = sum(len(cells) for _, cells in wanted)
         index, row = {"readable": np.zeros(total, bool)}, 0
@@ -38,5 +38,5 @@ def extract(
                         index["readable"][row : row + len(ok)] = ok
                         row += len(ok)
                         task.advance(len(ok))
-            write_arrays(path.with_suffix(".npz"), index)
+        write_index(path, index)
     return np.load(path, mmap_mode="r"), index["readable"]

@@ -14,7 +14,7 @@ from histoview.jobs.batch import each
 from histoview.jobs.progress import Progress
 from histoview.slides.grid import PatchSpec
 from histoview.slides.patches import PatchReader
-from histoview.study.cache import RowWriter, read_arrays, write_arrays
+from histoview.study.cache import RowWriter, read_index, write_index
 from histoview.study.patching.partition import SlidePartition
 from histoview.study.patching.patches import scan
 
@@ -34,7 +34,7 @@ def score_held_out(
     for slide, path in zip(
         slides, each("Scoring held-out slides", step, slides, progress, compute.scheduler), strict=True
     ):
-        index = read_arrays(path.with_suffix(".npz")) or {}
+        index = read_index(path) or {}
         rows = index["rows"]
         if len(rows):
             opinions = Opinions(np.load(path, mmap_mode="r")[: len(rows)], index["probabilities"])
@@ -55,7 +55,7 @@ def _score(
     progress: Progress,
 ) -> Path:
     path = work / f"opinions-{fingerprint(slide.name)}.npy"
-    if path.exists() and read_arrays(path.with_suffix(".npz")):
+    if read_index(path):
         return path
     panel, cells = Panel(experts, spec.size, views, compute, progress), slide.patches.cells
     shape = (len(cells), len(experts), experts[0].encoder.card.dimensions)
@@ -70,8 +70,5 @@ def _score(
             written += len(part.rows)
             rows.append(part.rows)
             probabilities.append(part.value.probabilities)
-        write_arrays(
-            path.with_suffix(".npz"),
-            {"rows": np.concatenate(rows), "probabilities": np.concatenate(probabilities)},
-        )
+    write_index(path, {"rows": np.concatenate(rows), "probabilities": np.concatenate(probabilities)})
     return path
