@@ -117,13 +117,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerows(map(as_text_cell, row) for row in rows)
 
 
-def require_replaceable(path: Path, header: Sequence[str]) -> None:
-    """Refuse to put a table in place of anything but an earlier one whose header starts so."""
-    start = ",".join(header).encode()
-    if path.is_file():
-        with path.open("rb") as file:
-            if not start.startswith(file.read(len(start))):
-                raise HistoviewError(f"{path} was not made by histoview, and would be replaced. Choose another place.")
+def without_folders(text: str, *paths: Path | None) -> str:
+    """`text` with these files called by their names alone, for what is passed on to others."""
+    for folder in (path.parent for path in paths if path and path.parent.name):
+        text = text.replace(f"{folder}{os.sep}", "")
+    return text
 
 
 def fingerprint(*parts: object) -> str:

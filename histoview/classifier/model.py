@@ -11,6 +11,7 @@ from histoview.classifier.focatt import FocAtt, Reading
 from histoview.classifier.recipe import Recipe
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.familiarity import Familiarity
+from histoview.encoders.feature_source import FeatureSource
 from histoview.encoders.model_file import Card, Frozen, ModelFile, prefixed, write_model
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Epoch
@@ -41,6 +42,8 @@ class ClassifierCard(Card):
     curves: tuple[Epoch, ...]
     calibration: Calibration
     out_of_fold: OutOfFold
+    imported: FeatureSource | None = None
+    """What made the imported features that it learnt from."""
 
     @property
     def has_encoder(self) -> bool:

@@ -28,10 +28,11 @@ def patches(
     as_json: options.Json = False,
 ) -> None:
     """Write a row for every tissue patch: its place, split, set, cluster, and whether it is sampled."""
-    from histoview.study.patching.export import export_patches
+    from histoview.study.patching.export import export_patches, require_free_table
     from histoview.study.study import Study
 
     study = Study.open(folder)
+    require_free_table(study, out)
     with shown_progress() as progress:
         drawn = None if no_sample else _drawn(study, seed, device, progress)
         done = export_patches(study, drawn, out, progress=progress)
@@ -49,10 +50,11 @@ def images(
     as_json: options.Json = False,
 ) -> None:
     """Write the sampled patches as PNG files, in a folder for each set."""
-    from histoview.study.patching.export import export_images
+    from histoview.study.patching.export import export_images, require_free_images
     from histoview.study.study import Study
 
     study = Study.open(folder)
+    require_free_images(study, out)
     with shown_progress() as progress:
         drawn = _drawn(study, seed, device, progress)
         count = export_images(study, drawn, out, progress=progress)

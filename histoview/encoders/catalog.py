@@ -38,6 +38,11 @@ def load_encoder(name: str | Path, progress: Progress = SILENT) -> Encoder:
     return timm_encoder(str(name), progress)
 
 
+def encoder_label(name: str) -> str:
+    """What a model may say of the encoder that it was given: of a file, not the folder."""
+    return Path(name).name if Path(name).is_file() else name
+
+
 def resnet18(progress: Progress = SILENT) -> Encoder:
     return timm_encoder(BUILT_IN["resnet18"], progress, whole_patch=True)
 

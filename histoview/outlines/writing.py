@@ -1,12 +1,13 @@
 """Writing outlines for QuPath or ASAP."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import shapely
 
-from histoview.files import write_text
+from histoview.files import Move, write_text
 from histoview.outlines.formats import asap, geojson
 from histoview.outlines.geometry import repaired
 from histoview.outlines.outline import Frame, Outline, OutlineError
@@ -14,13 +15,15 @@ from histoview.outlines.outline import Frame, Outline, OutlineError
 _WRITERS = ((geojson.FORMAT, geojson.as_text), (asap.FORMAT, asap.as_text))
 
 
-def write_outlines(path: Path, outlines: Iterable[Outline], frame: Frame | None = None) -> None:
+def write_outlines(
+    path: Path, outlines: Iterable[Outline], frame: Frame | None = None, move: Move = os.replace
+) -> None:
     """Write GeoJSON or ASAP XML, by the extension. Reading the file with the same `frame` undoes this."""
     for form, as_text in _WRITERS:
         if path.suffix.lower() in form.suffixes:
             origin = frame.bounds[:2] if frame and form.from_bounds else (0, 0)
             placed = (_counted_from(origin, outline) for outline in outlines)
-            write_text(path, as_text([outline for outline in placed if not outline.geometry.is_empty]))
+            write_text(path, as_text([outline for outline in placed if not outline.geometry.is_empty]), move)
             return
     raise OutlineError(f"Could not write {path}: its name must end in .geojson (QuPath) or .xml (ASAP).")
 

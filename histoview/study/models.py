@@ -2,18 +2,20 @@
 
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
 from histoview.encoders.model_file import SUFFIX, Kind, ModelFile, is_model
 from histoview.errors import HistoviewError
-from histoview.files import copy_file, file_digest, locked, sweep, write_text
+from histoview.files import copy_file, file_digest, fingerprint, locked, sweep, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
+from histoview.manifest import Provenance, prepared_folder
 from histoview.study.basis import basis_of, keep_basis
 from histoview.study.methods import versioned
+from histoview.study.sources import study_digests
 from histoview.study.study import Study
 
 R = TypeVar("R")
@@ -60,13 +62,17 @@ def results_folder(study: Study, model: ModelFile) -> Path:
     return study.cache / "results" / model.digest
 
 
-def check_destination(out: Path | None) -> None:
-    """Refuse, before any work, to put a model in place of something that is not one."""
-    if out and out.exists():
-        try:
-            ModelFile(out)
-        except HistoviewError as error:
-            raise HistoviewError(f"{out} exists and is no model that could be replaced. Give a new name.") from error
+def check_destination(study: Study, out: Path | None) -> None:
+    """Refuse, before any work, a place for the model that would cost a file. `trained` looks again, more closely."""
+    if out and not _copy_in(study, out):
+        Provenance("train", {"study": study_digests(study)}).require(out)
+
+
+def _copy_in(study: Study, out: Path) -> Path | None:
+    """The study's own copy of the model at `out`, which makes it safe to replace."""
+    digest = file_digest(out) if is_model(out) else None
+    copies = (model.path for model in models_of(study) if model.digest == digest and not model.path.samefile(out))
+    return next(copies, None) if digest else None
 
 
 def trained(
@@ -83,12 +89,17 @@ def trained(
     """The model that the fingerprint `key` stands for: made now, or found among the study's, and copied to `out`.
 
     `make(work, path)` writes it at `path`. The folder `work` outlives a crash, for checkpoints.
+    An earlier model at `out` is replaced if the study has a copy or, when not registering, if it is of this recipe.
     """
     work = study.cache / "training" / versioned(kind, key)
     basis = basis_of(Study.open(study.folder), kind) if register else {}  # now: it may be edited meanwhile
     receipt = work.with_suffix(".done")
+    training = work.name if register else fingerprint(kind, recipe, study.settings.seed)
+    provenance = Provenance("train", {"study": study_digests(study), "training": [training]})
     with locked(work.with_suffix(".lock"), lambda: progress.note("Waiting: another process is training this model.")):
-        digest = receipt.read_text("utf-8") if receipt.exists() else None
+        digest = receipt.read_text("ascii", "replace") if receipt.exists() else None
+        if out and not (out.is_file() and file_digest(out) == digest):
+            replace(provenance, overwrite=bool(_copy_in(study, out))).require(out)
         known = [model.path for model in models_of(study)] + ([out] if out and out.is_file() else [])
         path = next((each for each in known if digest and file_digest(each) == digest), None)
         if path is None:
@@ -104,8 +115,10 @@ def trained(
         if register:
             keep_basis(study, ModelFile(path), basis)
         if out and out.absolute() != path.absolute():
-            sweep(out.parent)
-            copy_file(path, out)
+            kept = _copy_in(study, out)
+            if kept and file_digest(kept) != file_digest(path):
+                progress.note(f"{out.name} held an earlier model, which the study keeps as {kept}.")
+            copy_file(path, prepared_folder(out.parent) / out.name, replace(provenance, overwrite=bool(kept)).move)
         shutil.rmtree(work, ignore_errors=True)
     return ModelFile(out or path)
 

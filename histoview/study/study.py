@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from histoview.errors import HistoviewError
 from histoview.evaluation.splits import a_fifth
-from histoview.files import locked, write_text
+from histoview.files import fingerprint, locked, user_folder, write_text
 from histoview.study.case import Case
 from histoview.study.names import is_tumour_label
 from histoview.study.settings import FORMAT, Settings, SlideRecord, units
@@ -65,9 +65,12 @@ class Study:
             )
         return cls(folder, _followed(validated(Settings, fields, f"Could not read {folder / FILE}"), folder))
 
-    @property
+    @cached_property
     def cache(self) -> Path:
-        return self.folder / "cache"
+        """That of a read-only study is among the user's own files."""
+        own = self.folder / "cache"
+        is_writable = all(os.access(folder, os.W_OK) for folder in (self.folder, own) if folder.exists())
+        return own if is_writable else user_folder("cache") / "studies" / fingerprint(str(self.folder))
 
     @cached_property
     def cases(self) -> tuple[Case, ...]:

@@ -10,6 +10,7 @@ import h5py
 import pytest
 
 from histoview.errors import HistoviewError
+from histoview.manifest import MANIFEST
 from histoview.study.patching.embed import embed
 from histoview.study.patching.sample import sample_study
 from histoview.study.prediction import outputs
@@ -34,7 +35,7 @@ def room_for(size):
 
 
 def names_in(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.suffix != ".entry")
 
 
 def test_pitfall_27_a_kill_in_the_middle_of_a_write_leaves_nothing_to_clean_up(cohort, tmp_path):
@@ -44,7 +45,8 @@ def test_pitfall_27_a_kill_in_the_middle_of_a_write_leaves_nothing_to_clean_up(c
     finished = (tmp_path / "s01.h5").stat().st_mtime_ns
     assert subprocess.run([sys.executable, "-c", dying, *words]).returncode == 9
     embed(words[1:3], tmp_path, patches=SPEC)
-    assert (names_in(tmp_path), (tmp_path / "s01.h5").stat().st_mtime_ns) == (["s01.h5", "s02.h5"], finished)
+    assert names_in(tmp_path) == [MANIFEST, f"{MANIFEST}/lock", "s01.h5", "s02.h5"]
+    assert (tmp_path / "s01.h5").stat().st_mtime_ns == finished
     with h5py.File(tmp_path / "s02.h5") as file:
         assert file["features"][:].any(axis=1).all()
 

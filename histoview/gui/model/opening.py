@@ -8,7 +8,7 @@ from histoview.errors import HistoviewError
 from histoview.outlines.reading import is_outline_file
 from histoview.slides.pyramid import Pyramid
 from histoview.study.case import Case, loose_cases
-from histoview.study.prediction.result_folder import is_results, read_summaries
+from histoview.study.prediction.result_folder import current_summaries, is_results
 from histoview.study.prediction.results import Summary
 from histoview.study.settings import SlideRecord
 from histoview.study.study import Study, is_study
@@ -39,13 +39,12 @@ def gather(paths: Sequence[Path], results: Path | None = None) -> tuple[Collecti
             (outline_files if is_outline_file(path) else slides).append(path)
     if studies and len(studies) + len(slides) > 1:
         raise HistoviewError(f"{studies[0]} is a study. Open it on its own, without other studies or slides.")
-    summaries = read_summaries(results) if results else {}
-    if studies:
-        study = Study.open(studies[0])
-        return Collection(study.cases, study, results, summaries), outline_files
-    if slides:
-        cases = tuple(loose_cases(slides))
-    else:
+    study = Study.open(studies[0]) if studies else None
+    cases = study.cases if study else tuple(loose_cases(slides))
+    summaries = current_summaries(results, cases) if results else {}
+    if study:
+        return Collection(cases, study, results, summaries), outline_files
+    if not slides:
         cases = tuple(
             Case(SlideRecord.model_construct(name=each.name, path=each.path, mpp=_given(each)))
             for each in summaries.values()

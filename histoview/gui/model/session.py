@@ -20,7 +20,7 @@ from histoview.gui.model.view import Box, View, Viewport
 from histoview.slides.pyramid import Pyramid
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
-from histoview.study.prediction.result_folder import read_result, read_summaries
+from histoview.study.prediction.result_folder import OUT_OF_DATE, current_summaries, read_result
 from histoview.study.prediction.results import SlideResult, Summary
 from histoview.study.study import Study
 
@@ -143,7 +143,8 @@ class Session:
             self.collection_changed.emit()
             self._load_result()
 
-        self._runner.run("results", lambda: read_summaries(folder) if folder else {}, done)
+        cases = self.cases
+        self._runner.run("results", lambda: current_summaries(folder, cases) if folder else {}, done)
 
     def add_summary(self, summary: Summary) -> None:
         """Take up one more slide's result from the folder that is shown."""
@@ -249,8 +250,12 @@ class Session:
             unfamiliar = f"{case.name} is unlike the slides that the model learnt from. Do not rely on its result."
             self._messages.tell(f"{unfamiliar * summary.unfamiliar} {summary.message}".strip(), about_slide=True)
 
+        if summary and summary.status == OUT_OF_DATE:
+            self._take_result(None)
+            return
+
         def read() -> SlideResult | None:
-            result = read_result(folder, case.name)
+            result = read_result(folder, case.name, case.record.path)
             if result and result.maps and not _lies_on(result, slide):
                 raise HistoviewError(f"The result for {case.name} in {folder} is that of a different slide.")
             for lesion in result.lesions if result else ():

@@ -77,7 +77,7 @@ def _report(w: Workspace) -> None:
     def write() -> Path:
         from histoview.study.assessment.report_slide import report_slide
 
-        return report_slide(folder, case.name, out, read_review(case))
+        return report_slide(folder, case.name, out, read_review(case), slide=case.record.path, overwrite=True)
 
     offer = ("Open", partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(out))))
     w.runner.run(("report", out), write, lambda _: w.messages.tell(f"Saved the report as {out}.", offer))
@@ -91,7 +91,7 @@ def _export(w: Workspace) -> None:
 
     if out := ask_where_to_save(w, "Export reviews", "reviews", {"Table": "csv"}):
         w.review.save_now()
-        w.runner.run(("export", out), partial(export_reviews, w.session.cases, out), done)
+        w.runner.run(("export", out), partial(export_reviews, w.session.cases, out, overwrite=True), done)
 
 
 def _can_review(w: Workspace) -> bool:

@@ -3,7 +3,7 @@
 import json
 import statistics
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib import import_module
 from itertools import product
@@ -15,17 +15,23 @@ from histoview.detector.recipe import RECIPES, Recipe
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.model_file import SUFFIX, Frozen, ModelFile
 from histoview.errors import HistoviewError
-from histoview.files import file_digest, write_csv, write_text
+from histoview.files import file_digest, fingerprint, write_csv, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import SILENT, Progress
-from histoview.study.assessment.evaluate import cases_to_test, prepared
+from histoview.manifest import Provenance, prepared_folder
+from histoview.study.assessment.evaluate import cases_to_test, require_free_results
 from histoview.study.assessment.judging import judge, scores_of
-from histoview.study.models import Training, recipe_named
+from histoview.study.basis import basis_of
+from histoview.study.case import Case
+from histoview.study.methods import VERSIONS
+from histoview.study.models import Training, check_destination, recipe_named
 from histoview.study.patching.sample import sample_study
+from histoview.study.sources import study_digests
 from histoview.study.study import Study, changed
 from histoview.study.training.train_detector import following, train_detector
 
 MEASURES = ("patch_auc", "slide_auc", "accuracy", "froc", "calibration_error", "patches", "seconds")
+_TIMING, _STATE = "timing.json", "state of the study"
 
 
 @dataclass(frozen=True)
@@ -101,18 +107,33 @@ def compare(
 ) -> Comparison:
     """Train each variant, or `only` some, with `seeds` seeds from `seed` on, and score each on the test split.
 
-    The tables in `out` grow with every run, and finished runs are kept.
+    The tables in `out` grow with every run, and finished runs are kept, those of other variants and seeds too.
     """
     if seeds < 1:
         raise HistoviewError("A comparison needs at least one seed.")
-    every, out, cases = variants(study), prepared(out), cases_to_test(study, "detector")
+    every, out, cases = variants(study), prepared_folder(out), cases_to_test(study, "detector")
     recipes = [recipe_named(name, every) for name in dict.fromkeys(only or every)]
     first = study.settings.seed if seed is None else seed
+    wanted = [
+        (n, recipe, out / "runs" / f"{recipe.name}-{n}") for n, recipe in product(range(first, first + seeds), recipes)
+    ]
+    table, record, run = out / "comparison.csv", out / "comparison.json", study_digests(study)
+    provenance = Provenance("compare", {"study": run, _STATE: [_state_of(study, cases)]})
+    afresh = _of_study(study)
+    afresh.require(table, record)
+    others = _other_runs(record, {(recipe.name, number) for number, recipe, _ in wanted})
+    if others:
+        provenance.require(record)
+    for *_, folder in wanted:
+        check_destination(study, folder / f"model{SUFFIX}")
+        require_free_results(folder / "results", cases, run)
+        _of_study(study).require(folder / _TIMING)
+    if not provenance.allows(table, record):
+        afresh.remove(table, record)
     done = Comparison(())
-    for number, recipe in progress.each("Comparing", list(product(range(first, first + seeds), recipes))):
-        folder = out / "runs" / f"{recipe.name}-{number}"
+    for number, recipe, folder in progress.each("Comparing", wanted):
         training, seconds = _timed(*following(study, recipe, number), folder, compute, progress)
-        trial = judge(training.model, study, cases, folder / "results", compute, progress)
+        trial = judge(training.model, study, cases, folder / "results", compute, progress, run)
         scores = replace(scores_of([trial]), rounds=0)
         sampled = training.model.card(DetectorCard).counts["sampled"]
         measures = scores.values() | {
@@ -122,10 +143,26 @@ def compare(
         }
         problems = tuple(dict.fromkeys(done.problems + training.problems + trial.problems))
         done = Comparison((*done.runs, Run(recipe.name, number, measures)), problems)
-        rows = done.rows()
-        write_csv(out / "comparison.csv", list(rows[0]), (list(row.values()) for row in rows))
-        write_text(out / "comparison.json", json.dumps(done.as_json(), indent=2))
+        whole = Comparison((*others, *done.runs))
+        rows = whole.rows()
+        write_csv(table, list(rows[0]), (list(row.values()) for row in rows), provenance.move)
+        write_text(record, json.dumps(whole.as_json(), indent=2), provenance.move)
     return done
+
+
+def _other_runs(record: Path, wanted: Collection[tuple[str, int]]) -> list[Run]:
+    runs = json.loads(record.read_bytes() or "{}").get("runs", ()) if record.exists() else ()
+    return [Run(**run) for run in runs if (run["name"], run["seed"]) not in wanted]
+
+
+def _state_of(study: Study, cases: Sequence[Case]) -> str:
+    """Runs can share a table for as long as this stays the same."""
+    tested = [(case.record.identity, case.record.label, case.outlines_stamp()) for case in cases]
+    return fingerprint(basis_of(study, "detector"), tested, VERSIONS)
+
+
+def _of_study(study: Study) -> Provenance:
+    return Provenance("compare", {"study": study_digests(study)})
 
 
 class _Timing(Frozen):
@@ -139,17 +176,17 @@ def _timed(
     study: Study, recipe: Recipe, folder: Path, compute: Compute, progress: Progress
 ) -> tuple[Training, float | None]:
     """What all variants share comes before the clock starts: features, clusters, and loading torch."""
-    path, record = folder / f"model{SUFFIX}", folder / "timing.json"
+    path, record = folder / f"model{SUFFIX}", folder / _TIMING
     sample_study(study, compute=compute, progress=progress)
     import_module("histoview.encoders.training")
     earlier = _Timing.model_validate_json(record.read_bytes()) if record.exists() else None
     had = file_digest(path) if path.exists() else None
     if not had:
-        write_text(record, _Timing().model_dump_json())
+        write_text(record, _Timing().model_dump_json(), _of_study(study).move)
     start = time.monotonic()
     training = train_detector(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
     seconds = _seconds(earlier, had, training.model, time.monotonic() - start)
-    write_text(record, _Timing(model=training.model.digest, seconds=seconds).model_dump_json())
+    write_text(record, _Timing(model=training.model.digest, seconds=seconds).model_dump_json(), _of_study(study).move)
     return training, seconds
 
 

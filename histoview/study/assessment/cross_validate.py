@@ -13,23 +13,26 @@ from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.model_file import SUFFIX
 from histoview.errors import HistoviewError
 from histoview.evaluation.splits import folds as deal
-from histoview.files import copy_file
+from histoview.files import copy_file, fingerprint
 from histoview.jobs.batch import each
 from histoview.jobs.progress import SILENT, Progress
-from histoview.study.assessment.evaluate import Evaluation, prepared, write_evaluation
+from histoview.manifest import Provenance, prepared_folder
+from histoview.study.assessment.evaluate import Evaluation, evaluation_files, require_free_results, write_evaluation
 from histoview.study.assessment.judging import Trial, is_labelled, judge, scores_of
 from histoview.study.assessment.report_rerun import command, recipe_options
 from histoview.study.case import Case
-from histoview.study.models import recipe_named
+from histoview.study.models import check_destination, recipe_named
 from histoview.study.patching.features import bags_of
 from histoview.study.patching.partition import partition_study
 from histoview.study.patching.sample import ENCODER
+from histoview.study.prediction.outputs import slide_files
 from histoview.study.prediction.result_folder import forget_result, read_summaries
 from histoview.study.settings import units
+from histoview.study.sources import study_digests
 from histoview.study.study import Study
 from histoview.study.training.diagnoses import labelled
 from histoview.study.training.train_classifier import train_classifier
-from histoview.study.training.train_detector import train_detector
+from histoview.study.training.train_detector import following, train_detector
 from histoview.study.training.training_bags import training_bags
 
 Recipe = detector.Recipe | classifier.Recipe
@@ -59,23 +62,33 @@ def cross_validate(
     if kind not in ("detector", "classifier"):
         raise HistoviewError(f"A detector or a classifier can be cross-validated, not '{kind}'.")
     recipes: dict[str, Recipe] = {**detector.RECIPES} if kind == "detector" else {**classifier.RECIPES}
-    chosen, out = recipe_named(recipe, recipes), prepared(out)
+    chosen, out = recipe_named(recipe, recipes), prepared_folder(out)
     seed = study.settings.seed if seed is None else seed
     study = study.trying(seed=seed)
     cases = [case for case in study.cases if is_labelled(case, kind)]
     dealt = folds_of(study, cases, folds)
+    rules = following(study, chosen)[1] if isinstance(chosen, detector.Recipe) else chosen
+    its_study, its_recipe = study_digests(study), fingerprint(kind, rules, folds, seed)
+    provenance = Provenance("cross-validate", {"study": its_study, "recipe, seed or number of folds": [its_recipe]})
+    provenance.require(*evaluation_files(out))
+    run = [fingerprint(digest, its_recipe) for digest in its_study]
+    predicted = require_free_results(out / RESULTS, cases, run)
+    for fold in dealt:
+        check_destination(fold.study, _model_path(out, fold))
     if unused := len(study.cases) - len(cases):
         progress.note(f"Slides with no label are left out: {unused:,} of {len(study.cases):,}.")
     _prepare(study, cases, dealt, chosen, compute, progress)
 
-    work = partial(_run, chosen, out, replace(compute, scheduler=None))
+    work = partial(_run, chosen, out, run, replace(compute, scheduler=None))
     trials = tuple(each("Cross-validating", work, dealt, progress, compute.scheduler))
     done = Evaluation(out, trials, scores_of(trials, seed))
     options = ["--folds", str(folds), *recipe_options(chosen), "--seed", str(seed)]
-    write_evaluation(done, study, [command(["cross-validate", kind, study.folder], out, options, compute)], progress)
+    commands = [command(["cross-validate", kind, study.folder.name], out, options, compute)]
+    write_evaluation(done, study, commands, provenance, progress)
     for name in read_summaries(out / RESULTS).keys() - {case.name for case in cases}:
         forget_result(out / RESULTS, name)
-    copy_file(out / "slides.csv", out / RESULTS / "slides.csv")
+        predicted.remove(*slide_files(out / RESULTS, name))
+    copy_file(out / "slides.csv", out / RESULTS / "slides.csv", predicted.move)
     return done
 
 
@@ -114,15 +127,19 @@ def _prepare(
         training_bags(study.trying(patches=recipe.patches or study.settings.patches), cases, recipe, compute, progress)
 
 
-def _run(recipe: Recipe, out: Path, compute: Compute, fold: Fold, progress: Progress) -> Trial:
-    study, path = fold.study, out / "models" / f"fold-{fold.number}{SUFFIX}"
+def _run(recipe: Recipe, out: Path, run: Sequence[str], compute: Compute, fold: Fold, progress: Progress) -> Trial:
+    study, path = fold.study, _model_path(out, fold)
     with _named(fold):
         if isinstance(recipe, detector.Recipe):
             done = train_detector(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
         else:
             done = train_classifier(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
-        trial = judge(done.model, study, study.cases_in("test"), out / RESULTS, compute, progress)
+        trial = judge(done.model, study, study.cases_in("test"), out / RESULTS, compute, progress, run)
     return replace(trial, outcomes=tuple(replace(outcome, fold=fold.number) for outcome in trial.outcomes))
+
+
+def _model_path(out: Path, fold: Fold) -> Path:
+    return out / "models" / f"fold-{fold.number}{SUFFIX}"
 
 
 @contextmanager

@@ -8,18 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from histoview.encoders.compute import DEFAULT, Compute
-from histoview.encoders.model_file import ModelFile
+from histoview.encoders.model_file import Card, ModelFile
 from histoview.errors import HistoviewError
 from histoview.evaluation.scores import Scores
-from histoview.files import sweep, write_csv, write_text
+from histoview.files import write_csv, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import SILENT, Progress
+from histoview.manifest import Provenance, prepared_folder
 from histoview.study.assessment.judging import Trial, is_labelled, judge, scores_of
 from histoview.study.assessment.report import study_report
 from histoview.study.assessment.report_rerun import evaluation_commands
 from histoview.study.case import Case
+from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.models import results_folder
-from histoview.study.prediction.outputs import require_room, write_slides_table
+from histoview.study.prediction.outputs import slide_files, write_slides_table
+from histoview.study.sources import study_digests
 from histoview.study.study import Study
 
 _TRUTH_COLUMNS = ("slide", "patient", "truth", "fold")
@@ -65,12 +68,16 @@ def evaluate(
 
     Patients that the model or its encoder was trained on are refused.
     """
-    file, out = model if isinstance(model, ModelFile) else ModelFile(model), prepared(out)
+    file, out = model if isinstance(model, ModelFile) else ModelFile(model), prepared_folder(out)
+    provenance = evaluation_provenance(file, study, all_slides)
+    provenance.require(*evaluation_files(out))
     cases = cases_to_test(study, file.kind, all_slides)
+    if file.kind == "classifier" and not file.card(Card).encoder.architecture:
+        require_features_unseen(study, cases)
     trials = (judge(file, study, cases, results_folder(study, file), compute, progress),)
     done = Evaluation(out, trials, scores_of(trials, study.settings.seed if seed is None else seed))
     options = ["--all-slides"] * all_slides + ["--seed", str(done.scores.seed)]
-    write_evaluation(done, study, evaluation_commands(file, study, out, options, compute), progress)
+    write_evaluation(done, study, evaluation_commands(file, study, out, options, compute), provenance, progress)
     return done
 
 
@@ -84,26 +91,38 @@ def cases_to_test(study: Study, kind: str, all_slides: bool = False) -> Sequence
     return cases
 
 
-def prepared(out: Path | str) -> Path:
-    """The output folder, checked before any work."""
-    out = Path(out).absolute()
-    if out.exists() and not out.is_dir():
-        raise HistoviewError(f"{out} is a file. Give a folder to write in.")
-    require_room(out, tables={"truth.csv": _TRUTH_COLUMNS})
-    sweep(out)
-    return out
+def evaluation_provenance(model: ModelFile, study: Study, all_slides: bool = False) -> Provenance:
+    slides = "all" if all_slides else "test"
+    return Provenance(
+        "evaluate", {"model": [model.digest], "study": study_digests(study), "choice of slides": [slides]}
+    )
 
 
-def write_evaluation(done: Evaluation, study: Study, commands: Sequence[str], progress: Progress) -> None:
+def evaluation_files(out: Path) -> list[Path]:
+    return [out / name for name in ("slides.csv", "truth.csv", "scores.json", "report.html")]
+
+
+def require_free_results(results: Path, cases: Sequence[Case], run: Sequence[str]) -> Provenance:
+    """Refuse now what `predict` would refuse once a model of the `run` had been trained."""
+    provenance = Provenance("predict", {"model": run})
+    provenance.require(results / "slides.csv", *(path for case in cases for path in slide_files(results, case.name)))
+    return provenance
+
+
+def write_evaluation(
+    done: Evaluation, study: Study, commands: Sequence[str], provenance: Provenance, progress: Progress
+) -> None:
+    slides, truth, scores, report = evaluation_files(done.out)
     by_name = {summary.name: summary for trial in done.trials for summary in trial.summaries}
-    write_slides_table(done.out / "slides.csv", (by_name[case.name] for case in study.cases if case.name in by_name))
+    write_slides_table(slides, (by_name[case.name] for case in study.cases if case.name in by_name), provenance)
     outcomes = {each.name: each for each in done.scores.outcomes}
     tested = [(case.record, outcomes[case.name]) for case in study.cases if case.name in outcomes]
     write_csv(
-        done.out / "truth.csv",
+        truth,
         _TRUTH_COLUMNS,
         ((record.name, record.patient, each.truth, each.fold) for record, each in tested),
+        provenance.move,
     )
     with progress.task("Measuring"):
-        write_text(done.out / "scores.json", json.dumps(done.as_json(), indent=2))
-    write_text(done.report, study_report(study, done.trials, done.scores, done.folds, commands, progress))
+        write_text(scores, json.dumps(done.as_json(), indent=2), provenance.move)
+    write_text(report, study_report(study, done.trials, done.scores, done.folds, commands, progress), provenance.move)

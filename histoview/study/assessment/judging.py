@@ -55,7 +55,13 @@ def is_labelled(case: Case, kind: str) -> bool:
 
 
 def judge(
-    model: ModelFile, study: Study, cases: Sequence[Case], results: Path, compute: Compute, progress: Progress
+    model: ModelFile,
+    study: Study,
+    cases: Sequence[Case],
+    results: Path,
+    compute: Compute,
+    progress: Progress,
+    part_of: Sequence[str] = (),
 ) -> Trial:
     """Predict `cases` into `results`. The truth is read first, so that a fault in it costs no time."""
     card = card_of(model)
@@ -68,14 +74,14 @@ def judge(
     if isinstance(card, DetectorCard):
         rules = study.trying(patches=card.patches, tissue_sensitivity=card.tissue_sensitivity)
         slides = {slide.name: slide for slide in partition_study(rules, cases, progress=progress).slides}
-        batch = predict(model, cases, results, compute=compute, progress=progress)
+        batch = predict(model, cases, results, compute=compute, part_of=part_of, progress=progress)
         outcomes = [
             _detected(case, batch.results[case.name], slides.get(case.name), results)
             for case in progress.each("Comparing with the outlines", cases)
         ]
     else:
         truths = _diagnoses(card, cases)
-        batch = predict(model, cases, results, compute=compute, progress=progress)
+        batch = predict(model, cases, results, compute=compute, part_of=part_of, progress=progress)
         outcomes = [_diagnosed(case, batch.results[case.name], truths.get(case.name), card) for case in cases]
     return Trial(model, results, tuple(batch.results.values()), tuple(outcomes), batch.problems)
 

@@ -4,7 +4,7 @@ import platform
 import shlex
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from histoview.classifier import recipe as classifier
@@ -25,10 +25,11 @@ _ENCODER_FILE = "PATH_OF_THE_ENCODER"
 _PACKAGES = ("histoview", "torch", "timm", "openvino", "scikit-learn", "numpy", "openslide-python", "shapely")
 
 
-def command(words: Sequence[str | Path], out: Path, options: Sequence[str], compute: Compute) -> str:
+def command(words: Sequence[str], out: Path | str, options: Sequence[str], compute: Compute) -> str:
+    """A report is passed on, so its commands give no folders: they run where the study and the model are."""
     chosen = {"--device": compute.device, "--precision": compute.precision}
     more = [word for option in chosen.items() if option[1] != "auto" for word in option]
-    return shlex.join(["histoview", *map(str, words), "--out", str(out), *options, *more])
+    return shlex.join(["histoview", *words, "--out", Path(out).name, *options, *more])
 
 
 def recipe_options(recipe: detector.Recipe | classifier.Recipe) -> list[str]:
@@ -37,7 +38,7 @@ def recipe_options(recipe: detector.Recipe | classifier.Recipe) -> list[str]:
     if isinstance(recipe, classifier.Recipe) and (named := classifier.RECIPES.get(recipe.name)):
         for field in ("encoder", "pooling", "epochs"):
             if (value := getattr(recipe, field)) != getattr(named, field):
-                options += [f"--{field}", str(value)]
+                options += [f"--{field}", _short(value)]
         if recipe.mosaic != named.mosaic:
             options += (
                 ["--mosaic", "--cellularity", str(recipe.mosaic.cellularity)] if recipe.mosaic else ["--no-mosaic"]
@@ -55,8 +56,20 @@ def evaluation_commands(
         if isinstance(card, ClassifierCard) and card.has_encoder:
             recipe = recipe.model_copy(update={"encoder": _encoder_option(model, study)})
         training = [*recipe_options(recipe), "--seed", str(card.seed)]
-        commands.append(command(["train", model.kind, study.folder], model.path, training, Compute(compute.device)))
-    return [*commands, command(["evaluate", model.path, study.folder], out, options, compute)]
+        commands.append(
+            command(["train", model.kind, study.folder.name], model.path, training, Compute(compute.device))
+        )
+    return [*commands, command(["evaluate", _from_study(model.path, study), study.folder.name], out, options, compute)]
+
+
+def _from_study(model: Path, study: Study) -> str:
+    return model.relative_to(study.folder.parent).as_posix() if model.is_relative_to(study.folder) else model.name
+
+
+def _short(value: object) -> str:
+    """A recipe may give its encoder as a path, written on any system."""
+    path = PureWindowsPath(str(value))
+    return path.name if path.root or path.parts[:1] == ("..",) else str(value)
 
 
 def _encoder_option(model: ModelFile, study: Study) -> str:
@@ -66,7 +79,7 @@ def _encoder_option(model: ModelFile, study: Study) -> str:
     if trained_on:
         key = Encoder.inside(model).key
         alike = (each for each in models_of(study) if each.card(Card).seen == trained_on)
-        return next((str(each.path) for each in alike if Encoder.inside(each).key == key), _ENCODER_FILE)
+        return next((_from_study(each.path, study) for each in alike if Encoder.inside(each).key == key), _ENCODER_FILE)
     if not own.final_activation:  # KimiaNet
         return _ENCODER_FILE
     short, whole_patch = own.name.removesuffix(".tv_in1k"), own.input_size in (None, card.recipe.smallest_input)
@@ -92,13 +105,20 @@ def rerun(study: Study, models: Sequence[ModelFile], commands: Sequence[str]) ->
     settings += [(f"Recipe: {name}", _listed(its)) for name, its in nested.items()]
     versions = {name: version(name) for name in _PACKAGES} | {"Python": platform.python_version()}
     settings.append(("Versions", f"{_listed(versions)}; {platform.system()} on {platform.machine()}"))
-    return Section("To run it again", [*(Text(each, "code") for each in commands), Table("", (), settings, labels=2)])
+    return Section(
+        "To run it again",
+        [
+            Text("Folders are left out: add them where they differ."),
+            *(Text(each, "code") for each in commands),
+            Table("", (), settings, labels=2),
+        ],
+    )
 
 
 def _listed(fields: Mapping[str, Any]) -> str:
     def shown(value: Any) -> str:
         if isinstance(value, bool):
             return "yes" if value else "no"
-        return " ".join(value) or "none" if isinstance(value, list) else "none" if value is None else str(value)
+        return " ".join(value) or "none" if isinstance(value, list) else "none" if value is None else _short(value)
 
     return ", ".join(f"{name.replace('_', ' ')} {shown(value)}" for name, value in fields.items())

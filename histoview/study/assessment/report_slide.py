@@ -2,16 +2,31 @@
 
 from pathlib import Path
 
-from histoview.errors import HistoviewError
-from histoview.files import write_text
+from histoview.errors import HistoviewError, SlideError
+from histoview.files import without_folders, write_text
+from histoview.manifest import Provenance, place_of
 from histoview.study.assessment.slide_page import slide_page
+from histoview.study.case import Case
 from histoview.study.names import listed
-from histoview.study.prediction.result_folder import is_results, read_result, read_summaries
-from histoview.study.teaching.reviews import Review
+from histoview.study.prediction.result_folder import is_results, read_result, read_summaries, read_summary
+from histoview.study.prediction.results import Summary
+from histoview.study.settings import SlideRecord
+from histoview.study.teaching.reviews import Review, read_review
 
 
-def report_slide(results: Path | str, name: str, out: Path | str, review: Review | None = None) -> Path:
-    """Write the page for the slide `name`, from the folder that `predict` wrote. It fits one sheet of paper."""
+def report_slide(
+    results: Path | str,
+    name: str,
+    out: Path | str,
+    review: Review | None = None,
+    *,
+    slide: Path | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write the page for the slide `name`, from the folder that `predict` wrote. It fits one sheet of paper.
+
+    `review` is by default the slide's own. `slide` is where the slide is now, if it has moved.
+    """
     results, out = Path(results), Path(out)
     if out.suffix.lower() not in (".html", ".htm"):
         raise HistoviewError(
@@ -19,8 +34,22 @@ def report_slide(results: Path | str, name: str, out: Path | str, review: Review
         )
     if not is_results(results):
         raise HistoviewError(f"{results} holds no results. Give the folder that `histoview predict` wrote.")
-    summaries = read_summaries(results)
-    if not (summary := summaries.get(name) or summaries.get(Path(name).stem)):
-        raise HistoviewError(f"{results} has no result for '{name}'. It has {listed(list(summaries)) or 'none'}.")
-    write_text(out, slide_page(summary, read_result(results, summary.name), review or Review()))
+    if not (summary := read_summary(results, name) or read_summary(results, Path(name).stem)):
+        known = listed(list(read_summaries(results))) or "none"
+        raise HistoviewError(f"{results} has no result for '{name}'. It has {known}.")
+    path, result = slide or summary.path, read_result(results, summary.name, slide)
+    known_as = [*filter(None, [summary.image, path and place_of(path)])] or [summary.name]
+    provenance = Provenance("report", {"model": [summary.model], "slide": known_as}, overwrite)
+    provenance.require(out)
+    shown = {"path": path, "message": without_folders(summary.message, summary.path)}
+    summary, result = summary.model_copy(update=shown), result and result.model_copy(update=shown)
+    write_text(out, slide_page(summary, result, review or _review_of(summary)), provenance.move)
     return out
+
+
+def _review_of(summary: Summary) -> Review:
+    """A slide that cannot be reached has none to show."""
+    try:
+        return read_review(Case(SlideRecord.model_construct(name=summary.name, path=summary.path)))
+    except SlideError:
+        return Review()

@@ -9,6 +9,7 @@ import numpy as np
 
 from histoview.errors import SlideError
 from histoview.evaluation.page import WIDTH, Block, Cell, Gallery, Section, Table, Text, Tiles, picture, render_page
+from histoview.files import without_folders
 from histoview.slides.slide import open_slide
 from histoview.study.assessment.report_pictures import ACROSS, TissueMap, close_up, colours_of
 from histoview.study.prediction.results import PROBABILITY, SlideResult, Summary, percent
@@ -79,7 +80,7 @@ def _pictures(result: SlideResult, height: int) -> list[Block]:
             captions = [f"{n}: at {x + size / 2:.0f}, {y + size / 2:.0f}" for n, (x, y, size) in enumerate(views, 1)]
             close = [close_up(slide, view, caption=text) for view, text in zip(views, captions, strict=True)]
     except SlideError as error:
-        return [Text(f"There are no pictures. {error}", "warning")]
+        return [Text(f"There are no pictures. {without_folders(str(error), result.path)}", "warning")]
     width = tissue.pixels.shape[1] / tissue.scale[0]
     across = f"The picture is {width * result.mpp[0] / 1000:.1f} mm across. " if result.mpp else ""
     whole = picture(tissue.pixels, (WIDTH, height), caption=across + colours_of(result))

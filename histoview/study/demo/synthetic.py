@@ -1,5 +1,6 @@
 """Synthetic slides with known tumour, for the demo, the sample data and tests. No patient is behind them."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import numpy as np
 import shapely
 import tifffile
 
-from histoview.files import replacing, write_csv
+from histoview.files import Move, replacing, write_csv
 from histoview.jobs.progress import SILENT, Progress
+from histoview.manifest import Provenance
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.grid import PatchSpec
@@ -30,9 +32,9 @@ class SyntheticSlide:
     pixels: np.ndarray
     outlines: tuple[Outline, ...]
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, move: Move = os.replace) -> None:
         """Write the pixels as a pyramidal TIFF."""
-        with replacing(path, durable=False) as scratch, tifffile.TiffWriter(scratch) as tiff:
+        with replacing(path, move, durable=False) as scratch, tifffile.TiffWriter(scratch) as tiff:
             for factor in (1, 4):
                 tiff.write(
                     cv2.resize(self.pixels, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA),
@@ -71,16 +73,16 @@ def draw_slide(seed: int | tuple[int, ...] = 0, tumour: bool = True, side: int =
 
 def draw_cohort(folder: Path, seed: int = 0, progress: Progress = SILENT) -> None:
     """Write slides/, annotations/ and labels.csv: 12 training and 4 test slides, the odd ones with tumour."""
-    rows = []
+    rows, move = [], Provenance("demo").move
     for number in progress.each("Drawing synthetic slides", range(1, _SLIDES + 1)):
         name = f"synthetic_{number:02d}"
         slide = draw_slide((seed, number), tumour=number % 2 == 1)
-        slide.save(folder / "slides" / f"{name}.tif")
+        slide.save(folder / "slides" / f"{name}.tif", move)
         if slide.outlines:
-            write_outlines(folder / "annotations" / f"{name}.geojson", slide.outlines)
+            write_outlines(folder / "annotations" / f"{name}.geojson", slide.outlines, move=move)
         split = "test" if number > _SLIDES - _TEST_SLIDES else "train"
         rows.append((name, name, "tumor" if slide.outlines else "normal", split))
-    write_csv(folder / "labels.csv", ("slide", "patient", "label", "split"), rows)
+    write_csv(folder / "labels.csv", ("slide", "patient", "label", "split"), rows, move)
 
 
 def _depth(side: int, centre: np.ndarray, radius: float, rng: np.random.Generator, ragged: float = 0.012) -> np.ndarray:

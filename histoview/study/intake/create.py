@@ -14,6 +14,7 @@ from histoview.jobs.progress import SILENT, Progress
 from histoview.outlines.reading import outline_files
 from histoview.slides.discovery import slide_identity
 from histoview.study.case import Case, loose_cases, require_distinct
+from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.intake.camelyon import recognise
 from histoview.study.intake.feature_files import check_features, find_feature_files
 from histoview.study.intake.labels import LabelRow, LabelTable, match_rows, read_labels
@@ -93,6 +94,7 @@ def create_study(folder: Path | str, plan: Plan, *, update: bool = False, **sett
         if before and wanted != before and not update:
             raise HistoviewError(f"{folder} is a study already. Choose another folder, or give --update to change it.")
         study = Study(folder, wanted)
+        require_features_unseen(study, [case for case in study.cases if case.record.split == "test"])
         earlier = {record.name for record in before.slides} if before else set()
         for case in study.cases:
             if case.name not in earlier:

@@ -3,15 +3,19 @@
 import math
 import pickle
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from histoview.classifier.bags import BLOCK
+from histoview.encoders.feature_source import FeatureSource
+from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError, MissingSlideError, SlideError
 from histoview.files import fingerprint
 from histoview.jobs.batch import Batch, Problem, each_slide
@@ -21,6 +25,7 @@ from histoview.study.cache import array_digest
 from histoview.study.settings import SlideRecord
 
 SUFFIXES = (".h5", ".hdf5", ".pt")
+SEEN = TypeAdapter(tuple[Seen, ...])
 _MOST_CELLS_ACROSS = 4096
 
 
@@ -60,22 +65,29 @@ class FeatureFile:
     name: str
     path: Path
     shape: tuple[int, int]
-    encoder: str | None
+    source: FeatureSource
     """What the file says made it."""
+    seen: tuple[Seen, ...]
+    """What its encoder was trained on, if `embed` wrote the file."""
     slide: str | None
     """The identity of the slide, if `embed` wrote the file."""
 
     @classmethod
     def open(cls, name: str, path: Path) -> "FeatureFile":
-        with _opened(path) as (features, _):
+        with _opened(path) as (features, coords):
             shape, said = tuple(features.shape), getattr(features, "attrs", {})
-            encoder, slide = said.get("encoder"), said.get("slide_identity")
+            source, slide = _source(said, getattr(coords, "attrs", {})), said.get("slide_identity")
+            seen = _seen(said.get("encoder_seen", "[]"))
+            is_vouched_for = "encoder_seen" in said or not (slide and ", fine-tuned (" in (source.encoder or ""))
+        if not is_vouched_for:
+            raise FeaturesError(
+                f"The features of {name} do not say what their encoder was trained on. Run `embed` again."
+            )
         if not math.prod(shape):
             raise FeaturesError(f"The bag of {name} is empty: {path} holds no features.")
         if len(shape) != 2:
             raise FeaturesError(f"The features of {name} have the shape {shape}, and not a row for each patch.")
-        encoder = encoder.decode() if isinstance(encoder, bytes) else encoder and str(encoder)
-        return cls(name, path, shape, encoder, slide if isinstance(slide, str) and slide.isalnum() else None)
+        return cls(name, path, shape, source, seen, slide if isinstance(slide, str) and slide.isalnum() else None)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -128,20 +140,56 @@ def check_features(records: Sequence[SlideRecord], progress: Progress) -> Batch[
     return Batch(batch.results, (*batch.problems, *_mismatches([file for file, _ in batch.results.values()])))
 
 
-def _mismatches(files: Sequence[FeatureFile]) -> list[Problem]:
-    """The files whose features are of another length, or from another encoder, than most."""
-    lengths = _unusual({file.name: file.shape[1] for file in files}, "{} has {} features a patch, where most have {}.")
-    encoders = {file.name: file.encoder for file in files if file.encoder}
-    return list((_unusual(encoders, "The features of {} are from {}, and most are from {}.") | lengths).values())
-
-
-def _unusual(values: Mapping[str, object], message: str) -> dict[str, Problem]:
-    return {
-        name: Problem(name, FeaturesError.status, message.format(name, value, usual))
-        for usual, _ in Counter(values.values()).most_common(1)
-        for name, value in values.items()
-        if value != usual
+def usual_source(files: Sequence[FeatureFile]) -> FeatureSource:
+    """In each respect, what most of the files that say anything say."""
+    said = {
+        field: Counter(filter(None, (getattr(file.source, field) for file in files)))
+        for field in FeatureSource.model_fields
     }
+    return FeatureSource.model_validate({field: its.most_common(1)[0][0] for field, its in said.items() if its})
+
+
+def seen_by_encoders(files: Iterable[FeatureFile]) -> tuple[Seen, ...]:
+    """What the encoders behind these files were trained on."""
+    by_encoder = {file.source.key: file.seen for file in files if file.seen}
+    return tuple(each for seen in by_encoder.values() for each in seen)
+
+
+def _mismatches(files: Sequence[FeatureFile]) -> Iterator[Problem]:
+    """The files whose features are of another length, encoder or scale than most."""
+    usual, lengths = usual_source(files), Counter(file.shape[1] for file in files).most_common(1)
+    for file in files:
+        if file.shape[1] != (length := lengths[0][0]):
+            message = f"{file.name} has {file.shape[1]} features a patch, where most have {length}."
+            yield Problem(file.name, FeaturesError.status, message)
+        elif differ := file.source.differs_from(usual):
+            message = f"The features of {file.name} are from {differ[0]}, and most are from {differ[1]}."
+            yield Problem(file.name, FeaturesError.status, message)
+
+
+def _source(features: Mapping[str, Any], coords: Mapping[str, Any]) -> FeatureSource:
+    """From the attributes that `embed` and TRIDENT write. TRIDENT gives a magnification, where 10x is 1 um a pixel."""
+
+    def text(name: str) -> str | None:
+        value = features.get(name)
+        return value.decode() if isinstance(value, bytes) else None if value is None else str(value) or None
+
+    def number(name: str) -> float | None:
+        with suppress(TypeError, ValueError):
+            return value if 0 < (value := float(coords.get(name, 0))) < math.inf else None
+        return None
+
+    size, power = number("patch_size"), number("target_magnification")
+    mpp = number("mpp") or (power and 10 / power)
+    return FeatureSource(
+        encoder=text("encoder"), key=text("encoder_key"), patch_size=round(size) if size else None, mpp=mpp
+    )
+
+
+@lru_cache(maxsize=4)
+def _seen(text: str) -> tuple[Seen, ...]:
+    """Every file of a cohort has the same long text."""
+    return SEEN.validate_json(text)
 
 
 def _usual_gap(corners: np.ndarray) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 
 from histoview.classifier.bags import Cached, Features
 from histoview.classifier.model import Classifier, ClassifierCard
+from histoview.encoders.feature_source import FeatureSource
 from histoview.encoders.model_file import ModelFile
 from histoview.jobs.progress import Progress
 from histoview.slides.discovery import find_slides
@@ -63,7 +64,7 @@ def diagnose(request: Request, case: Case, slide: Slide | None, progress: Progre
     classifier = _loaded(request.model)
     card = classifier.card
     if path := features_read(request.model, case):
-        file = _matching(FeatureFile.open(case.name, path), card)
+        file = _matching(FeatureFile.open(case.name, path), classifier)
         grid, cells, places = file.places()
         readable = np.ones(len(cells), bool)
         return _result(request, case, file, readable, readable, grid=grid, cells=cells, places=places)
@@ -112,16 +113,19 @@ def _result(
     )
 
 
-def _matching(file: FeatureFile, card: ClassifierCard) -> FeatureFile:
+def _matching(file: FeatureFile, classifier: Classifier) -> FeatureFile:
     """Features of the right length may still be another network's, so a model with an encoder wants its name."""
-    own = card.encoder
+    card, own = classifier.card, classifier.card.encoder
     if file.shape[1] != own.dimensions:
         raise FeaturesError(f"{file.name} has {file.shape[1]} features a patch, and the model takes {own.dimensions}.")
-    if file.encoder != own.name and (card.has_encoder or (file.encoder and own.name)):
-        raise FeaturesError(
-            f"The features of {file.name} are from {file.encoder or 'an unnamed encoder'}, and the model learnt "
-            f"from those of {own.name}."
-        )
     if own.input_size == card.recipe.smallest_input:
         raise FeaturesError(f"The model enlarges its patches, so it needs the slide {file.name}, not its features.")
+    learnt, given = card.imported or FeatureSource(encoder=own.name), file.source
+    if classifier.encoder:
+        learnt = FeatureSource.of(classifier.encoder, card.patches)
+        given = given.model_copy(update={"encoder": given.encoder or "an unnamed encoder"})
+    if differ := given.differs_from(learnt):
+        raise FeaturesError(
+            f"The features of {file.name} are from {differ[0]}, and the model learnt from those of {differ[1]}."
+        )
     return file

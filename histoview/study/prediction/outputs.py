@@ -1,17 +1,16 @@
 """The files that `predict` writes for people and for other programs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 
-from histoview.errors import HistoviewError
-from histoview.files import replacing, require_replaceable, write_csv
+from histoview.files import replacing, without_folders, write_csv
+from histoview.manifest import Provenance
 from histoview.outlines.writing import write_outlines
 from histoview.slides.slide import Slide
 from histoview.study.prediction.heatmap import heatmap_picture
-from histoview.study.prediction.result_folder import read_summary
 from histoview.study.prediction.result_outlines import outlines_of
 from histoview.study.prediction.results import SlideResult, Summary
 
@@ -21,24 +20,7 @@ _SLIDE_COLUMNS = ("slide", "status", "label", "probability")
 _ROWS_AT_ONCE = 4096
 
 
-def require_room(folder: Path, names: Iterable[str] = (), tables: Mapping[str, Sequence[str]] | None = None) -> None:
-    """Refuse to write where that would replace a file which histoview did not make.
-
-    `tables` gives how further tables' headers start. A slide's `.patches.csv` is written first and removed last,
-    so an outline file or picture without one is somebody's own.
-    """
-    for name, header in {"slides.csv": _SLIDE_COLUMNS, **(tables or {})}.items():
-        require_replaceable(folder / name, header)
-    foreign: list[Path] = []
-    for name in names:
-        table, *others = _paths(folder, name)
-        if not (table.exists() or ((summary := read_summary(folder, name)) and summary.has_result)):
-            foreign += filter(Path.exists, others)
-    if foreign:
-        raise HistoviewError(f"{foreign[0]} was not made by histoview, and would be replaced. Choose another folder.")
-
-
-def write_slides_table(path: Path, summaries: Iterable[Summary]) -> None:
+def write_slides_table(path: Path, summaries: Iterable[Summary], provenance: Provenance) -> None:
     rows = list(summaries)
     measures = list(dict.fromkeys(name for row in rows for name in row.measures))
     write_csv(
@@ -48,15 +30,16 @@ def write_slides_table(path: Path, summaries: Iterable[Summary]) -> None:
             [row.name, row.status, row.label]
             + [_number(value) for value in (row.probability, *map(row.measures.get, measures))]
             + ([_number(row.unscored), int(row.unfamiliar)] if row.has_result else [None, None])
-            + [row.message]
+            + [without_folders(row.message, row.path)]
             for row in rows
         ),
+        provenance.move,
     )
 
 
-def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None) -> None:
+def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, provenance: Provenance) -> None:
     """With no slide there is no picture."""
-    table, findings, picture = _paths(folder, result.name)
+    table, findings, picture = slide_files(folder, result.name)
     columns = [name for name in _COLUMNS if name in result.maps]
 
     def rows() -> Iterable[list[object]]:
@@ -65,23 +48,20 @@ def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None) ->
             for values in np.column_stack([result.squares(some), *(result.maps[c][some] for c in columns)]).tolist():
                 yield list(map(_number, values))
 
-    write_csv(table, ["x", "y", "size", *columns], rows())
-    write_outlines(findings, outlines_of(result), slide)
+    write_csv(table, ["x", "y", "size", *columns], rows(), provenance.move)
+    write_outlines(findings, outlines_of(result), slide, provenance.move)
     if slide:
-        with replacing(picture) as scratch:
+        with replacing(picture, provenance.move) as scratch:
             scratch.write_bytes(imagecodecs.png_encode(heatmap_picture(slide, result), level=1))
+    else:
+        provenance.remove(picture)
 
 
 def are_there(folder: Path, result: Summary) -> bool:
-    return all(path.exists() for path in _paths(folder, result.name) if result.path or path.suffix != ".png")
+    return all(path.exists() for path in slide_files(folder, result.name) if result.path or path.suffix != ".png")
 
 
-def remove_slide_files(folder: Path, name: str) -> None:
-    for path in reversed(_paths(folder, name)):
-        path.unlink(missing_ok=True)
-
-
-def _paths(folder: Path, name: str) -> list[Path]:
+def slide_files(folder: Path, name: str) -> list[Path]:
     return [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
 
 

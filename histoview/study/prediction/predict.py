@@ -1,28 +1,42 @@
 """The step `predict`: a model's result for each slide, as files in a folder."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 from histoview.classifier.model import ClassifierCard
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.model_file import Card, ModelFile
-from histoview.errors import HistoviewError, SlideError
-from histoview.files import fingerprint, locked, sweep
+from histoview.errors import HistoviewError, MissingSlideError, SlideError
+from histoview.files import locked, sweep, user_folder, without_folders
 from histoview.jobs.batch import Batch, Problem, each
 from histoview.jobs.progress import SILENT, Progress
+from histoview.manifest import Provenance, place_of, prepared_folder
+from histoview.slides.discovery import slide_identity
 from histoview.slides.grid import PatchSpec
+from histoview.slides.identity import image_identity
 from histoview.study.case import Case, as_cases, as_list
 from histoview.study.intake.feature_files import file_stamp
+from histoview.study.methods import VERSIONS, versioned
 from histoview.study.patching.patches import patches_key
-from histoview.study.prediction import outputs
+from histoview.study.prediction import first_release, outputs
 from histoview.study.prediction.detect import detect
 from histoview.study.prediction.diagnose import diagnose, features_read, inputs_for
 from histoview.study.prediction.request import Request
-from histoview.study.prediction.result_folder import KEPT, forget_result, keep_result, read_result, read_summaries
+from histoview.study.prediction.result_folder import (
+    KEPT,
+    forget_result,
+    is_of,
+    keep_result,
+    read_summaries,
+    stored_result,
+)
 from histoview.study.prediction.results import SlideResult, Summary
+from histoview.study.sources import slide_digests
+from histoview.study.study import is_study
 
+_TABLE = "slides.csv"
 _RUN: dict[str, Callable[..., SlideResult]] = {"detector": detect, "classifier": diagnose}
 
 
@@ -40,11 +54,13 @@ def predict(
     group: str | None = None,
     each_expert: bool = False,
     first: tuple[float, float] | None = None,
+    part_of: Sequence[str] = (),
     progress: Progress = SILENT,
 ) -> Batch[Summary]:
     """Score `slides`: files, folders, a study's cases or feature files. Current results in `out` are kept.
 
     Every slide gets a summary, the bad ones too. `read_result(out, name)` gives a slide's maps and lesions.
+    `part_of` has the digests of a larger run, such as a cross-validation, whose models share the folder.
     """
     file = model if isinstance(model, ModelFile) else ModelFile(model)
     if file.kind not in _RUN:
@@ -55,25 +71,24 @@ def predict(
         file.card(ClassifierCard).in_group(group)
     given = as_list(slides)
     loose = inputs_for(file, [each for each in given if not isinstance(each, Case)])
-    cases, out = as_cases([*(each for each in given if isinstance(each, Case)), *loose]), Path(out).absolute()
+    cases, out = as_cases([*(each for each in given if isinstance(each, Case)), *loose]), prepared_folder(out)
 
-    work = partial(_predict_slide, Request(file, compute, group, each_expert, first), file.digest, out)
-    outputs.require_room(out, (case.name for case in cases))
-    sweep(out)
+    run = _Run(Request(file, compute, group, each_expert, first), file.digest, out, tuple(part_of))
+    run.require_free(cases)
     sweep(out / KEPT)
-    summaries = {}
-    for summary in each("Predicting", work, cases, progress, compute.scheduler, Case.is_small):
+    summaries, problems = {}, []
+    for summary, message in each("Predicting", run.predict, cases, progress, compute.scheduler, Case.is_small):
         summaries[summary.name] = summary
+        problems += [Problem(summary.name, summary.status, message)] * (summary.status != "ok")
         progress.publish(summary)
     with locked(out / KEPT / "lock"):
         earlier = {
             name: s for name, s in read_summaries(out).items() if s.model == file.digest and name not in summaries
         }
-        outputs.write_slides_table(out / "slides.csv", (earlier | summaries).values())
+        outputs.write_slides_table(out / _TABLE, (earlier | summaries).values(), run.provenance())
     if unfamiliar := sum(summary.unfamiliar for summary in summaries.values()):
         progress.note(f"Unlike the model's training data, so not to be relied on: {unfamiliar} of {len(cases)} slides.")
-    problems = tuple(Problem(s.name, s.status, s.message) for s in summaries.values() if s.status != "ok")
-    return Batch(summaries, problems)
+    return Batch(summaries, tuple(problems))
 
 
 def result_key(model: ModelFile, case: Case, precision: str = "auto", group: str | None = None) -> str:
@@ -81,32 +96,97 @@ def result_key(model: ModelFile, case: Case, precision: str = "auto", group: str
     card = model.card(_GridCard)
     imported = features_read(model, case)
     source = file_stamp(imported) if imported else patches_key(case, card.patches, card.tissue_sensitivity)
-    return fingerprint(model.digest, source, precision, group)
+    return versioned("prediction", model.digest, source, precision, group)
 
 
-def _predict_slide(request: Request, digest: str, out: Path, case: Case, progress: Progress) -> Summary:
-    try:
-        key = result_key(request.model, case, request.compute.precision, request.group)
-        kept = read_result(out, case.name)
-        lacks_experts = kept and request.each_expert and not kept.experts
+@dataclass(frozen=True)
+class _Run:
+    request: Request
+    digest: str
+    out: Path
+    part_of: tuple[str, ...]
+
+    def provenance(self, case: Case | None = None) -> Provenance:
+        """Of a slide's files, or of the table. Another precision or group is the same model's, and replaces."""
+        sources = {"model": [self.digest, *self.part_of]}
+        sources |= {"slide of this name": [*slide_digests(case), *self.part_of]} if case else {}
+        return Provenance("predict", sources, overwrite=_is_cache(self.out))
+
+    def require_free(self, cases: Sequence[Case]) -> None:
+        """Only the files that will be written matter: a user may do as they like with those of a current result."""
+        table = self.out / _TABLE
         if (
-            kept
-            and (kept.key, kept.path) == (key, case.record.path)
-            and outputs.are_there(out, kept)
-            and not lacks_experts
+            table.is_file()
+            and not self.provenance().knows(table)
+            and (model := first_release.model_of_table(table, self.out / KEPT))
         ):
-            return kept.summary()
-        if not (kept and kept.key == key):  # a current one stays, in case this run is cut short
-            forget_result(out, case.name)
-        with case.open() if case.record.path or not features_read(request.model, case) else nullcontext() as slide:
-            result = _RUN[request.model.kind](request, case, slide, progress)
-            result = result.model_copy(update={"key": key, "model": digest})
-            outputs.write_slide_files(out, result, slide)
-        keep_result(out, result)
-        return result.summary()
-    except SlideError as error:
-        failed = Summary(name=case.name, path=case.record.path, status=error.status, model=digest, message=str(error))
-        if error.status != "missing" or not read_result(out, case.name):  # its drive may only be unplugged
-            outputs.remove_slide_files(out, case.name)
-            keep_result(out, failed)
-        return failed
+            Provenance("predict", {"model": [model]}).adopt(table)
+        self.provenance().require(table)
+        for case in cases:
+            files = outputs.slide_files(self.out, case.name)
+            if (there := list(filter(Path.exists, files))) and not self._is_left_alone(case):
+                provenance = self.provenance(case)
+                if unknown := [path for path in there if not provenance.knows(path)]:
+                    self._adopt(case, unknown)
+                provenance.require(*files)
+
+    def predict(self, case: Case, progress: Progress) -> tuple[Summary, str]:
+        """The summary, and its message with the paths in full."""
+        request, out = self.request, self.out
+        try:
+            key = self._key(case)
+            if kept := self._finished(case, key):
+                return kept, kept.message
+            with case.open() if case.record.path or not features_read(request.model, case) else nullcontext() as slide:
+                origin = {"key": key, "model": self.digest, "method": VERSIONS["prediction"]}
+                origin |= {"image": image_identity(case.path), "file": slide_identity(case.path)} if slide else {}
+                result = _RUN[request.model.kind](request, case, slide, progress).model_copy(update=origin)
+                provenance = self.provenance(case)
+                provenance.require(*outputs.slide_files(out, case.name))  # another process may have come between
+                forget_result(out, case.name)
+                outputs.write_slide_files(out, result, slide, provenance)
+            keep_result(out, result)
+            return result.summary(), result.message
+        except SlideError as error:
+            path, message = case.record.path, without_folders(str(error), case.record.path, case.record.features)
+            failed = Summary(name=case.name, path=path, status=error.status, model=self.digest, message=message)
+            if error.status != "missing" or not stored_result(out, case.name):  # its drive may only be unplugged
+                self.provenance(case).remove(*outputs.slide_files(out, case.name))
+                keep_result(out, failed)
+            return failed, str(error)
+
+    def _key(self, case: Case) -> str:
+        return result_key(self.request.model, case, self.request.compute.precision, self.request.group)
+
+    def _finished(self, case: Case, key: str) -> Summary | None:
+        kept = stored_result(self.out, case.name)
+        if not (kept and (kept.key, kept.path) == (key, case.record.path) and outputs.are_there(self.out, kept)):
+            return None
+        if self.request.each_expert and not kept.experts:
+            return None
+        return kept.summary()
+
+    def _is_left_alone(self, case: Case) -> bool:
+        try:
+            return self._finished(case, self._key(case)) is not None
+        except SlideError as error:
+            return isinstance(error, MissingSlideError)
+
+    def _adopt(self, case: Case, files: Sequence[Path]) -> None:
+        """Enter in the manifest those that the first release wrote, and that nobody has changed."""
+        kept = stored_result(self.out, case.name)
+        if not kept or kept.image:
+            return
+        here = case.record.path
+        is_other = kept.path and not (here and is_of(self.out, kept, here))
+        slide = [place_of(kept.path)] if kept.path and is_other else slide_digests(case)
+        for path in files:
+            if first_release.is_unchanged(path, kept):
+                Provenance("predict", {"model": [kept.model], "slide of this name": slide}).adopt(path)
+
+
+def _is_cache(out: Path) -> bool:
+    """Whether these are results that histoview keeps for itself, in a study's cache or in the user's."""
+    results = out.parent
+    in_study = results.parts[-2:] == ("cache", "results") and is_study(results.parents[1])
+    return in_study or any(out.is_relative_to(user_folder("cache").absolute() / its) for its in ("results", "studies"))

@@ -1,17 +1,27 @@
-"""Keeping results in their folder, for the window and for later runs."""
+"""Keeping results in their folder, and reading them back for the image that they are of."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 
+from histoview.errors import HistoviewError, SlideError
 from histoview.files import write_text
+from histoview.slides.discovery import slide_identity
+from histoview.slides.identity import image_identity
 from histoview.study.cache import read_arrays, write_arrays
+from histoview.study.case import Case
 from histoview.study.patching.patches import grid_from
+from histoview.study.prediction.first_release import is_picture_of
 from histoview.study.prediction.results import SlideResult, Summary
 
 KEPT = ".histoview"
+OUT_OF_DATE = "out of date"
 _MAP = "map "
+
+
+class StaleResultError(HistoviewError):
+    """The slide is not the image that was scored."""
 
 
 def is_results(folder: Path) -> bool:
@@ -30,7 +40,59 @@ def read_summaries(folder: Path) -> dict[str, Summary]:
     return {summary.name: summary for summary in found if summary}
 
 
-def read_result(folder: Path, name: str) -> SlideResult | None:
+def current_summaries(folder: Path, cases: Iterable[Case] = ()) -> dict[str, Summary]:
+    """The summaries to show beside `cases`, or beside their own slides. That of another image says only so."""
+    paths = {case.name: case.record.path for case in cases}
+
+    def current(summary: Summary) -> Summary:
+        path = paths.get(summary.name) or summary.path
+        if not (path and summary.has_result) or _seems_same(folder, summary, path) or is_of(folder, summary, path):
+            return summary
+        message = _stale(summary.name)
+        return Summary(name=summary.name, path=summary.path, status=OUT_OF_DATE, model=summary.model, message=message)
+
+    return {name: current(summary) for name, summary in read_summaries(folder).items()}
+
+
+def read_result(folder: Path | str, name: str, slide: Path | None = None) -> SlideResult | None:
+    """The result for `name`, or None if there is none.
+
+    Raises `StaleResultError` if `slide`, by default the file that was scored, now holds another image.
+    """
+    result = stored_result(Path(folder), name)
+    if result and (path := slide or result.path) and not is_of(Path(folder), result, path):
+        raise StaleResultError(_stale(name))
+    return result
+
+
+def is_of(folder: Path, summary: Summary, path: Path) -> bool:
+    """Whether the slide at `path` is the image that was scored. One that cannot be read shows nothing, and passes."""
+    try:
+        if summary.image or not summary.path:
+            return summary.image in (None, image_identity(path))
+        result = stored_result(folder, summary.name)
+        said = is_picture_of(folder / f"{summary.name}.png", result, path) if result else None
+        return _seems_same(folder, summary, path) if said is None else said
+    except SlideError:
+        return True
+
+
+def _seems_same(folder: Path, summary: Summary, path: Path) -> bool:
+    """By the file alone, which is quick enough for a long list."""
+    try:
+        if summary.file:
+            return summary.file == slide_identity(path)
+        return path == summary.path and path.stat().st_ctime <= (folder / KEPT / f"{summary.name}.json").stat().st_mtime
+    except (OSError, SlideError):
+        return True
+
+
+def _stale(name: str) -> str:
+    return f"The result for {name} is out of date: it is that of a different slide of this name. Score it again."
+
+
+def stored_result(folder: Path, name: str) -> SlideResult | None:
+    """As it was kept, whatever has become of its slide."""
     summary = read_summary(folder, name)
     arrays: Mapping[str, np.ndarray] | None = read_arrays(folder / KEPT / f"{name}.npz")
     if not (summary and summary.has_result and arrays):

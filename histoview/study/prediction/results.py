@@ -24,6 +24,12 @@ class Summary(Frozen):
     model: str = ""
     """The digest of the model's file."""
     key: str = ""
+    method: int = 1
+    """The version of the method that gave it: see `study.methods`."""
+    image: str | None = None
+    """The identity of the image that was scored. The first release recorded none."""
+    file: str | None = None
+    """A digest of the slide's file, which is quicker to compare."""
     label: str | None = None
     """An incomplete slide is never labelled benign."""
     probability: float | None = None

@@ -1,38 +1,54 @@
 """The step `export reviews`: decisions and sign-offs as a table, and as outlines for QuPath."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from histoview.errors import HistoviewError
-from histoview.files import require_replaceable, write_csv
+from histoview.errors import HistoviewError, SlideError
+from histoview.files import write_csv
 from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import SILENT, Progress
+from histoview.manifest import Provenance, place_of
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.study.case import Case, as_cases
+from histoview.study.sources import slide_digests
 from histoview.study.teaching.confirmed import diameter_mm, size_class
 from histoview.study.teaching.reviews import Decision, Review, read_review
 
 _HEADER = ("slide", "decision", "origin", "who", "when", "x", "y", "width", "height", "diameter_mm", "class", "note")
+_STEP = "export reviews"
 _Row = dict[str, object]
 
 
 def export_reviews(
-    slides: Iterable[Case | Path | str], out: Path | str, *, progress: Progress = SILENT
+    slides: Iterable[Case | Path | str], out: Path | str, *, overwrite: bool = False, progress: Progress = SILENT
 ) -> Batch[list[_Row]]:
     """Write the table `out`, and `NAME.geojson` for each slide with decisions in a folder named after it.
 
-    The results are each slide's rows: one for a decision, and one for a sign-off.
+    The results are each slide's rows: one for a decision, and one for a sign-off. `overwrite` is for the table alone.
     """
     out = Path(out)
     if out.suffix.lower() != ".csv":
         raise HistoviewError(f"The reviews are a table, so {out.name} should end in .csv.")
-    require_replaceable(out, _HEADER)
-    work = partial(_export_slide, out.with_name(f"{out.stem}-outlines"))
-    batch = each_slide("Exporting reviews", work, as_cases(slides), progress)
-    write_csv(out, _HEADER, ([row.get(name) for name in _HEADER] for rows in batch.results.values() for row in rows))
+    cases, folder = as_cases(slides), out.with_name(f"{out.stem}-outlines")
+    places = {place_of(path) for case in cases if (path := case.record.path or case.record.features)}
+    known_as = [*places, *filter(None, (case.record.identity for case in cases))]
+    provenance = Provenance(_STEP, {"set of slides": known_as}, overwrite)
+    provenance.require(out)
+    for case in cases:
+        with suppress(SlideError):  # the batch reports it
+            if (path := folder / f"{case.name}.geojson").exists() and read_review(case).decisions:
+                _provenance(case).require(path)
+    batch = each_slide("Exporting reviews", partial(_export_slide, folder), cases, progress)
+    rows = ([row.get(name) for name in _HEADER] for its in batch.results.values() for row in its)
+    write_csv(out, _HEADER, rows, provenance.move)
     return batch
+
+
+def _provenance(case: Case) -> Provenance:
+    return Provenance(_STEP, {"slide of this name": slide_digests(case)})
 
 
 def _export_slide(folder: Path, case: Case, progress: Progress) -> list[_Row]:
@@ -40,9 +56,9 @@ def _export_slide(folder: Path, case: Case, progress: Progress) -> list[_Row]:
     if review.decisions:
         with case.open() as slide:
             mpp = slide.mpp
-            write_outlines(path, map(_outline, review.decisions), slide)
-    else:
-        path.unlink(missing_ok=True)
+            write_outlines(path, map(_outline, review.decisions), slide, _provenance(case).move)
+    elif path.exists():
+        _provenance(case).remove(path)
     return [{"slide": case.name, **row} for row in _rows(review, mpp)]
 
 

@@ -1,6 +1,7 @@
 """A preview of what corrections teach: the light head, fitted on what is known of the indexed slides."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from histoview.detector.partition import A, B, C
 from histoview.errors import HistoviewError
 from histoview.study.case import Case
 from histoview.study.patching.partition import partition_slide
-from histoview.study.prediction.result_folder import read_result
+from histoview.study.prediction.result_folder import StaleResultError, read_result
 from histoview.study.settings import Settings
 from histoview.study.study import Study
 from histoview.study.teaching.index import Index, spread
@@ -51,7 +52,9 @@ def known_of(index: Index, case: Case, results: Path | None = None) -> Known:
             outlined[sets == A], outlined[np.isin(sets, (B, C))] = TUMOUR, BENIGN
     except HistoviewError:
         pass  # outlines that training would refuse teach nothing here either
-    odds, result = None, read_result(results, case.name) if results else None
+    odds, result = None, None
+    with suppress(StaleResultError):
+        result = read_result(results, case.name, case.record.path) if results else None
     if result and "probability" in result.maps and result.grid == slide.grid:
         odds = logit(result.grid.raster(result.cells, result.maps["probability"]).flat[slide.cells]).astype(np.float32)
     return Known(outlined, corrections(case, slide.grid, slide.cells), odds, case.record.split == "test", has_tumour)

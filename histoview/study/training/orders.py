@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -83,10 +84,14 @@ def forget_order(folder: Path, order: Order) -> None:
 
 
 def evaluate_in_study(folder: Path, model: ModelFile, compute: Compute, *, progress: Progress) -> Report:
-    """`evaluate`, into the study's folder `reports`."""
-    from histoview.study.assessment.evaluate import evaluate
+    """`evaluate`, into the study's folder `reports`, under a name that no other model's report has."""
+    from histoview.study.assessment.evaluate import evaluate, evaluation_files, evaluation_provenance
 
-    done = evaluate(model, Study.open(folder), folder / "reports" / model.path.stem, compute=compute, progress=progress)
+    study = Study.open(folder)
+    provenance = evaluation_provenance(model, study)
+    places = (folder / "reports" / f"{model.path.stem}{f'-{number}' if number > 1 else ''}" for number in count(1))
+    out = next(place for place in places if provenance.allows(*evaluation_files(place)))
+    done = evaluate(model, study, out, compute=compute, progress=progress)
     return Report(done.report, done.problems)
 
 

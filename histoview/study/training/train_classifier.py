@@ -45,7 +45,7 @@ def train_classifier(
     Test slides are not read.
     """
     out = Path(out) if out else None
-    check_destination(out)
+    check_destination(study, out)
     recipe, settings = recipe_named(recipe, RECIPES), study.settings
     study = study.trying(patches=recipe.patches or settings.patches, seed=settings.seed if seed is None else seed)
     cases = labelled(study)
@@ -113,6 +113,7 @@ class _Run:
             groups=groups_of(self.cases),
             patches=settings.patches,
             tissue_sensitivity=settings.tissue_sensitivity,
+            imported=self.bags.imported,
             recipe=recipe,
             seed=settings.seed,
             curves=tuple(curve),
@@ -125,11 +126,11 @@ class _Run:
         Classifier(card, self.bags.encoder, projection, network, familiarity).save(path)
 
     def _seen(self) -> tuple[Seen, ...]:
-        return seen_of(self.cases, self.bags.encoder.seen if self.bags.encoder else ())
+        return seen_of(self.cases, self.bags.seen)
 
     def _unseen(self, left_out: np.ndarray) -> list[int]:
         """The slides to calibrate on: a member left them out and, if there are any such, so did the encoder."""
-        known = set(seen_among(self.bags.encoder.seen, self.cases) if self.bags.encoder else ())
+        known = set(seen_among(self.bags.seen, self.cases))
         numbers = np.flatnonzero(left_out).tolist()
         if not (fresh := [number for number in numbers if self.cases[number].name not in known]):
             self.progress.note("The encoder has seen every slide there is to calibrate on: expect overconfidence.")

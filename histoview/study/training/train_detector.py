@@ -13,7 +13,7 @@ from histoview.detector.model import Detector, DetectorCard, weights_prefix
 from histoview.detector.partition import A, B, C
 from histoview.detector.recipe import RECIPES, Recipe
 from histoview.detector.shortcuts import with_shortcuts
-from histoview.encoders.catalog import load_encoder
+from histoview.encoders.catalog import encoder_label, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.familiarity import Familiarity
@@ -46,7 +46,7 @@ def train_detector(
 ) -> Training:
     """Train, or go on training, a detector; keep it in the study and copy it to `out`. Test slides are not read."""
     out = Path(out) if out else None
-    check_destination(out)
+    check_destination(study, out)
     if not any(record.path for record in study.settings.slides):
         raise HistoviewError("A detector learns from pixels, and this study has only features. Train a classifier.")
     study, recipe = following(study, recipe_named(recipe, RECIPES), seed)
@@ -136,7 +136,7 @@ class _Run:
             seen=seen_of(cases, start.seen),
             patches=settings.patches,
             tissue_sensitivity=settings.tissue_sensitivity,
-            recipe=recipe,
+            recipe=recipe.model_copy(update={"encoder": encoder_label(recipe.encoder)}),
             seed=settings.seed,
             experts=names,
             counts=self.sample.counts() | {"held-out": total_counts(self.held_out)},

@@ -50,7 +50,7 @@ def train_encoder(
 ) -> Training:
     """Its file is an encoder like any other. Held-out patients give the curve alone; test slides are not read."""
     out = Path(out) if out else None
-    check_destination(out)
+    check_destination(study, out)
     chosen, settings = recipe_named(recipe, ENCODER_RECIPES), study.settings
     spec, its_seed = chosen.patches or settings.patches, settings.seed if seed is None else seed
     cases = labelled(study)
@@ -104,7 +104,7 @@ def train_encoder(
         )
         write_model(path, card, encoder.arrays())
 
-    model = trained(study, key, "encoder", chosen.name, out, make, progress, register=register)
+    model = trained(study.trying(seed=its_seed), key, "encoder", chosen.name, out, make, progress, register=register)
     return Training(model, mosaics.problems)
 
 

@@ -18,9 +18,10 @@ def named(home):
 
 
 @pytest.mark.parametrize("tuned", [False, True])
-def test_the_reports_command_trains_the_same_classifier(study, named, cli, tmp_path, tuned):
+def test_the_reports_command_trains_the_same_classifier(study, named, cli, tmp_path, monkeypatch, tuned):
     encoder = str(train_encoder(study, tmp_path / "tuned.hvm").model.path) if tuned else None
     model = train_classifier(study, tmp_path / "c.hvm", recipe=Recipe(name="default", encoder=encoder, epochs=2)).model
     words = shlex.split(evaluation_commands(model, study, tmp_path, [], DEFAULT)[0])
-    assert words[words.index("--encoder") + 1] == (str(study.folder / "models/tuned.hvm") if tuned else "densenet121")
+    assert words[words.index("--encoder") + 1] == ("study/models/tuned.hvm" if tuned else "densenet121")
+    monkeypatch.chdir(tmp_path)
     assert "not trained again" in cli(*words[1:]).err

@@ -24,7 +24,7 @@ from histoview.gui.panels.train.report import show_report
 from histoview.gui.shell.choosers import ask_for_slides, ask_where_to_save
 from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
-from histoview.study.models import check_destination, rename_model
+from histoview.study.models import rename_model
 from histoview.study.training.orders import Report, evaluate_in_study
 
 _MOST_ROWS = 5
@@ -158,10 +158,6 @@ class ModelList(QWidget):
     def _export(self) -> None:
         workspace, source = self._workspace, self._file.path
         if path := ask_where_to_save(workspace, "Export model", source.stem, {"histoview model": SUFFIX[1:]}):
-
-            def export() -> None:
-                check_destination(path)
-                copy_file(source, path)
-
+            export = partial(copy_file, source, path)
             told = f"Saved {path}. It needs no study, and holds no slide's or patient's name."
             workspace.runner.run(("export", path), export, lambda _: workspace.messages.tell(told), in_order=True)
