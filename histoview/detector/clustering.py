@@ -1,7 +1,8 @@
 """k-means on a subset, then one streamed pass that gives every patch its cluster and its dispersion."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
 
 import cv2
 import numpy as np
@@ -36,6 +37,17 @@ class Clustering:
         return np.bincount(self.cluster, values, len(self.centroids)) / self.sizes().clip(1)
 
 
+@dataclass(frozen=True, eq=False)
+class Region:
+    """What a cluster holds, whichever patches there are: the features nearest to centroid `number` (a Voronoi cell)."""
+
+    centroids: np.ndarray
+    number: int
+
+    def is_of(self, clustering: Clustering) -> bool:
+        return np.array_equal(self.centroids, clustering.centroids)
+
+
 def cluster(
     parts: Sequence[FeatureRows],
     rule: SamplingRule,
@@ -68,6 +80,34 @@ def cluster(
     deviation = dispersion - plain.means(dispersion)[labels]
     z = deviation / np.sqrt(plain.means(deviation**2)).clip(1e-9)[labels]
     return Clustering(centroids, labels, dispersion, z.astype(np.float32))
+
+
+def nearest(parts: Sequence[FeatureRows], centroids: np.ndarray) -> np.ndarray:
+    assign = _Assigner(centroids, "euclidean", 0)
+    return np.concatenate([assign(job.read())[0] for job in _jobs(parts)])
+
+
+def numbering(clustering: Clustering, regions: Mapping[int, Region]) -> list[int]:
+    """The number of each cluster, once `regions` have theirs."""
+    own = {region.number: number for number, region in regions.items() if region.is_of(clustering)}
+    free = (number for number in count() if number not in regions)
+    return [own[each] if each in own else next(free) for each in range(len(clustering.centroids))]
+
+
+def set_apart(
+    clustering: Clustering, regions: Mapping[int, Region], assigned: Callable[[np.ndarray], np.ndarray]
+) -> Clustering:
+    """With each region as the cluster of its number. `assigned` gives each patch's nearest of some centroids."""
+    numbers = numbering(clustering, regions)
+    earlier = {number: region for number, region in regions.items() if not region.is_of(clustering)}
+    if not numbers or (not earlier and numbers == list(range(len(numbers)))):
+        return clustering
+    centroids = np.zeros((max([*numbers, *earlier]) + 1, clustering.centroids.shape[1]), np.float32)
+    centroids[numbers], labels = clustering.centroids, np.array(numbers, np.int16)[clustering.cluster]
+    for number, region in earlier.items():
+        centroids[number] = region.centroids[region.number]
+        labels[assigned(region.centroids) == region.number] = number
+    return replace(clustering, centroids=centroids, cluster=labels)
 
 
 def k_means(rows: np.ndarray, k: int, seed: int) -> np.ndarray:

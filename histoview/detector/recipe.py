@@ -22,7 +22,7 @@ class SamplingRule(Frozen):
     distance: Literal["jensen-shannon", "euclidean"] = "jensen-shannon"
     quota: Literal["dispersion", "equal"] = "dispersion"
     leave_out: tuple[str, ...] = ()
-    """Clusters that are never drawn from, such as "B3"."""
+    """Clusters that are never drawn from, such as "B3". A study keeps what each of its own held when chosen."""
 
 
 class Recipe(Frozen):

@@ -41,8 +41,8 @@ def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
         return None
 
 
-def write_arrays(path: Path, arrays: Arrays) -> None:
-    with replacing(path, durable=False) as scratch, scratch.open("wb") as file:
+def write_arrays(path: Path, arrays: Arrays, *, durable: bool = False) -> None:
+    with replacing(path, durable=durable) as scratch, scratch.open("wb") as file:
         np.savez(file, **arrays)
 
 

@@ -15,6 +15,7 @@ from histoview.errors import HistoviewError
 from histoview.evaluation.splits import a_fifth
 from histoview.files import fingerprint, locked, user_folder, write_text
 from histoview.study.case import Case
+from histoview.study.left_out import before_change
 from histoview.study.names import is_tumour_label
 from histoview.study.settings import FORMAT, Settings, SlideRecord, units
 
@@ -133,6 +134,8 @@ class Study:
         return study
 
     def save(self) -> None:
+        if self.settings.sampling.leave_out and is_study(self.folder):
+            before_change(self.folder, Study.open(self.folder).settings)
         fields = self.settings.model_dump(mode="json", exclude={"slides"}) | {"folder": str(self.folder)}
         slides = [record.model_dump(mode="json", exclude_defaults=True) for record in self.settings.slides]
         write_text(self.folder / FILE, tomli_w.dumps(fields | {"slides": slides}))

@@ -1,31 +1,32 @@
 """The step `sample`: cluster B and C of the training patients, and draw as many of each as there are in A."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from histoview.detector import sampling
-from histoview.detector.clustering import Clustering, cluster
+from histoview.detector.clustering import Clustering
 from histoview.detector.corrections import including
-from histoview.detector.partition import NONE, SET_NAMES, A, B, C, count_sets
+from histoview.detector.partition import NONE, SET_NAMES, A, count_sets
 from histoview.detector.recipe import SamplingRule
 from histoview.encoders.catalog import is_kept, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.errors import HistoviewError, MissingSlideError
-from histoview.files import fingerprint
 from histoview.jobs.batch import Batch, Problem
 from histoview.jobs.progress import SILENT, Progress
-from histoview.study.cache import array_digest, cached
+from histoview.study import left_out
 from histoview.study.names import listed
+from histoview.study.patching.clusters import Fit
 from histoview.study.patching.features import Bag, bags_of, cached_bag
 from histoview.study.patching.partition import SlidePartition, partition_study
+from histoview.study.settings import Settings
 from histoview.study.study import Study, changed
 
 ENCODER = "resnet18"
-_CLUSTER_SEED = 0  # not the study's: a new seed then redraws at once, and the clusters left out keep their meaning
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Sample:
     """For the sets B and C, in the order of their patches."""
     rule: SamplingRule
     seed: int
+    fit: Fit
     problems: tuple[Problem, ...] = ()
 
     @cached_property
@@ -92,10 +94,14 @@ class Sample:
 
 def sample_study(study: Study, *, compute: Compute = DEFAULT, progress: Progress = SILENT) -> Sample:
     """Sample by the study's own rule and seed. Partitions and encodes whatever is not current."""
-    slides, problems = _useful_slides(study, progress)
-    encoded = bags_of(study, [slide.case for slide in slides], ENCODER, compute, progress)
-    require_present(encoded.problems)
-    return _sample(study, slides, Batch(encoded.results, problems + encoded.problems), progress)
+
+    def fitted(study: Study) -> Sample:
+        slides, problems = _useful_slides(study, progress)
+        encoded = bags_of(study, [slide.case for slide in slides], ENCODER, compute, progress)
+        require_present(encoded.problems)
+        return _sample(study, slides, Batch(encoded.results, problems + encoded.problems), progress)
+
+    return _leaving_out(study, fitted(study), fitted)
 
 
 def cached_sample(
@@ -105,15 +111,28 @@ def cached_sample(
 
     `without` names slides that are known to be past encoding.
     """
+    fitted = partial(_from_cache, compute, progress, without)
+    try:
+        return _leaving_out(study, fitted(study), fitted)
+    except _NotEncodedError:
+        return None
+
+
+class _NotEncodedError(HistoviewError):
+    def __str__(self) -> str:
+        return "Some slides have yet to be encoded."
+
+
+def _from_cache(compute: Compute, progress: Progress, without: Collection[str], study: Study) -> Sample:
     slides, problems = _useful_slides(study, progress)
     if not is_kept(ENCODER):
-        return None
+        raise _NotEncodedError
     encoder, bags = load_encoder(ENCODER), {}
     for slide in slides:
         if bag := cached_bag(slide.case, study.settings.patches, slide.patches.cells, encoder, compute.precision):
             bags[slide.name] = bag
         elif slide.name not in without:
-            return None
+            raise _NotEncodedError
     return _sample(study, slides, Batch(bags, problems), progress)
 
 
@@ -121,21 +140,23 @@ def resample(study: Study, sample: Sample, *, progress: Progress = SILENT) -> Sa
     """The same patches by the study's present rule and seed. Only a new k or distance clusters them again."""
     rule, before = study.settings.sampling, sample.rule
     if (rule.clusters, rule.distance) != (before.clusters, before.distance):
-        sample = replace(sample, clusterings=_clusterings(study, sample.bags, sample.sets, progress))
-    return replace(sample, rule=rule, seed=study.settings.seed)
+        sample = replace(sample, fit=Fit.of(study, sample.bags, sample.sets, progress))
+    fitted = partial(_from_cache, DEFAULT, progress, {problem.slide for problem in sample.problems})
+    return _leaving_out(study, replace(sample, rule=rule, seed=study.settings.seed), fitted)
 
 
 def with_sampling(study: Study, seed: int | None = None, **changes: Any) -> Study:
-    """Save changes to the sampling rule. A new k numbers the clusters anew, so none stays left out."""
-    before = study.settings
-    seed = before.seed if seed is None else seed
-    if changes.get("clusters", before.sampling.clusters) != before.sampling.clusters:
-        changes.setdefault("leave_out", ())
-    rule = changed(before.sampling, **changes)
+    """Save changes to the sampling rule. A cluster that is left out stays so, even under a new k."""
+    before = study.settings.sampling
+    rule = changed(before, **changes)
     sampling.sampler_named(rule.method)
-    if unknown := set(rule.leave_out) - {f"{name}{number}" for name in "BC" for number in range(rule.clusters)}:
-        raise HistoviewError(f"There is no cluster {min(unknown)}. They run from B0 and C0 to C{rule.clusters - 1}.")
-    return study.set(sampling=rule, seed=seed)
+    known = set(before.leave_out)
+    for name in "BC":
+        count = rule.clusters + sum(each.startswith(name) for each in before.leave_out)
+        known |= {f"{name}{number}" for number in range(count)}
+    if unknown := set(rule.leave_out) - known:
+        raise HistoviewError(f"There is no cluster {min(unknown)}. They run from B0 and C0 to C{count - 1}.")
+    return study.set(sampling=rule, seed=study.settings.seed if seed is None else seed)
 
 
 def require_present(problems: tuple[Problem, ...]) -> None:
@@ -160,19 +181,37 @@ def _sample(study: Study, useful: Sequence[SlidePartition], encoded: Batch[Bag],
     bags = tuple(encoded.results.values())
     sets = [np.where(bag.readable, slide.sets, np.uint8(NONE)) for slide, bag in zip(slides, bags, strict=True)]
     every = np.concatenate([np.empty(0, np.uint8), *sets])
-    clusterings = _clusterings(study, bags, every, progress)
-    return Sample(slides, bags, every, clusterings, study.settings.sampling, study.settings.seed, encoded.problems)
+    fit, settings = Fit.of(study, bags, every, progress), study.settings
+    return Sample(slides, bags, every, fit.clusterings, settings.sampling, settings.seed, fit, encoded.problems)
 
 
-def _clusterings(study: Study, bags: Sequence[Bag], sets: np.ndarray, progress: Progress) -> dict[int, Clustering]:
-    rule, by_slide = study.settings.sampling, np.split(sets, np.cumsum([len(bag.cells) for bag in bags]))
+def _leaving_out(study: Study, sample: Sample, fitted: Callable[[Study], Sample]) -> Sample:
+    """A cluster that is known by its number alone is first looked up in the study as it was when it was chosen."""
+    folder = study.folder
+    if set(study.settings.sampling.leave_out) != left_out.names_kept(folder) and os.access(folder, os.W_OK):
+        saved = Study.open(folder).settings
+        for then in filter(None, (left_out.earlier_settings(folder), saved)):
+            if names := set(then.sampling.leave_out).intersection(saved.sampling.leave_out) - left_out.names_kept(
+                folder
+            ):
+                is_same = _clustered_by(then) == _clustered_by(study.settings)
+                (sample if is_same else _as_chosen(study, then, fitted)).fit.keep_left_out(study, names)
+        left_out.keep_only(folder, saved.sampling.leave_out)
+    return replace(sample, clusterings=sample.fit.arranged(study))
 
-    def clustering(which: int) -> Clustering:
-        parts = [bag.rows(its == which) for bag, its in zip(bags, by_slide, strict=False)]
-        key = fingerprint([bag.path.name for bag in bags], array_digest(sets == which), rule.clusters, rule.distance)
-        title = f"Clustering {SET_NAMES[which]}"
-        return Clustering(
-            **cached(study.cache, "clusters", key, lambda: vars(cluster(parts, rule, _CLUSTER_SEED, progress, title)))
-        )
 
-    return {which: clustering(which) for which in (B, C)}
+def _clustered_by(settings: Settings) -> tuple[Settings, int]:
+    return settings.model_copy(update={"sampling": None, "seed": 0}), settings.sampling.clusters
+
+
+def _as_chosen(study: Study, then: Settings, fitted: Callable[[Study], Sample]) -> Sample:
+    moved = {record.identity: record.path for record in study.settings.slides if record.identity}
+    slides = tuple(each.model_copy(update={"path": moved.get(each.identity or "", each.path)}) for each in then.slides)
+    try:
+        return fitted(Study(study.folder, then.model_copy(update={"slides": slides})))
+    except _NotEncodedError:
+        raise
+    except HistoviewError as error:
+        raise HistoviewError(
+            f"What the left-out clusters held cannot be found. {error} {left_out.CHOOSE_AGAIN}"
+        ) from error

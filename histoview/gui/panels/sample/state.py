@@ -142,8 +142,6 @@ class Sampling:
         self._become("current")
         if survey is not before:
             self.surveyed.emit()
-            if before and survey.sample.rule.leave_out and survey.sample.sets is not before.sample.sets:
-                self._workspace.messages.tell("The patches have changed. Check the clusters that you left out.")
         if before is None:  # so that the first change of k is as quick as the next
             self._runner.run((self, "k-means"), partial(import_module, "sklearn.cluster"))
 
