@@ -86,3 +86,10 @@ def cli(capsys):
         return SimpleNamespace(code=ending.value.code or 0, out=out, err=err, json=parsed)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_edits(session_home):
+    """Edits belong to an image, and many tests show the same ones."""
+    yield
+    shutil.rmtree(session_home / "data" / "edits", ignore_errors=True)

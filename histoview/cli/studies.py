@@ -86,6 +86,9 @@ def amend(
     if slide_mpp:
         for name in slides or ():
             study.case(name).remember_mpp(slide_mpp)
+    if outlines_checked:
+        for name in slides or ():
+            study.case(name).edits.accept_outline_file()
     notes: list[str] = []
     study = tidied(study, notes)
     finish(as_json, {"classes": study.settings.classes, "amended": slides or []}, [*notes, f"Saved {study.folder}."])

@@ -7,13 +7,13 @@ from functools import partial
 
 import shapely
 from psygnal import Signal
+from qtpy.QtCore import QTimer
 from qtpy.QtGui import QAction, QPainter
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QApplication, QDialog, QLineEdit, QWidget
 
 from histoview import extensions
 from histoview.encoders.compute import Compute
 from histoview.gui.background import Runner
-from histoview.gui.model.editor import Editor
 from histoview.gui.model.findings import Findings
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.listing import Listing
@@ -31,6 +31,7 @@ from histoview.gui.style.theme import Theme
 Painter = Callable[[QPainter, Viewport], None]
 """Draws over the slide in screen points. It is also called for exported pictures, off the main thread."""
 
+_WATCH_MS = 2000
 _LESION_HINT = "Drag around the lesion, and let go to close it. Over an accepted finding, this replaces its outline."
 
 
@@ -78,18 +79,15 @@ class Workspace:
         self.showing = Showing()
         self.painters: list[Painter] = []
         self.actions: dict[str, QAction] = {}
-        self._last_edited: Editor | Reviewing = session.editor
         self.toolbox.tools["lesion"] = Trace(_LESION_HINT, self._add_lesion, ends_on_release=True)
         session.case_changed.connect(self._drop_sketch)
-        for edited in (session.editor, self.review):
-            edited.edited.connect(partial(self._take_history, edited))
-            edited.selection_changed.connect(partial(self._take_in_hand, edited))
-
-    @property
-    def history(self) -> Editor | Reviewing:
-        """What Undo takes back: this slide's outlines or its review, whichever was edited last."""
-        histories = (self._last_edited, self.review, self.session.editor)
-        return next((each for each in histories if each.can_undo or each.can_redo), self.session.editor)
+        session.editor.undone.connect(self._show_outlines)
+        for document in session.documents.all:
+            document.edited.connect(self.repaint)
+            document.selection_changed.connect(self._take_in_hand)
+        self._watch = QTimer(interval=_WATCH_MS)
+        self._watch.timeout.connect(self._look_for_changes)
+        self._watch.start()
 
     def set_theme(self, theme: Theme) -> None:
         self.theme = theme
@@ -109,26 +107,29 @@ class Workspace:
         self.showing_changed.emit()
 
     def save_now(self) -> None:
-        """Write the outlines and the reviews that are not yet on disk, and raise if that cannot be done."""
-        self.session.keeper.save_now()
-        self.review.save_now()
+        """Write the edits that are not yet on disk, and raise if that cannot be done."""
+        self.session.documents.save_now()
 
     def close(self) -> None:
         """Finish the writes under way and let go of the slide. The widgets may be gone by now."""
+        self._watch.stop()
         self.closing.emit()
         logging.getLogger(extensions.__name__).removeHandler(self._broken_plugins)
         self.jobs.close()
         self.session.close()
         self.runner.close()
 
-    def _take_history(self, edited: Editor | Reviewing) -> None:
-        self._last_edited = edited
-        self.repaint()
+    def _look_for_changes(self) -> None:
+        """Not behind a dialog, such as that of a sign-off, nor under a hand that is drawing or typing."""
+        is_busy = self.toolbox.current.sketch is not None or isinstance(QApplication.focusWidget(), QLineEdit)
+        has_dialog = any(each.isVisible() for each in self.window.findChildren(QDialog))
+        if QApplication.activeWindow() is self.window and not (is_busy or has_dialog or QApplication.mouseButtons()):
+            self.session.documents.refresh()
 
-    def _take_in_hand(self, holder: Editor | Reviewing) -> None:
-        """Only one outline is selected at a time, be it the slide's or the review's."""
-        if holder.selected is not None:
-            (self.session.editor if holder is self.review else self.review).select(None)
+    def _show_outlines(self) -> None:
+        self.set_showing("outlines", True)
+
+    def _take_in_hand(self) -> None:
         self.toolbox.reshape.subject = self.session.editor if self.review.selected is None else self.review
         self.repaint()
 

@@ -1,7 +1,9 @@
 """An outline, and what outlines need to know about the slide they lie on."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -43,6 +45,12 @@ class Outline:
     @property
     def has_area(self) -> bool:
         return self.geometry.area > 0
+
+    @cached_property
+    def checksum(self) -> str:
+        """Equal for equal outlines, in any process."""
+        described = repr((self.kind, self.name, self.cut_out, sorted(self.measurements.items()))).encode()
+        return hashlib.blake2b(shapely.to_wkb(self.geometry, byte_order=1) + described, digest_size=8).hexdigest()
 
 
 def longest_diameter(geometry: shapely.Geometry, mpp: tuple[float, float] = (1, 1)) -> float:

@@ -1,50 +1,41 @@
-"""A case: one slide, in a study or not, with the place where its edits are kept."""
+"""A case: one slide, in a study or not, with the edits of its image."""
 
+import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
 import shapely
 
-from histoview.encoders.model_file import Frozen
-from histoview.errors import HistoviewError, MissingSlideError
-from histoview.files import copy_file, file_digest, fingerprint, user_folder, write_text
+from histoview.errors import HistoviewError, MissingSlideError, SlideError
+from histoview.files import fingerprint
 from histoview.outlines.classes import Role
 from histoview.outlines.outline import Frame, Outline
-from histoview.outlines.reading import outlines_beside, read_outlines
-from histoview.outlines.writing import write_outlines
+from histoview.outlines.reading import outlines_beside
 from histoview.slides.discovery import find_slides, slide_bytes, slide_identity, slide_name, slide_stamp
+from histoview.slides.identity import image_identity
 from histoview.slides.slide import Slide, open_slide
+from histoview.study.edits.homes import studies_holding
+from histoview.study.edits.kinds import Drawing, added_and_removed
+from histoview.study.edits.slide_edits import SlideEdits
+from histoview.study.edits.store import Merged, file_signature
 from histoview.study.settings import SlideRecord
 
+__all__ = ["Case", "Drawing", "as_cases", "as_list", "loose_cases", "require_distinct"]
+
 _SMALL_BYTES = 16 << 20
-_OUTLINES, _TISSUE, _STATE = "outlines.geojson", "tissue.geojson", "state.json"
-
-
-@dataclass(frozen=True)
-class Drawing:
-    """A slide's outlines. `complete` says that they hold all of its tumour."""
-
-    outlines: tuple[Outline, ...] = ()
-    complete: bool = False
-    notes: tuple[str, ...] = ()
-
-
-class _State(Frozen):
-    mpp: float | None = None
-    complete: bool | None = None
-    imported: str | None = None
-    """The digest of the outline file that the edited outlines began as."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """`study_edits` is the `edits` folder of its study, if it was opened from one."""
+
     record: SlideRecord
     study_edits: Path | None = None
     cache: Path | None = None
     classes: Mapping[str, Role] = field(default_factory=dict, hash=False)
+    pin: SlideEdits | None = None
 
     @property
     def name(self) -> str:
@@ -56,10 +47,32 @@ class Case:
             raise MissingSlideError(f"{self.name} has features, but the study has no slide for it.")
         return self.record.path
 
-    @cached_property
-    def edits(self) -> Path:
-        """In its study or else in the user's own folder, where it is found again if the slide moves."""
-        return self.study_edits or loose_edits_folder(slide_identity(self.path))
+    @property
+    def edits(self) -> SlideEdits:
+        """Those of the image that is in its file now. A slide opened on its own has those of a study that holds it."""
+        if self.pin and self.pin.study:
+            return self.pin
+        image, identity = (self.pin.image, self.pin.identity) if self.pin else self._identities()
+        if self.study_edits:
+            return SlideEdits(self.record, self.study_edits, image, identity, self.record.outlines)
+        if not (studies := studies_holding(self.path, image, identity)):
+            return SlideEdits(self.record, None, image, identity, self.record.outlines or self._outlines_beside)
+        home, real = studies[0].folder / "edits", self.path.resolve()
+        records = studies[0].settings.slides
+        same = [each for each in records if (each.image or each.identity) in (image, identity) or each.path == real]
+        record = max(same, key=lambda each: each.path == real, default=self.record)
+        record = record.model_copy(update={"path": self.path})
+        outlines = record.outlines if record.outlines and record.outlines.exists() else self._outlines_beside
+        if os.access(home if home.exists() else home.parent, os.W_OK):
+            return SlideEdits(record, home, image, identity, outlines)
+        return SlideEdits(record, None, image, identity, outlines, home)
+
+    def pinned(self) -> "Case":
+        """With the edits of the image that it has now, whatever becomes of its file: for a slide on screen."""
+        return replace(self, pin=self.edits)
+
+    def unpinned(self) -> "Case":
+        return replace(self, pin=None)
 
     def open(self) -> Slide:
         return open_slide(self.path, self.given_mpp())
@@ -70,14 +83,12 @@ class Case:
 
     def given_mpp(self) -> float | None:
         """The resolution that the user gave for it, if any. That overrides the file's."""
-        if self.study_edits:
-            return self._state().mpp or self.record.mpp or Case(self.record)._state().mpp
-        return self.record.mpp or self._state().mpp
+        return (None if self.study_edits else self.record.mpp) or self.edits.given_mpp()
 
     def remember_mpp(self, mpp: float) -> None:
         with open_slide(self.path, mpp) as slide:
             slide.require_mpp()
-        self._set_state(mpp=mpp)
+        self.edits.resolution.update(lambda _: Merged(mpp))
 
     def stamp(self) -> str:
         """Changes when the slide is replaced, or given another resolution."""
@@ -85,84 +96,81 @@ class Case:
 
     @property
     def is_edited(self) -> bool:
-        return (self.edits / _OUTLINES).exists()
-
-    @property
-    def hides_imported(self) -> bool:
-        """Whether there is an outline file that the edited outlines did not begin as."""
-        return self._imported is not None and self.is_edited and self._state().imported != _digest(self._imported)
+        return self.edits.outlines.present() is not None
 
     @property
     def has_outlines(self) -> bool:
-        return self.is_edited or self._imported is not None
+        edits = self.edits
+        return edits.imported is not None or edits.outlines.present() is not None
+
+    @property
+    def outlines_were_seen(self) -> bool:
+        """Whether someone has edited the outlines since their file last changed, and so has seen where they lie."""
+        edits = self.edits
+        present = edits.outlines.present()
+        return present is not None and not edits.file_has_changed(present.load())
 
     @property
     def is_complete(self) -> bool:
         """Imported outlines are, unless the table says otherwise. Drawn ones are not until the user says so."""
-        said = self._state().complete
-        return self._imported is not None and self.record.exhaustive is not False if said is None else said
+        return self.edits.is_complete()
 
-    def drawing(self, slide: Frame) -> Drawing:
-        """The edited outlines if there are any, else the imported ones."""
-        if self.is_edited:
-            notes = []
-            if self._imported and self.hides_imported:
-                notes.append(f"{self._imported.name} has changed, but the outlines edited in histoview are used.")
-            return Drawing(read_outlines(self.edits / _OUTLINES).outlines, self.is_complete, tuple(notes))
-        if self._imported is None:
-            return Drawing(complete=self.is_complete)
-        found = read_outlines(self._imported, slide, self.record.offset)
-        return Drawing(found.outlines, self.is_complete, found.notes)
+    def drawing(self, slide: Frame | None = None) -> Drawing:
+        """The imported outlines with the user's edits. It is an error if the two contradict each other."""
+        drawing = self.edits.drawing(slide)
+        if drawing.rival:
+            raise HistoviewError(
+                f"The outline file of {self.name}, or its offset, has changed since the same outlines were edited in "
+                "histoview. Open the slide in the window, and choose which to keep."
+            )
+        return drawing
 
-    def save_drawing(self, drawing: Drawing) -> None:
-        if not self.is_edited:
-            self._set_state(imported=_digest(self._imported))
-        if drawing.complete != self.is_complete:
-            self._set_state(complete=drawing.complete)
-        write_outlines(self.edits / _OUTLINES, drawing.outlines)
-
-    def copy_drawing(self, edits: Path) -> None:
-        """Take the edited outlines, and what is known of them, from another folder of edits."""
-        for name in (_STATE, _OUTLINES):
-            if (edits / name).exists():
-                copy_file(edits / name, self.edits / name)
+    def save_drawing(self, drawing: Drawing, base: Drawing | None = None) -> Merged[Drawing]:
+        return self.edits.save_drawing(drawing, base)
 
     def outlines_stamp(self) -> str:
-        source = self.edits / _OUTLINES if self.is_edited else self._imported
-        return fingerprint(_digest(source), self.record.offset, dict(self.classes))
+        return self.edits.outlines_stamp(dict(self.classes))
 
     def tissue_corrections(self) -> tuple[shapely.Geometry, shapely.Geometry]:
         """The areas that the user has added to the detected tissue, and those taken from it."""
-        saved = read_outlines(self.edits / _TISSUE).outlines if (self.edits / _TISSUE).exists() else ()
-        add, remove = (shapely.union_all([o.geometry for o in saved if o.kind == k]) for k in ("add", "remove"))
-        return add, remove
+        return added_and_removed(self.edits.tissue.read())
 
     def save_tissue_corrections(self, add: shapely.Geometry, remove: shapely.Geometry) -> None:
-        if areas := [Outline(area, kind) for area, kind in ((add, "add"), (remove, "remove")) if not area.is_empty]:
-            write_outlines(self.edits / _TISSUE, areas)
-        else:
-            (self.edits / _TISSUE).unlink(missing_ok=True)
+        areas = tuple(Outline(area, kind) for area, kind in ((add, "add"), (remove, "remove")) if not area.is_empty)
+        self.edits.tissue.update(lambda _: Merged(areas))
 
     def tissue_stamp(self) -> str | None:
-        return _digest(self.edits / _TISSUE)
+        present = self.edits.tissue.present()
+        return present.digest if present and present.load() else None
 
     @cached_property
-    def _imported(self) -> Path | None:
-        return self.record.outlines or (None if self.study_edits else outlines_beside(self.path))
+    def _outlines_beside(self) -> Path | None:
+        return outlines_beside(self.path)
 
-    def _state(self) -> _State:
-        path = self.edits / _STATE
+    def _identities(self) -> tuple[str, str]:
+        """That of its image and that of its files. A study's slide that cannot be read is taken to be as recorded."""
+        record = self.record
         try:
-            return _State.model_validate_json(path.read_bytes()) if path.exists() else _State()
-        except ValueError as error:
-            raise HistoviewError(f"{path} is damaged. Delete it to go on.") from error
+            signature = (*file_signature(self.path), slide_bytes(self.path))
+            identity = _file_identity(signature)
+            if record.image and record.identity == identity and signature[-1] >= _SMALL_BYTES:
+                return record.image, identity
+            return _image_identity(signature), identity
+        except (OSError, SlideError):
+            if not (self.study_edits or record.image):
+                return image_identity(self.path), slide_identity(self.path)  # which say what is wrong
+            identity = record.identity or fingerprint(record.name)
+            return record.image or identity, identity
 
-    def _set_state(self, **changes: Any) -> None:
-        write_text(self.edits / _STATE, self._state().model_copy(update=changes).model_dump_json())
+
+@lru_cache(maxsize=1 << 15)
+def _file_identity(signature: tuple) -> str:
+    return slide_identity(signature[0])
 
 
-def loose_edits_folder(identity: str) -> Path:
-    return user_folder("data") / "slides" / identity
+@lru_cache(maxsize=1 << 15)
+def _image_identity(signature: tuple) -> str:
+    return image_identity(signature[0])
 
 
 def loose_cases(paths: Iterable[Path | str], mpp: float | None = None) -> list[Case]:
@@ -193,7 +201,3 @@ def as_cases(slides: Iterable[Case | Path | str], mpp: float | None = None) -> l
     given = as_list(slides)
     paths = [each for each in given if not isinstance(each, Case)]
     return require_distinct([*(each for each in given if isinstance(each, Case)), *loose_cases(paths, mpp)])
-
-
-def _digest(path: Path | None) -> str | None:
-    return file_digest(path) if path and path.is_file() else None

@@ -14,7 +14,9 @@ from pydantic import BaseModel, ValidationError
 from histoview.errors import HistoviewError
 from histoview.evaluation.splits import a_fifth
 from histoview.files import fingerprint, locked, user_folder, write_text
+from histoview.study.carrying import carry_edits
 from histoview.study.case import Case
+from histoview.study.edits.homes import register
 from histoview.study.left_out import before_change
 from histoview.study.names import is_tumour_label
 from histoview.study.settings import FORMAT, Settings, SlideRecord, units
@@ -50,7 +52,8 @@ class Study:
     settings: Settings
 
     @classmethod
-    def open(cls, folder: Path | str) -> "Study":
+    def open(cls, folder: Path | str, *, remember: bool = True) -> "Study":
+        """A study that is remembered keeps the edits of its slides also when they are opened on their own."""
         folder = Path(folder).resolve()
         folder = folder.parent if folder.name == FILE else folder
         if not is_study(folder):
@@ -64,6 +67,8 @@ class Study:
                 f"{folder} is in study format {fields['format']}, and this histoview reads format {FORMAT}. "
                 "Update histoview to open it."
             )
+        if remember:
+            register(folder)
         return cls(folder, _followed(validated(Settings, fields, f"Could not read {folder / FILE}"), folder))
 
     @cached_property
@@ -78,7 +83,7 @@ class Study:
         return tuple(
             Case(
                 record,
-                self.folder / "edits" / record.name,
+                self.folder / "edits",
                 self.cache / "slides" / record.name,
                 self.settings.classes,
             )
@@ -134,8 +139,11 @@ class Study:
         return study
 
     def save(self) -> None:
-        if self.settings.sampling.leave_out and is_study(self.folder):
-            before_change(self.folder, Study.open(self.folder).settings)
+        before = Study.open(self.folder) if is_study(self.folder) else None
+        if before and self.settings.sampling.leave_out:
+            before_change(self.folder, before.settings)
+        carry_edits(self.folder / "edits", before.cases if before else (), self.cases)
+        register(self.folder.resolve())
         fields = self.settings.model_dump(mode="json", exclude={"slides"}) | {"folder": str(self.folder)}
         slides = [record.model_dump(mode="json", exclude_defaults=True) for record in self.settings.slides]
         write_text(self.folder / FILE, tomli_w.dumps(fields | {"slides": slides}))

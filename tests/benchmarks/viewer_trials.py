@@ -215,7 +215,7 @@ def outlines(slide, archive, clock):
     app.open(slide)
     app.wait_for(lambda: editor.drawing and app.stage.sharp)
     before, started = len(editor.outlines), app.watch.now()
-    app.session.keeper.import_files([path])
+    app.session.outline_files.import_files([path])
     app.wait_for(lambda: len(editor.outlines) > before)
     glass.repaint()
     show = app.watch.now() - started

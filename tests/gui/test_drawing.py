@@ -8,6 +8,7 @@ from histoview.outlines.outline import Outline
 from histoview.outlines.reading import read_outlines
 from histoview.outlines.writing import write_outlines
 from histoview.study.case import Case, loose_cases
+from tests.support.cohort import planted_slide
 from tests.support.window import MARK, marked_slide
 
 
@@ -85,7 +86,7 @@ def test_the_panel_measures_classifies_and_names(app, slide):
 
 
 def test_a_name_being_typed_goes_to_its_own_outline_and_can_be_undone_on_return(app, tmp_path):
-    first, _ = marked_slide(tmp_path / "a.tif"), marked_slide(tmp_path / "b.tif", 0.25)
+    first, _ = marked_slide(tmp_path / "a.tif"), planted_slide(tmp_path / "b.tif")
     app.open(tmp_path)
     app.editor.draw(shapely.box(*MARK))
     app.window.tabs.panel("Outlines").name.setFocus()
@@ -125,7 +126,7 @@ def test_the_source_file_is_never_written(app, tmp_path):
     app.press("R")
     app.drag((100, 100), (400, 400))
     for name in ("a.xml", "copy.xml", "copy.geojson"):
-        app.session.keeper.export(tmp_path / name)
+        app.session.outline_files.export(tmp_path / name)
     app.settle()
     assert "original" in app.take_error().text
     assert source.read_bytes() == original

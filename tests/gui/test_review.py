@@ -163,7 +163,7 @@ def test_a_sign_off_does_not_follow_the_user_to_another_slide(app, panel):
 
 
 def test_a_decision_that_cannot_be_saved_is_reported_held_and_saved_on_quitting(app, panel, monkeypatch):
-    def refuse(case, review):
+    def refuse(*_):
         raise HistoviewError("The disk is full.")
 
     case = app.session.case
@@ -177,7 +177,7 @@ def test_a_decision_that_cannot_be_saved_is_reported_held_and_saved_on_quitting(
 
 def test_a_damaged_review_is_not_written_over(app, panel):
     app.press("J", "A")
-    path = app.session.case.edits / "review.json"
+    (path,) = (app.session.case.edits.folder / "review").glob("*.jsonl")
     path.write_text("{")
     app.session.show("a", again=True)
     app.settle()

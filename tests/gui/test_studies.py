@@ -75,8 +75,7 @@ def test_typed_labels_and_earlier_drawings_come_into_the_study(app, own_cohort):
     shutil.copy(own_cohort / "annotations" / "s01.xml", own_cohort / "annotations" / "s03.xml")
     (own_cohort / "labels.csv").unlink()
     dialog = new_study(app, slides=own_cohort / "slides")
-    assert "come along: s02." in dialog.notes.toPlainText()
-    assert "in place of what you drew: s03." in dialog.notes.toPlainText()
+    assert "comes along: s02, s03." in dialog.notes.toPlainText()
     type_into(app, dialog.table, 0, 6, "label", "tumor")
     type_into(app, dialog.table, 7, 13, "label", "normal")
     dialog.outlines.set_path(own_cohort / "annotations")
@@ -87,7 +86,7 @@ def test_typed_labels_and_earlier_drawings_come_into_the_study(app, own_cohort):
     assert [case.record.label for case in study.cases] == ["tumor"] * 7 + ["normal"] * 7
     assert {case.record.label for case in study.cases_in("test")} == {"tumor", "normal"}
     assert study.case("s02").drawing(None).outlines[0].geometry.equals(drawn[0].geometry)
-    assert (study.case("s02").is_complete, study.case("s03").is_edited) == (True, False)
+    assert study.case("s02").is_complete and study.case("s03").edits.drawing().outlines == drawn
 
 
 def test_a_camelyon16_folder_needs_no_table(app, cohort, tmp_path):

@@ -1,6 +1,6 @@
-"""A slide's outlines as they are being edited, with undo."""
+"""A slide's outlines as they are being edited."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,51 +9,31 @@ import shapely
 from psygnal import Signal
 from shapely.geometry.base import BaseGeometry
 
-from histoview.gui.model.history import History
+from histoview.gui.model.document import Change, Document
 from histoview.outlines.outline import Outline
-from histoview.study.case import Drawing
+from histoview.slides.slide import Slide
+from histoview.study.case import Case
+from histoview.study.edits.kinds import OUTLINES, Drawing
+from histoview.study.edits.slide_edits import SlideEdits
+from histoview.study.edits.store import Merged, Store
+
+_RIVAL = "The outline file has changed since the same outlines were edited here. No training until you choose."
 
 
-class Editor(History[Drawing]):
-    """`edited` follows every change by the user, undo and redo included; `changed` also follows a load.
+class Editor(Document[Drawing, Outline]):
+    """`choice_wanted` asks for the dialog that leads to `settle`."""
 
-    `drawing` is None while there is nothing to edit: no slide is open, or its outlines could not be read.
-    """
+    choice_wanted = Signal()
+    kind = OUTLINES
+    new_kind = "Tumor"
 
-    changed = Signal()
-    edited = Signal()
-    selection_changed = Signal()
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.drawing: Drawing | None = None
-        self.selected: int | None = None
-        self.new_kind = "Tumor"
-        self._slide: Hashable = None
-        self._histories: dict[Hashable, tuple[tuple[Outline, ...], list[Drawing], list[Drawing]]] = {}
+    @property
+    def drawing(self) -> Drawing | None:
+        return self.state
 
     @property
     def outlines(self) -> tuple[Outline, ...]:
         return tuple(self.drawing.outlines) if self.drawing else ()
-
-    @property
-    def selected_outline(self) -> Outline | None:
-        return None if self.selected is None else self.outlines[self.selected]
-
-    def load(self, drawing: Drawing | None, slide: Hashable = None) -> None:
-        """Coming back to a `slide` brings back its undo history, unless something else has changed its outlines."""
-        if self.drawing and (self._past or self._future):
-            self._histories[self._slide] = (self.outlines, self._past, self._future)
-        self.drawing, self._slide, self.selected = drawing, slide, None
-        left_as, past, future = self._histories.pop(slide, ((), [], []))
-        self._past, self._future = (past, future) if drawing and left_as == self.outlines else ([], [])
-        self.changed.emit()
-        self.selection_changed.emit()
-
-    def select(self, index: int | None) -> None:
-        if index != self.selected:
-            self.selected = index
-            self.selection_changed.emit()
 
     def outline_at(self, point: np.ndarray, reach: float) -> int | None:
         """The smallest outline that holds `point` or passes within `reach` of it."""
@@ -66,18 +46,18 @@ class Editor(History[Drawing]):
 
     def add(self, outlines: Iterable[Outline]) -> None:
         merged = (*self.outlines, *outlines)
-        self._commit(len(merged) - 1 if len(merged) == len(self.outlines) + 1 else None, outlines=merged)
+        self._change(len(merged) - 1 if len(merged) == len(self.outlines) + 1 else None, outlines=merged)
 
     def amend(self, **changes: Any) -> None:
         """Change the selected outline's `geometry`, `kind` or `name`."""
         if self.selected is not None:
             outlines = list(self.outlines)
             outlines[self.selected] = replace(outlines[self.selected], **changes)
-            self._commit(self.selected, outlines=tuple(outlines))
+            self._change(self.selected, outlines=tuple(outlines))
 
     def delete(self) -> None:
         if self.selected is not None:
-            self._commit(None, outlines=self.outlines[: self.selected] + self.outlines[self.selected + 1 :])
+            self._change(None, outlines=self.outlines[: self.selected] + self.outlines[self.selected + 1 :])
 
     def cut_out(self, area: BaseGeometry) -> bool:
         """Take `area` from the selected outline or, if it misses that, from all it overlaps. False if none."""
@@ -92,29 +72,51 @@ class Editor(History[Drawing]):
             for index, outline in enumerate(self.outlines)
         ]
         kept = tuple(outline for outline in cut if not outline.geometry.is_empty)
-        self._commit(self.selected if len(kept) == len(cut) else None, outlines=kept)
+        self._change(self.selected if len(kept) == len(cut) else None, outlines=kept)
         return bool(targets)
 
     def set_complete(self, complete: bool) -> None:
         """Record whether all the tumour on the slide is outlined."""
-        self._commit(self.selected, complete=complete)
+        self._change(self.selected, complete=complete)
 
-    def _travel(self, source: list[Drawing], destination: list[Drawing]) -> None:
-        if source and self.drawing:
-            destination.append(self.drawing)
-            drawing = source.pop()
-            self._become(drawing, self.selected if len(drawing.outlines) == len(self.outlines) else None)
+    def settle(self, *, own: bool, file: bool) -> None:
+        """Choose the edited outlines, those of a changed outline file that contradicts them, or both."""
+        if self.drawing and (rival := self.drawing.rival):
+            mine = self.outlines if own else ()
+            present = {each.checksum for each in mine}
+            new = tuple(each for each in rival.outlines if file and each.checksum not in present)
+            self._change(None, outlines=mine + new, imported_from=rival.imported_from, rival=None)
 
-    def _commit(self, selected: int | None, **changes: Any) -> None:
-        if self.drawing is None:
-            return
-        drawing = replace(self.drawing, **changes)
-        if drawing != self.drawing:
-            self._record(self.drawing)
-            self._become(drawing, selected)
+    def restore(self, earlier: Drawing) -> None:
+        """It counts as an edit of the outline file as it is now, which is then not merged in again."""
+        if self.drawing:
+            origin = self.drawing.rival or self.drawing
+            self._commit(Drawing(earlier.outlines, earlier.complete, imported_from=origin.imported_from))
 
-    def _become(self, drawing: Drawing, selected: int | None) -> None:
-        self.drawing, self.selected = drawing, selected
-        self.edited.emit()
-        self.changed.emit()
-        self.selection_changed.emit()
+    def store(self, edits: SlideEdits) -> Store[Drawing]:
+        return edits.outlines
+
+    def _items(self, state: Drawing) -> Sequence[Outline]:
+        return state.outlines
+
+    def _read(self, case: Case, slide: Slide | None) -> Drawing:
+        return case.edits.drawing(slide)
+
+    def _write(self, case: Case, change: Change[Drawing]) -> Merged[Drawing]:
+        return case.save_drawing(change.after, change.before)
+
+    def _stamp_of(self, case: Case) -> object:
+        return case.outlines_stamp()
+
+    def _differs(self, one: Drawing, other: Drawing) -> bool:
+        return one != other or bool(one.rival) != bool(other.rival)
+
+    def _introduce(self) -> None:
+        if self.drawing and self.drawing.rival:
+            self._messages.tell(_RIVAL, ("Choose…", self.choice_wanted.emit), about_slide=True)
+        elif self.drawing and self.drawing.notes:
+            self._messages.tell(" ".join(self.drawing.notes), about_slide=True)
+
+    def _change(self, selected: int | None, **changes: Any) -> None:
+        if self.drawing:
+            self._commit(replace(self.drawing, notes=(), **changes), selected)

@@ -59,6 +59,12 @@ def _given(summary: Summary) -> float | None:
     return summary.mpp[0] if summary.mpp and summary.mpp[0] == summary.mpp[1] else None
 
 
+def open_pinned(case: Case) -> tuple[Case, Pyramid]:
+    """The case, tied to the image that is opened, and that image."""
+    pinned = case.pinned()
+    return pinned, open_pyramid(pinned)
+
+
 def open_pyramid(case: Case) -> Pyramid:
     """The case's slide, with its overview read."""
     slide = case.open()

@@ -1,54 +1,54 @@
-"""The review of the slide on screen: its decisions and sign-off, with undo, saved as they are made."""
+"""The review of the slide on screen: its decisions and sign-off."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
-from psygnal import Signal
 
-from histoview.gui.model.history import History
+from histoview.gui.model.document import Change, Document
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.session import Session
 from histoview.study.case import Case
-from histoview.study.teaching.reviews import Decision, Origin, Review, SignOff, Verdict, now, read_review, save_review
+from histoview.study.edits.slide_edits import SlideEdits
+from histoview.study.edits.store import Merged, Store, now
+from histoview.study.teaching.reviews import (
+    REVIEW,
+    Decision,
+    Origin,
+    Review,
+    Seen,
+    SignOff,
+    Verdict,
+    review_store,
+    save_review,
+)
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner
 
 
-class Reviewing(History[Review]):
-    """`review` is None while there is nothing to decide on: no slide is open, or its review could not be read.
+class Reviewing(Document[Review, Decision]):
+    """`review` is the state with its sign-offs judged by what is on screen, or None if there is nothing to decide on.
 
-    `edited` follows every change by the user, undo included; `changed` also follows a load; `saved` names the
-    slide whose change has reached the disk. `selected` is the position of the decision whose outline is in hand.
+    `selected` is the position of the decision whose outline is in hand.
     """
 
-    changed = Signal()
-    edited = Signal()
-    saved = Signal(str)
-    selection_changed = Signal()
+    kind = REVIEW
 
     def __init__(self, session: Session, runner: "Runner", messages: Messages, who: str) -> None:
-        super().__init__()
+        super().__init__(runner, messages)
         self.review: Review | None = None
-        self.selected: int | None = None
         self.who = who
-        self._session, self._runner, self._messages = session, runner, messages
-        self._histories: dict[Path, tuple[Review, list[Review], list[Review]]] = {}
-        self._unsaved: dict[Path, tuple[Case, Review]] = {}
-        session.slide_changed.connect(self._load)
+        self._session = session
+        self.changed.connect(self._judge)
+        session.documents.add(self)
+        session.editor.changed.connect(self._follow_outlines)
 
     @property
     def decisions(self) -> tuple[Decision, ...]:
-        return self.review.decisions if self.review else ()
-
-    @property
-    def selected_outline(self) -> Decision | None:
-        return None if self.selected is None else self.decisions[self.selected]
+        return self.state.decisions if self.state else ()
 
     def add(
         self, geometry: shapely.Geometry, verdict: Verdict, origin: Origin, instead_of: Iterable[Decision] = ()
@@ -73,13 +73,16 @@ class Reviewing(History[Review]):
             self.remove([outline])
 
     def sign_off(self, note: str, conclusion: str = "", undecided: int = 0) -> None:
-        signed = SignOff(note, self.who, conclusion=conclusion, undecided=undecided)
-        self._commit(Review(self.decisions, signed), self.selected)
+        if self.state:
+            signed = SignOff(note, self.who, conclusion=conclusion, undecided=undecided, seen=self._seen())
+            self._commit(Review.of(self.decisions, (*self.state.sign_offs, signed)), self.selected)
 
-    def select(self, index: int | None) -> None:
-        if index != self.selected:
-            self.selected = index
-            self.selection_changed.emit()
+    def restore(self, earlier: Review) -> None:
+        """No sign-off is dropped. The earlier one comes last, and holds again if all is as its signer saw it."""
+        if self.state:
+            restored = {(each.who, each.when, each.seen) for each in earlier.sign_offs}
+            others = [each for each in self.state.sign_offs if (each.who, each.when, each.seen) not in restored]
+            self._commit(Review.of(earlier.decisions, (*others, *earlier.sign_offs)))
 
     def outline_at(self, point: np.ndarray, reach: float) -> int | None:
         """The latest accepted or drawn lesion that holds `point` or passes within `reach` of it."""
@@ -87,66 +90,36 @@ class Reviewing(History[Review]):
         near = np.flatnonzero(shapely.dwithin(np.array(lesions, object), shapely.Point(point), reach))
         return int(near[-1]) if len(near) else None
 
-    def save_now(self) -> None:
-        """Before quitting: write whatever is not yet on disk, and raise if that cannot be done."""
-        self._runner.wait_for_writes()
-        for edits, (case, review) in list(self._unsaved.items()):
-            save_review(case, review)
-            del self._unsaved[edits]
+    def store(self, edits: SlideEdits) -> Store[Review]:
+        return review_store(edits)
+
+    def _items(self, state: Review) -> Sequence[Decision]:
+        return state.decisions
+
+    def _write(self, case: Case, change: Change[Review]) -> Merged[Review]:
+        return save_review(case, change.after, change.before, self.who)
+
+    def _panels_showing(self, change: Change[Review]) -> Collection[str]:
+        before, after = ({id(each): each for each in its.decisions} for its in (change.before, change.after))
+        origins = {(before | after)[each].origin for each in before.keys() ^ after.keys()}
+        return ("Teach",) if origins == {"mark"} else ("Review", "Teach") if origins else ("Review",)
 
     def _without(self, decisions: Iterable[Decision]) -> tuple[Decision, ...]:
         gone = set(map(id, decisions))
         return tuple(each for each in self.decisions if id(each) not in gone)
 
     def _decide(self, decisions: tuple[Decision, ...], selected: int | None = None) -> None:
-        if self.review and decisions != self.decisions:
-            self._commit(self.review.deciding(decisions), selected)
+        if self.state:
+            self._commit(replace(self.state, decisions=decisions), selected)
 
-    def _commit(self, review: Review, selected: int | None) -> None:
-        if self.review:
-            self._record(self.review)
-            self._keep(review, selected)
+    def _seen(self) -> Seen:
+        session, case = self._session, self._session.documents.case
+        image = case.pin.image if case and case.pin else None
+        return Seen.of(image, self.decisions, session.editor.drawing, session.slide)
 
-    def _travel(self, source: list[Review], destination: list[Review]) -> None:
-        if source and self.review:
-            destination.append(self.review)
-            review = source.pop()
-            self._keep(review, self.selected if len(review.decisions) == len(self.decisions) else None)
+    def _judge(self) -> None:
+        self.review = self.state.judged(self._seen()) if self.state and self.state.sign_offs else self.state
 
-    def _keep(self, review: Review, selected: int | None) -> None:
-        """A review that could not be saved is held, and tried again with the next change and on quitting."""
-        case = self._session.case
-        assert case is not None
-        self._unsaved[case.edits] = (case, review)
-        self._histories[case.edits] = (review, self._past, self._future)
-
-        def done(_: object) -> None:
-            self._unsaved.pop(case.edits, None)
-            self.saved.emit(case.name)
-
-        self._runner.run(("save review", case.edits), partial(save_review, case, review), done, in_order=True)
-        self._become(review, selected)
-        self.edited.emit()
-
-    def _become(self, review: Review | None, selected: int | None = None) -> None:
-        self.review, self.selected = review, selected
-        self.changed.emit()
-        self.selection_changed.emit()
-
-    def _load(self) -> None:
-        """Coming back to a slide brings back its undo history, unless something else has changed its review."""
-        self._runner.cancel("review")
-        self._past, self._future = [], []
-        self._become(None)
-        if not ((case := self._session.case) and self._session.slide):
-            return
-
-        def done(review: Review) -> None:
-            review = self._unsaved.get(case.edits, (case, review))[1]
-            left_as, past, future = self._histories.get(case.edits, (None, [], []))
-            if left_as == review:
-                self._past, self._future = past, future
-            self._become(review)
-
-        failed = partial(self._messages.error, about_slide=True)
-        self._runner.run("review", partial(read_review, case), done, failed, in_order=True)
+    def _follow_outlines(self) -> None:
+        if self.state and self.state.sign_offs and self._session.documents.case:
+            self.changed.emit()

@@ -10,10 +10,10 @@ import numpy as np
 from psygnal import Signal
 
 from histoview.errors import HistoviewError
-from histoview.gui.model.editor import Editor
-from histoview.gui.model.keeper import Keeper
+from histoview.gui.model.documents import Documents
 from histoview.gui.model.messages import Messages
-from histoview.gui.model.opening import Collection, gather, open_pyramid
+from histoview.gui.model.opening import Collection, gather, open_pinned
+from histoview.gui.model.outline_files import OutlineFiles
 from histoview.gui.model.overlays import Overlays
 from histoview.gui.model.result_maps import overlays_of
 from histoview.gui.model.view import Box, View, Viewport
@@ -50,8 +50,11 @@ class Session:
         self.pyramid: Pyramid | None = None
         self.result: SlideResult | None = None
         self.failure: str | None = None
-        self.view, self.editor, self.overlays = View(), Editor(), Overlays()
-        self.keeper = Keeper(self.editor, runner, messages)
+        self.view, self.overlays = View(), Overlays()
+        self.documents = Documents(self.view, runner, messages)
+        self.editor = self.documents.outlines
+        self.outline_files = OutlineFiles(self, runner, messages)
+        self.documents.replaced.connect(self._reopen)
         self._runner, self._messages = runner, messages
         self._left_at: dict[Path, Viewport] = {}
         self._destination: Box | None = None
@@ -97,7 +100,7 @@ class Session:
             if outline_files and self.case is None:
                 self._messages.tell("Open a slide first, then add its outlines.")
             elif self.slide:
-                self.keeper.import_files(outline_files)
+                self.outline_files.import_files(outline_files)
             else:
                 self._to_import = outline_files
             if then:
@@ -165,7 +168,8 @@ class Session:
         if left:
             self._release(left)
         if case:
-            self._runner.run("slide", partial(open_pyramid, case), self._enter, self._fail, discard=self._release)
+            work = partial(open_pinned, case)
+            self._runner.run("slide", work, self._enter, self._fail, discard=lambda found: self._release(found[1]))
 
     def go_to(self, name: str, x: float, y: float, size: float) -> None:
         """Show and point out the square with top-left corner (x, y), on whichever slide it is."""
@@ -178,7 +182,9 @@ class Session:
         else:
             self._destination = (x, y, x + size, y + size)
 
-    def for_slide(self, key: str, work: Callable[[], T], done: Callable[[T], object]) -> None:
+    def for_slide(
+        self, key: str, work: Callable[[], T], done: Callable[[T], object], *, in_order: bool = False
+    ) -> None:
         """As `Runner.run`, but the answer, or the error, is dropped if the user has left the slide by then."""
         pyramid = self.pyramid
         self._runner.run(
@@ -186,6 +192,7 @@ class Session:
             work,
             lambda answer: done(answer) if self.pyramid is pyramid else None,
             lambda error: self._messages.error(error, about_slide=True) if self.pyramid is pyramid else None,
+            in_order=in_order,
         )
 
     def set_resolution(self, mpp: float) -> None:
@@ -193,7 +200,7 @@ class Session:
         if case := self.case:
             self._runner.run(
                 ("resolution", case.name),
-                partial(case.remember_mpp, mpp),
+                partial((self.documents.case or case).remember_mpp, mpp),
                 lambda _: self.show(case, again=True) if self.case is case else None,
                 in_order=True,
             )
@@ -212,7 +219,7 @@ class Session:
         pyramid, self.pyramid, self._destination, self._to_import = self.pyramid, None, None, []
         if pyramid:
             self._left_at[pyramid.slide.path] = self.view.port
-        self.keeper.leave()
+        self.documents.leave()
         self._take_result(None)
         self.overlays.remove(*self.overlays.names)
         return pyramid
@@ -221,13 +228,16 @@ class Session:
         """In order, so that whatever was queued for the slide, such as a picture, can still read it."""
         self._runner.run(("release", id(pyramid)), pyramid.close, in_order=True)
 
-    def _enter(self, pyramid: Pyramid) -> None:
-        assert self.case is not None
+    def _reopen(self) -> None:
+        self.show(self.case, again=True)
+
+    def _enter(self, found: tuple[Case, Pyramid]) -> None:
+        pinned, pyramid = found
         self.pyramid, slide = pyramid, pyramid.slide
         self.view.enter(slide.bounds, slide.mpp, self._left_at.get(slide.path))
         if self._destination:
             self.view.point_out(self._destination)
-        self.keeper.enter(self.case, slide, self._to_import)
+        self.documents.enter(pinned, slide, lambda: self.outline_files.import_files(self._to_import))
         self.slide_changed.emit()
         self._load_result()
         if pyramid.to_screen.problem:

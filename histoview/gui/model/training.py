@@ -72,7 +72,7 @@ class Trainer:
         assert folder is not None
         if order in self.under_way:
             return self.under_way[order]
-        self._session.keeper.save_now()
+        self._session.documents.save_now()
 
         def hear(event: object) -> None:
             if isinstance(event, Epoch) and folder == self._folder:

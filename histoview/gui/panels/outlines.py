@@ -1,11 +1,13 @@
 """The outlines of the slide on screen: listed, measured, classified and named."""
 
+from collections.abc import Callable
+
 from qtpy.QtCore import QItemSelection, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QCheckBox, QHeaderView, QLineEdit, QTableView, QWidget
 
 from histoview.gui.model.units import counted
 from histoview.gui.panels.outline_rows import OutlineRows
-from histoview.gui.style.widgets import NarrowBox, advice, button_for, column, form, label, row
+from histoview.gui.style.widgets import NarrowBox, advice, button_for, column, form, holding, label, row
 from histoview.gui.workspace import Workspace
 
 _USUAL_CLASSES = ("Tumor", "Benign")
@@ -13,7 +15,7 @@ _NONE_YET = "No outlines yet.\n\nDraw a polygon (P), freehand (F) or a rectangle
 
 
 class OutlinesPanel(QWidget):
-    """The class box classifies the selected outline, and sets the class of those drawn next."""
+    """`kind` and `name` are the selected outline's. `next_kind` is the class of those drawn next, and changes none."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -22,40 +24,46 @@ class OutlinesPanel(QWidget):
         self._rows = OutlineRows()
         self._following = False
         self.table = self._make_table()
-        self.kind = NarrowBox(8, editable=True)
-        self.kind.setToolTip("Choose a class, or type a new one")
+        self.kind, self.next_kind = self._make_class_box(self._classify), self._make_class_box(self._choose_next)
         self.name = QLineEdit(placeholderText="Optional")
         self.complete = QCheckBox("All tumour on this slide is outlined")
         self.complete.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.complete.setToolTip("Only then is the tissue outside the outlines used as benign in training")
-        self._advice, self._subject, self._summary = advice(), label(role="heading"), label(role="muted")
-        self._form = form(("Class", self.kind), ("Name", self.name))
+        self._advice, self._summary = advice(), label(role="muted")
+        self._selected = holding(
+            column(label("Selected outline", "heading"), form(("Class", self.kind), ("Name", self.name)))
+        )
         edit, keep = (
             [button_for(workspace.actions[command]) for command in commands]
             for commands in (("undo", "redo", "delete"), ("outlines", "import", "export"))
         )
-        layout = column(row(*edit, None, *keep, spacing=2), margin=10)
+        layout = column(row(*edit, None, *keep, spacing=2), form(("Draw next as", self.next_kind)), margin=10)
         layout.addWidget(self.table, 1)
         layout.addWidget(self._advice, 1)
-        layout.addLayout(column(self._subject, self._form, self.complete, self._summary, spacing=10))
+        layout.addLayout(column(self._selected, self.complete, self._summary, spacing=10))
         self.setLayout(layout)
-        self.kind.textActivated.connect(self._classify)
-        self.kind.activated.connect(lambda: self._give_keys_back())
-        if typed := self.kind.lineEdit():
-            typed.editingFinished.connect(self._take_typing)
-            typed.returnPressed.connect(lambda: self._give_keys_back())
         self.name.editingFinished.connect(self._take_typing)
         self.name.returnPressed.connect(lambda: self._give_keys_back())
         self.complete.clicked.connect(self._editor.set_complete)
         self._editor.changed.connect(self._reload)
         self._editor.selection_changed.connect(self._follow)
-        self._session.keeper.leaving.connect(self._take_typing)
+        self._session.documents.leaving.connect(self._take_typing)
         self._session.slide_changed.connect(self._reload)
-        self._session.keeper.saved.connect(self._summarise)
+        self._session.documents.saved.connect(self._summarise)
         self._reload()
 
     def sizeHint(self) -> QSize:
         return QSize(320, 400)
+
+    def _make_class_box(self, use: Callable[[str], None]) -> NarrowBox:
+        box = NarrowBox(8, editable=True)
+        box.setToolTip("Choose a class, or type a new one")
+        box.textActivated.connect(use)
+        box.activated.connect(lambda: self._give_keys_back())
+        if typed := box.lineEdit():
+            typed.editingFinished.connect(self._take_typing)
+            typed.returnPressed.connect(lambda: self._give_keys_back())
+        return box
 
     def _make_table(self) -> QTableView:
         table = QTableView(showGrid=False, wordWrap=False)
@@ -88,16 +96,19 @@ class OutlinesPanel(QWidget):
             self._advice.setText(_NONE_YET)
         else:
             self._advice.setText("" if self._session.case else "Open a slide to see and draw its outlines.")
-        self.kind.clear()
-        self.kind.addItems(sorted({*_USUAL_CLASSES, editor.new_kind, *(each.kind for each in editor.outlines)} - {""}))
+        kinds = sorted({*_USUAL_CLASSES, editor.new_kind, *(each.kind for each in editor.outlines)} - {""})
+        for box in (self.kind, self.next_kind):
+            box.clear()
+            box.addItems(kinds)
+        _set_text(self.next_kind, editor.new_kind)
         self.complete.setChecked(bool(editor.drawing and editor.drawing.complete))
-        for widget in (self.kind, self.complete):
+        for widget in (self.next_kind, self.complete):
             widget.setEnabled(editor.drawing is not None)
         self._summarise()
         self._follow()
 
     def _summarise(self) -> None:
-        state = "not saved yet" if self._session.keeper.is_unsaved else "edits are saved as you go"
+        state = "not saved yet" if self._editor.is_unsaved else "edits are saved as you go"
         self._summary.setText(
             f"{counted(len(self._editor.outlines), 'outline')} · {state}" if self._editor.drawing else ""
         )
@@ -107,12 +118,11 @@ class OutlinesPanel(QWidget):
         self._following = True
         self.table.setCurrentIndex(QModelIndex() if selected is None else self._rows.index(selected, 0))
         self._following = False
-        self._subject.setText("Selected outline" if outline else "The next outline you draw")
-        kind = outline.kind if outline else self._editor.new_kind
-        self.kind.setCurrentIndex(self.kind.findText(kind))
-        self.kind.setEditText(kind)
+        _set_text(self.kind, outline.kind if outline else "")
         self.name.setText(outline.name if outline else "")
-        self._form.setRowVisible(self.name, outline is not None)
+        if outline is None and (self.kind.hasFocus() or self.name.hasFocus()):
+            self._give_keys_back()
+        self._selected.setVisible(outline is not None)
 
     def _chosen(self, selected: QItemSelection) -> None:
         if not self._following:
@@ -122,12 +132,21 @@ class OutlinesPanel(QWidget):
         self._session.view.frame(self._editor.outlines[index.row()].geometry.bounds)
 
     def _classify(self, kind: str) -> None:
-        self._editor.new_kind = kind.strip() or self._editor.new_kind
         self._editor.amend(kind=kind.strip())
+
+    def _choose_next(self, kind: str) -> None:
+        self._editor.new_kind = kind.strip() or self._editor.new_kind
+        _set_text(self.next_kind, self._editor.new_kind)
 
     def _take_typing(self) -> None:
         """A class or a name that is still being typed counts, also when the user leaves the slide or quits."""
-        if (typed := self.kind.lineEdit()) and typed.isModified():
-            self._classify(typed.text())
+        for box, use in ((self.next_kind, self._choose_next), (self.kind, self._classify)):
+            if (typed := box.lineEdit()) and typed.isModified():
+                use(typed.text())
         if self.name.isModified():
             self._editor.amend(name=self.name.text().strip())
+
+
+def _set_text(box: NarrowBox, text: str) -> None:
+    box.setCurrentIndex(box.findText(text))
+    box.setEditText(text)

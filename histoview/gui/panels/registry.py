@@ -63,6 +63,8 @@ class PanelTabs(QTabWidget):
         workspace.session.opened.connect(self._show_results)
         workspace.panel_wanted.connect(self._bring_forward)
         workspace.session.collection_changed.connect(self._offer_tabs)
+        self._session.documents.is_panel_shown = lambda title: self._pages[title].isVisible()
+        self.currentChanged.connect(lambda: workspace.repaint())
         self._offer_tabs()
 
     def panel(self, title: str) -> QWidget:

@@ -19,6 +19,7 @@ from histoview.gui.shell.actions import Actions
 from histoview.gui.shell.commands import all_commands
 from histoview.gui.shell.dialogs import offer_resolution, show_details
 from histoview.gui.shell.missing import offer_relinking
+from histoview.gui.shell.versions import offer_dialogs
 from histoview.gui.style.dress import dress_dock
 from histoview.gui.style.theme import DARK, LIGHT, Theme
 from histoview.gui.style.widgets import column
@@ -40,6 +41,7 @@ class Host(QObject):
         workspace.messages.posted.connect(self._notify)
         workspace.session.slide_changed.connect(self._introduce_slide)
         workspace.session.opened.connect(lambda: offer_relinking(workspace))
+        offer_dialogs(workspace)
         self._viewer.events.theme.connect(self._follow_theme)
         self._viewer.layers.events.inserted.connect(self._layer_added)
         qt_viewer.destroyed.connect(lambda: workspace.close())

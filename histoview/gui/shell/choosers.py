@@ -54,13 +54,13 @@ def import_outlines(workspace: Workspace) -> None:
     suffixes = {suffix for form in formats().values() for suffix in form.suffixes}
     kinds = _kinds("Outlines", {*suffixes, ".gz", ".zip"})
     names = QFileDialog.getOpenFileNames(workspace.window, "Import outlines", str(start_folder(workspace)), kinds)[0]
-    workspace.session.keeper.import_files([Path(name) for name in names])
+    workspace.session.outline_files.import_files([Path(name) for name in names])
 
 
 def export_outlines(workspace: Workspace) -> None:
     case, kinds = workspace.session.case, {"GeoJSON, for QuPath": "geojson", "ASAP XML": "xml"}
     if case and (path := ask_where_to_save(workspace, "Export outlines", f"{case.name} outlines", kinds)):
-        workspace.session.keeper.export(path)
+        workspace.session.outline_files.export(path)
 
 
 def export_picture(workspace: Workspace) -> None:

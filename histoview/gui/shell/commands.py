@@ -3,7 +3,7 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDockWidget, QLineEdit
 
-from histoview.gui.shell import choosers, dialogs, missing, settings, starting
+from histoview.gui.shell import choosers, dialogs, missing, settings, starting, versions
 from histoview.gui.shell.actions import Command
 from histoview.gui.shell.review_commands import REVIEW
 from histoview.gui.style.theme import DARK, LIGHT
@@ -118,12 +118,13 @@ MENUS: dict[str, list[Command | None]] = {
         Command("properties", "Properties and associated images…", dialogs.show_properties, "Ctrl+I", _has_slide,
                 short="Properties"),
         Command("resolution", "Set resolution…", dialogs.ask_resolution, "", _has_slide),
+        Command("versions", "Earlier versions…", versions.show_versions, "", _has_slide),
     ],
     "&Outlines": [
-        Command("undo", "Undo", lambda w: w.history.undo(), "Ctrl+Z",
-                lambda w: w.history.can_undo, icon="undo", repeats=True),
-        Command("redo", "Redo", lambda w: w.history.redo(), "Ctrl+Shift+Z Ctrl+Y",
-                lambda w: w.history.can_redo, icon="redo", repeats=True),
+        Command("undo", "Undo", lambda w: w.session.documents.undo(), "Ctrl+Z",
+                lambda w: w.session.documents.can_undo, icon="undo", repeats=True),
+        Command("redo", "Redo", lambda w: w.session.documents.redo(), "Ctrl+Shift+Z Ctrl+Y",
+                lambda w: w.session.documents.can_redo, icon="redo", repeats=True),
         Command("delete", "Delete outline", lambda w: w.toolbox.reshape.subject.delete(), "Del Backspace",
                 lambda w: w.toolbox.reshape.subject.selected is not None, icon="delete"),
         None,

@@ -31,6 +31,7 @@ from histoview.gui.shell.model_files import open_paths
 from histoview.gui.shell.notices import Notices
 from histoview.gui.shell.preferences import preferences, recent, set_recent
 from histoview.gui.shell.status import StatusBar
+from histoview.gui.shell.versions import offer_dialogs
 from histoview.gui.shell.welcome import Welcome
 from histoview.gui.style.dress import dress
 from histoview.gui.style.icons import app_icon
@@ -77,6 +78,7 @@ class MainWindow(QMainWindow):
         workspace.session.collection_changed.connect(self._turn_page)
         workspace.session.slide_changed.connect(self._introduce_slide)
         workspace.session.opened.connect(self._take_up)
+        offer_dialogs(workspace)
         self._turn_page()
 
     def _dress(self) -> None:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import shapely
@@ -120,6 +121,12 @@ def _list(value: Any) -> list[Any]:
     if not isinstance(value, list):
         raise OutlineError("a geometry's coordinates are missing, or are not lists of (x, y).")
     return value
+
+
+def read_written(path: Path) -> tuple[Outline, ...]:
+    """A file that `as_text` wrote, however large."""
+    features = json.loads(path.read_bytes())["features"]
+    return tuple(outline for feature in features for outline in _outlines(feature, Source(b""), 0))
 
 
 def as_text(outlines: Sequence[Outline]) -> str:

@@ -13,12 +13,13 @@ from histoview.jobs.batch import Problem
 from histoview.jobs.progress import SILENT, Progress
 from histoview.outlines.reading import outline_files
 from histoview.slides.discovery import slide_identity
+from histoview.study.carrying import notes_on_set_aside
 from histoview.study.case import Case, loose_cases, require_distinct
 from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.intake.camelyon import recognise
 from histoview.study.intake.feature_files import check_features, find_feature_files
 from histoview.study.intake.labels import LabelRow, LabelTable, match_rows, read_labels
-from histoview.study.intake.loose_edits import bring_along, brings_outlines, notes_on_loose_edits
+from histoview.study.intake.loose_edits import brings_outlines, notes_on_loose_edits
 from histoview.study.names import is_exhaustive, listed, one_label, patient_from_name
 from histoview.study.settings import Settings, SlideRecord, units
 from histoview.study.study import Study, changed, is_study, validated
@@ -81,7 +82,7 @@ def plan_study(
         raise HistoviewError(f"{problems[0].message} Give a folder of slides, and a table as --labels.")
     problems += _check_features(fields, progress) if features else []
     records = with_splits([validated(SlideRecord, its) for its in fields.values()], seed, notes)
-    notes += notes_on_loose_edits(records)
+    notes += notes_on_set_aside(updating.cases) if updating else notes_on_loose_edits(records)
     return Plan(records, tuple(notes), tuple(problems), unmatched_rows, unmatched_outlines)
 
 
@@ -95,10 +96,6 @@ def create_study(folder: Path | str, plan: Plan, *, update: bool = False, **sett
             raise HistoviewError(f"{folder} is a study already. Choose another folder, or give --update to change it.")
         study = Study(folder, wanted)
         require_features_unseen(study, [case for case in study.cases if case.record.split == "test"])
-        earlier = {record.name for record in before.slides} if before else set()
-        for case in study.cases:
-            if case.name not in earlier:
-                bring_along(case)
         study.save()
     return study
 

@@ -20,6 +20,7 @@ from histoview.outlines.misfit import likely_cause
 from histoview.outlines.outline import Frame, Outline
 from histoview.outlines.regions import tumour_boxes, tumour_region
 from histoview.study.cache import Arrays, cached
+from histoview.study.carrying import notes_on_set_aside
 from histoview.study.case import Case
 from histoview.study.methods import versioned
 from histoview.study.names import is_tumour_label, listed
@@ -107,6 +108,8 @@ def partition_study(study: Study, cases: Sequence[Case] | None = None, *, progre
     slides = tuple(each for each in batch.results.values() if isinstance(each, SlidePartition))
     if bare := [slide.name for slide in slides if slide.tumour and not slide.sets.any()]:
         progress.note(f"Tumour slides with no tumour outline give no patches: {listed(bare)}.")
+    for note in notes_on_set_aside(slide.case for slide in slides if not slide.cover.any()):
+        progress.note(note)
     _note_corrections(slides, progress)
     return Partition(slides, batch.problems)
 
@@ -158,7 +161,7 @@ def _partition_or_fault(study: Study, case: Case, progress: Progress) -> SlidePa
 
 
 def _saved_cover(case: Case, patches: Patches, rule: PartitionRule) -> np.ndarray:
-    trusted = case.is_edited or case.record.outlines_checked
+    trusted = case.outlines_were_seen or case.record.outlines_checked
 
     def measure() -> Arrays:
         with case.open() as slide:

@@ -4,35 +4,40 @@ They are geometry in level-0 pixels, so they outlive the model and the grid that
 """
 
 import getpass
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Annotated, Literal
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import shapely
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from histoview.errors import HistoviewError
-from histoview.files import write_text
+from histoview.files import fingerprint
 from histoview.outlines.cover import cover
+from histoview.outlines.outline import Frame
+from histoview.outlines.reading import outlines_beside
 from histoview.slides.grid import Grid
 from histoview.study.case import Case
+from histoview.study.edits import format1
+from histoview.study.edits.kinds import Drawing, ImportedFile, overlap
+from histoview.study.edits.merge import merge_lists
+from histoview.study.edits.slide_edits import SlideEdits
+from histoview.study.edits.store import Kind, Merged, Store, counted, now
 
 Verdict = Literal["tumor", "benign"]
 Origin = Literal["finding", "drawn", "mark"]
 """A model's finding that was accepted or rejected; a lesion drawn by hand; or patches marked to teach a model."""
 
-_FILE = "review.json"
 _Geometry = Annotated[
     shapely.Geometry,
-    PlainValidator(lambda text: shapely.from_wkt(text)),
-    PlainSerializer(lambda geometry: shapely.to_wkt(geometry, rounding_precision=-1)),
+    PlainValidator(lambda text: shapely.from_wkb(text) if text.isalnum() else shapely.from_wkt(text)),
+    PlainSerializer(lambda geometry: shapely.to_wkb(geometry, byte_order=1).hex()),
 ]
-
-
-def now() -> str:
-    """The local time with its offset, in ISO 8601."""
-    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 @dataclass(frozen=True)
@@ -52,47 +57,167 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Seen:
+    """Checksums of what is on screen, and the resolution at which it is measured. None is not known."""
+
+    image: str | None
+    decisions: str
+    outlines: str
+    mpp: tuple[float, float] | None = None
+
+    @classmethod
+    def of(
+        cls, image: str | None, decisions: Sequence[Decision], drawing: Drawing | None, slide: Frame | None
+    ) -> "Seen":
+        decided = fingerprint([(each.geometry.wkb_hex, each.verdict, each.origin) for each in decisions])
+        return cls(image, decided, (drawing or Drawing()).checksum, slide.mpp if slide else None)
+
+    def matches(self, other: "Seen") -> bool:
+        same_image = None in (self.image, other.image) or self.image == other.image
+        same_scale = not (self.mpp and other.mpp) or np.allclose(self.mpp, other.mpp, rtol=1e-3)
+        return same_image and same_scale and (self.decisions, self.outlines) == (other.decisions, other.outlines)
+
+
+@dataclass(frozen=True)
 class SignOff:
     note: str
     who: str = field(default_factory=getpass.getuser)
     when: str = field(default_factory=now)
     outdated: bool = False
-    """The decisions have changed since."""
+    """The image, its resolution, the decisions or the outlines are not those that were `seen`."""
     conclusion: str = ""
     """The signer's own, such as "Tumour present". Empty in a sign-off made before these were asked for."""
     undecided: int = 0
     """How many of the model's findings had no decision."""
+    seen: Seen | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
 class Review:
-    """Where `decisions` overlap, the later one holds."""
+    """Where `decisions` overlap, the later one holds. `earlier` are the sign-offs that `sign_off` came after."""
 
     decisions: tuple[Decision, ...] = ()
     sign_off: SignOff | None = None
+    earlier: tuple[SignOff, ...] = ()
     format: Literal[1] = 1
+
+    @classmethod
+    def of(cls, decisions: Sequence[Decision], sign_offs: Sequence[SignOff]) -> "Review":
+        return cls(tuple(decisions), sign_offs[-1] if sign_offs else None, tuple(sign_offs[:-1]))
+
+    @property
+    def sign_offs(self) -> tuple[SignOff, ...]:
+        return (*self.earlier, self.sign_off) if self.sign_off else self.earlier
 
     @property
     def is_signed_off(self) -> bool:
         return self.sign_off is not None and not self.sign_off.outdated
 
-    def deciding(self, decisions: tuple[Decision, ...]) -> "Review":
-        """With other decisions, for which an earlier sign-off does not vouch."""
-        return Review(decisions, self.sign_off and replace(self.sign_off, outdated=True))
+    def judged(self, now: Seen) -> "Review":
+        """With each sign-off marked `outdated` unless it vouches for what is there `now`."""
+        marked = [replace(each, outdated=not (each.seen and each.seen.matches(now))) for each in self.sign_offs]
+        return Review.of(self.decisions, marked)
+
+    def vouching_for(self, seen: Seen) -> "Review":
+        """A sign-off that does not say what was seen is taken to be for this, unless it is outdated."""
+        bound = [each if each.seen or each.outdated else replace(each, seen=seen) for each in self.sign_offs]
+        return Review.of(self.decisions, bound)
+
+
+class _Reviews(Kind[Review]):
+    name, title, empty = "review", "review", Review()
+
+    def encode(self, state: Review) -> Any:
+        return _ADAPTER.dump_python(Review.of(state.decisions, list(map(_unjudged, state.sign_offs))), mode="json")
+
+    def decode(self, data: Any) -> Review:
+        return _ADAPTER.validate_python(data)
+
+    def merge(self, base: Review, mine: Review, theirs: Review, *, latest: bool = True) -> Merged[Review]:
+        decided = merge_lists(base.decisions, mine.decisions, theirs.decisions, lambda each: each, latest=latest)
+        signed = merge_lists(
+            base.sign_offs, mine.sign_offs, theirs.sign_offs, lambda each: (_unjudged(each), each.seen)
+        )
+        conflicts = []
+        contrary = (
+            b
+            for a in decided.mine
+            for b in decided.theirs
+            if a.verdict != b.verdict and overlap(a.geometry, b.geometry)
+        )
+        if other := next(contrary, None):
+            conflicts.append(f"{other.who} decided otherwise at the same place. Yours holds; Undo brings theirs back.")
+        elif decided.contested and (decided.mine or decided.theirs):
+            conflicts.append("You and someone else changed the same lesion. Every version of it is kept.")
+        if signed.mine and signed.theirs:
+            conflicts.append(f"{signed.theirs[-1].who} has signed this slide off too. Both sign-offs are kept.")
+        if signed.mine and decided.theirs:
+            conflicts.append("Your sign-off does not cover the decisions made meanwhile. Look at them and sign again.")
+        sign_offs = signed.items if latest else sorted(signed.items, key=lambda each: datetime.fromisoformat(each.when))
+        return Merged(Review.of(decided.items, sign_offs), " ".join(conflicts))
+
+    def describe(self, state: Review) -> str:
+        signed = f", signed off by {state.sign_off.who}" if state.sign_off else ""
+        return counted(len(state.decisions), "decision") + signed
+
+
+REVIEW = _Reviews()
+_ADAPTER = TypeAdapter(Review)
+
+
+def review_store(edits: SlideEdits) -> Store[Review]:
+    return edits.store(REVIEW, partial(_read_format1, edits))
+
+
+def stores(edits: SlideEdits) -> list[Store]:
+    """One for each kind of edit."""
+    return [edits.outlines, review_store(edits), edits.tissue, edits.resolution]
 
 
 def read_review(case: Case) -> Review:
-    path = case.edits / _FILE
-    try:
-        return TypeAdapter(Review).validate_json(path.read_bytes()) if path.exists() else Review()
-    except (ValueError, TypeError, shapely.errors.ShapelyError) as error:
-        raise HistoviewError(
-            f"The review of {case.name} in {path} is damaged, or from a newer histoview. Move it away to start afresh."
-        ) from error
+    edits = case.edits
+    review = review_store(edits).read()
+    return review.judged(_seen(edits, review)) if review.sign_offs else review
 
 
-def save_review(case: Case, review: Review) -> None:
-    write_text(case.edits / _FILE, TypeAdapter(Review).dump_json(review, indent=1).decode())
+def save_review(case: Case, review: Review, base: Review | None = None, who: str = "") -> Merged[Review]:
+    """Save the changes from `base` to `review`, beside anyone else's. With no `base`, replace what is there."""
+    edits = case.edits
+    if any(each.seen is None and not each.outdated for each in review.sign_offs):
+        review = review.vouching_for(_seen(edits, review))
+
+    def change(stored: Review | None) -> Merged[Review]:
+        return REVIEW.merge(base, review, stored or Review()) if base else Merged(review)
+
+    return review_store(edits).update(change, who)
+
+
+def _seen(edits: SlideEdits, review: Review, drawing: Drawing | None = None) -> Seen:
+    """Outlines that cannot be read are not on screen, and count as none."""
+    with edits.frame() as slide:
+        with suppress(HistoviewError):
+            drawing = drawing or edits.drawing(slide)
+        return Seen.of(edits.image if slide or edits.record.image else None, review.decisions, drawing, slide)
+
+
+def _unjudged(sign_off: SignOff) -> SignOff:
+    return replace(sign_off, outdated=sign_off.seen is None)
+
+
+def _read_format1(edits: SlideEdits, folder: Path) -> Review:
+    """Its sign-off did not say what was seen: that is taken to be what lies beside it."""
+    review = _ADAPTER.validate_json((folder / format1.FILES["review"]).read_bytes())
+    if not review.sign_off:
+        return review
+    if format1.was_outlined_after_review(folder):
+        return replace(review, sign_off=replace(review.sign_off, outdated=True))
+    drawing = Drawing()
+    if (folder / format1.FILES["outlines"]).exists():
+        drawing = format1.read_drawing(folder, ImportedFile())
+    elif folder.parent != format1.loose_root() or (edits.record.path and outlines_beside(edits.record.path)):
+        with suppress(HistoviewError):
+            drawing = edits.imported_drawing()
+    return review.vouching_for(_seen(edits, review, drawing))
 
 
 def corrections(case: Case, grid: Grid, cells: np.ndarray) -> np.ndarray:

@@ -56,7 +56,8 @@ def test_covered_cells_agree_with_the_whole_grid(x, y, radius):
 def test_a_damaged_review_is_named(study, text):
     case = study.case("s01")
     save_review(case, Review())
-    (case.edits / "review.json").write_text(text)
+    (path,) = (case.edits.folder / "review").glob("*.jsonl")
+    path.write_text(f"{path.read_text().splitlines()[0]}\n{text}")
     with pytest.raises(HistoviewError, match="review of s01"):
         read_review(case)
 

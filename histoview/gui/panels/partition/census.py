@@ -34,7 +34,7 @@ class Census:
         self._counting = False
         self._session.opened.connect(self._forget)
         self._session.collection_changed.connect(self._advance)
-        self._session.keeper.saved.connect(self.recount)
+        self._session.documents.saved.connect(self.recount)
 
     @property
     def waiting(self) -> list[Case]:

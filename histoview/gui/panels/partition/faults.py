@@ -69,7 +69,7 @@ class SlideNotice(QWidget):
         slide = outcome if isinstance(outcome, SlidePartition) else None
         text = why_unused(slide) if slide else fault_text(outcome) if isinstance(outcome, HistoviewError) else ""
         off_tissue = isinstance(outcome, OffTissueError)
-        shifted = bool(case and case.record.offset and not case.is_edited)
+        shifted = bool(case and case.record.offset)
         open_ended = bool(slide and slide.tumour and slide.cover.any() and not slide.exhaustive)
         offers = (isinstance(outcome, UnknownClassError), off_tissue or shifted, off_tissue, open_ended)
         say(self.text, text)

@@ -5,7 +5,7 @@ from functools import partial
 from qtpy.QtWidgets import QCheckBox, QWidget
 
 from histoview.gui.model.tools import Trace
-from histoview.gui.panels.partition.tissue import OVERLAY, TissueEditor
+from histoview.gui.panels.partition.tissue import OVERLAY, TissueMask
 from histoview.gui.style.settings import push_button, sentence
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
@@ -19,7 +19,8 @@ class TissueControls(QWidget):
 
     def __init__(self, workspace: Workspace, instead: str) -> None:
         super().__init__()
-        self.editor = editor = TissueEditor(workspace)
+        self.editor = editor = workspace.session.documents.tissue
+        self._mask = TissueMask(workspace)
         self._workspace, self._overlays, self._instead = workspace, workspace.session.overlays, instead
         self._toolbox = toolbox = workspace.toolbox
         toolbox.tools[_ADD] = Trace("Drag around tissue that was missed. Esc stops.", editor.add, True)
@@ -44,7 +45,8 @@ class TissueControls(QWidget):
         return self._toolbox.name in (_ADD, _REMOVE)
 
     def set_active(self, active: bool) -> None:
-        self.editor.set_active(active)
+        self._mask.set_active(active)
+        self._refresh()
         if not active:
             self._put_down()
 
@@ -63,12 +65,12 @@ class TissueControls(QWidget):
             self._put_down()
 
     def _refresh(self) -> None:
-        current, ready = self._overlays.current, self.editor.corrections is not None
+        current, ready = self._overlays.current, self.editor.state is not None
         self.shown.setChecked(current is not None and current.name == OVERLAY)
         self.shown.setEnabled(ready)
         for button, tool in ((self.add, _ADD), (self.remove, _REMOVE)):
             button.setEnabled(ready)
             button.setChecked(self._toolbox.name == tool)
         self.undo.setEnabled(self.editor.can_undo)
-        self.reset.setEnabled(self.editor.is_corrected)
+        self.reset.setEnabled(bool(self.editor.state))
         self._hint.setText(self._toolbox.current.hint if self.is_drawing else _IDLE)

@@ -45,7 +45,7 @@ class Sampling:
         self._past_encoding: set[str] = set()
         self._superseded = threading.Event()
         self._session.opened.connect(self._forget)
-        self._session.keeper.saved.connect(self._look_again)
+        self._session.documents.saved.connect(self._look_again)
         for signal in (self._session.collection_changed, workspace.compute_changed):
             signal.connect(self._follow)
         workspace.jobs.changed.connect(self._after_any_job)

@@ -33,7 +33,7 @@ class Teaching:
         self._to_show = self._wants_places = False
         indexing.replaced.connect(self._start_afresh)
         workspace.review.saved.connect(self._reread)
-        self._session.keeper.saved.connect(self._reread)
+        self._session.documents.saved.connect(self._reread)
         self._session.collection_changed.connect(self._follow_results)
         self._session.slide_changed.connect(self._refit)
 

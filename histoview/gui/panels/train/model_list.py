@@ -146,7 +146,7 @@ class ModelList(QWidget):
             show_report(workspace, report.path, model.path.stem)
 
         if study := workspace.session.study:
-            workspace.session.keeper.save_now()
+            workspace.session.documents.save_now()
             step = partial(evaluate_in_study, study.folder, model, workspace.compute)
             workspace.jobs.submit(f"Evaluating {model.path.stem}", step, show)
 

@@ -42,7 +42,7 @@ class TrainPanel(QScrollArea):
         self._trainer.changed.connect(self._show_orders)
         self._trainer.curves_changed.connect(self._show_orders)
         self._trainer.finished.connect(self._look_at_models)
-        workspace.session.keeper.saved.connect(self._recheck)
+        workspace.session.documents.saved.connect(self._recheck)
         self._show_orders()
         self._show_model()
 

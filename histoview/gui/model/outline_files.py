@@ -1,0 +1,57 @@
+"""Importing outline files into the slide on screen, and exporting its outlines."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from histoview.errors import HistoviewError
+from histoview.gui.model.messages import Messages
+from histoview.gui.model.units import counted
+from histoview.outlines.limits import MAX_OUTLINES
+from histoview.outlines.reading import OutlineFile, outlines_beside, read_outlines
+from histoview.outlines.writing import write_outlines
+
+if TYPE_CHECKING:
+    from histoview.gui.background import Runner
+    from histoview.gui.model.session import Session
+
+
+class OutlineFiles:
+    def __init__(self, session: "Session", runner: "Runner", messages: Messages) -> None:
+        self._session, self._editor, self._runner, self._messages = session, session.editor, runner, messages
+        self._imported: set[Path] = set()
+
+    def import_files(self, paths: Sequence[Path]) -> None:
+        """Add the files' outlines as one edit, less those that the slide has already."""
+        if not (paths and (slide := self._session.slide)):
+            return
+        self._imported.update(paths)
+
+        def done(files: list[OutlineFile]) -> None:
+            if self._editor.drawing is None:
+                raise HistoviewError(f"Nothing was added, because the outlines of {slide.name} cannot be read.")
+            present = set(self._editor.outlines)
+            new = [outline for file in files for outline in file.outlines if outline not in present]
+            self._editor.add(new)
+            notes = [note for file in files for note in file.notes]
+            self._messages.tell(" ".join([f"Added {counted(len(new), 'outline')} to {slide.name}.", *notes]))
+
+        self._session.for_slide("import", lambda: [read_outlines(path, slide) for path in paths], done, in_order=True)
+
+    def export(self, path: Path) -> None:
+        """Write the outlines as GeoJSON or ASAP XML, by the extension, but never over a file they came from."""
+        case, slide = self._session.documents.case, self._session.slide
+        if not (case and slide):
+            return
+        outlines, imported = self._editor.outlines, tuple(self._imported)
+
+        def write() -> None:
+            sources = (case.edits.outline_file, outlines_beside(case.path), *imported)
+            if path.resolve() in {source.resolve() for source in sources if source}:
+                raise HistoviewError(f"{path} is this slide's original outline file. Export under another name.")
+            write_outlines(path, outlines, slide)
+
+        told = f"Exported {counted(len(outlines), 'outline')} to {path}."
+        if len(outlines) > MAX_OUTLINES:
+            told += f" That is for other programs: histoview imports at most {MAX_OUTLINES:,} from one file."
+        self._runner.run(("export", path), write, lambda _: self._messages.tell(told), in_order=True)

@@ -1,0 +1,105 @@
+"""Keeping every edit with its image when a study's list of slides is saved."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from histoview.errors import HistoviewError
+from histoview.files import fingerprint
+from histoview.study.case import Case
+from histoview.study.edits import format1
+from histoview.study.edits.homes import edited_images
+from histoview.study.edits.places import Place, digest_of
+from histoview.study.names import listed
+from histoview.study.teaching.reviews import stores
+
+
+def carry_edits(edits: Path, before: Sequence[Case], after: Sequence[Case]) -> None:
+    """Call this before a study is saved with other records, while what they said of its images is still known."""
+    try:
+        _leave_format1(edits, before)
+        earlier = {_link(case) for case in before}
+        later = {_link(case) for case in after}
+        for case in before:
+            if _link(case) not in later and (image := case.record.image or case.record.identity):
+                Place(edits, case.name).note(image)
+        if joining := [case for case in after if _link(case) not in earlier]:
+            edited = edited_images()
+            for case in joining:
+                if has_edits_among(case, edited):
+                    _bring_along(case)
+                if case.record.outlines:
+                    case.edits.imported  # noqa: B018 (which notes the image that the file is for)
+    except OSError as error:
+        raise HistoviewError(f"Could not write in {edits}: {error.strerror or error}.") from error
+
+
+def has_edits_among(case: Case, edited: set[str]) -> bool:
+    with suppress(HistoviewError):
+        return bool(
+            edited and case.record.path and edited & {case.record.image or case.edits.image, case.record.identity}
+        )
+    return False
+
+
+def notes_on_set_aside(cases: Iterable[Case]) -> list[str]:
+    """Of the slides whose image has changed, and on which nothing has been made since."""
+    names = [case.name for case in cases if (edits := case.edits).has_set_aside and not edits.exist]
+    text = (
+        f"These have another image now, so the earlier one's outlines and edits are set aside: {listed(names, 10)}. "
+        "To get them back, open the slide and choose Slide > Earlier versions; an outline file that still fits is "
+        "accepted by `histoview amend STUDY SLIDE_NAME --outlines-checked`."
+    )
+    return [text] if names else []
+
+
+def _link(case: Case) -> tuple:
+    return case.name, case.record.image or case.record.identity, case.record.outlines
+
+
+def _leave_format1(edits: Path, cases: Sequence[Case]) -> None:
+    """Format 1 kept edits by the slide's name, and did not say for which image an outline file was made."""
+    if not (edits / "places").exists():
+        for case in cases:
+            if (image := case.record.image or case.record.identity) and (digest := digest_of(case.record.outlines)):
+                Place(edits, case.name).note(image, digest)
+                with suppress(HistoviewError):
+                    case.edits.imported  # noqa: B018 (which notes the image, if its file is the same)
+    named = {case.name: case for case in cases}
+    for folder in filter(format1.holds_edits, list(edits.glob("*"))):
+        if owner := named.get(folder.name):
+            _take_in(owner)
+        key = (owner and owner.record.identity) or fingerprint(folder.name)
+        if (edits / "format1" / key).exists():
+            key = fingerprint(key, folder.name, folder.stat().st_mtime_ns)
+        Place(edits, folder.name).note(key)
+        (edits / "format1").mkdir(exist_ok=True)
+        folder.rename(edits / "format1" / key)
+
+
+def _bring_along(case: Case) -> None:
+    """A second study starts with a copy of the first one's edits."""
+    own, elsewhere = case.edits, replace(case, study_edits=None).edits
+    if elsewhere.study not in (None, own.study) or elsewhere.read_only_study:
+        source = replace(elsewhere, study=elsewhere.study or elsewhere.read_only_study, read_only_study=None)
+        _take_in(replace(case, record=source.record, study_edits=source.study))
+        if source.folder.is_dir() and not own.folder.exists():
+            own.folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".", dir=own.folder.parent) as scratch:
+                for version in source.folder.glob("*/*.jsonl"):
+                    (kind := Path(scratch, "copy", version.parent.name)).mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(version, kind / version.name)
+                with suppress(FileNotFoundError):
+                    Path(scratch, "copy").rename(own.folder)
+    _take_in(case)
+
+
+def _take_in(case: Case) -> None:
+    """A damaged file stays where it is, and is reported when it is needed."""
+    with suppress(HistoviewError):
+        for store in stores(case.edits):
+            with suppress(HistoviewError):
+                store.present()

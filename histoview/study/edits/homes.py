@@ -1,0 +1,107 @@
+"""Finding the study that keeps the edits of a slide which was opened on its own."""
+
+import json
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from histoview.errors import HistoviewError
+from histoview.files import fingerprint, until_changed, user_folder, write_text
+from histoview.study.edits.format1 import loose_root
+from histoview.study.edits.store import file_signature
+
+if TYPE_CHECKING:
+    from histoview.study.study import Study
+
+_FOLDERS_ABOVE = 3
+
+
+def user_root() -> Path:
+    """Where the edits of slides in no study are. It is laid out like a study's `edits`."""
+    return user_folder("data") / "edits"
+
+
+def register(study: Path) -> None:
+    """Note that this user works with the study."""
+    entry = user_root() / "studies" / fingerprint(str(study))
+    with suppress(HistoviewError, OSError):
+        if not entry.exists():
+            write_text(entry, json.dumps(str(study)))
+
+
+def known_studies() -> list[Path]:
+    """In the order in which they were first opened."""
+    entries = sorted(filter(None, map(_entry, (user_root() / "studies").glob("[0-9a-f]*"))))
+    return [study for _, study in entries]
+
+
+def edited_images() -> set[str]:
+    """The images, and in format 1 the files, that have edits in any place known to this user."""
+    roots = [user_root(), *(study / "edits" for study in known_studies())]
+    return {path.name for folder in (loose_root(), *(root / "images" for root in roots)) for path in folder.glob("*")}
+
+
+def studies_holding(path: Path, image: str, identity: str) -> list["Study"]:
+    """The best first: those that list this very file, and among them the one in which the image was edited last.
+
+    A study that was never opened here counts if it lies near the file and lists it, as in a copied project.
+    """
+    known, real = known_studies(), path.resolve()
+    near = [study for folder in real.parents[:_FOLDERS_ABOVE] for study in _studies_in(folder) if study not in known]
+    ranked = []
+    for order, folder in enumerate(near + known):
+        with suppress(OSError, HistoviewError):
+            signature, edits = file_signature(folder / "study.toml"), folder / "edits" / "images" / image
+            keys = _keys(signature, user_folder("cache"))
+            if str(real) in keys or (folder in known and (image in keys or identity in keys or edits.is_dir())):
+                edited = max((version.name.split("-")[1] for version in edits.glob("*/*-*-*.jsonl")), default="")
+                ranked.append(((str(real) in keys, edited, order), _study(signature)))
+    return [study for _, study in sorted(ranked, key=lambda each: each[0], reverse=True)]
+
+
+@lru_cache(maxsize=1024)
+def _entry(path: Path) -> tuple[int, Path] | None:
+    try:
+        return path.stat().st_mtime_ns, Path(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _studies_in(folder: Path) -> list[Path]:
+    try:
+        return _listed_studies(folder)
+    except OSError:
+        return []
+
+
+@until_changed
+def _listed_studies(parent: Path) -> list[Path]:
+    found = []
+    for folder in (parent, *parent.iterdir()):
+        with suppress(OSError):
+            found += [folder.resolve()] if (folder / "study.toml").is_file() else []
+    return found
+
+
+@lru_cache(maxsize=256)
+def _keys(signature: tuple, cache: Path) -> frozenset[str]:
+    """The paths and identities of a study's slides. They are cached, since a large study takes seconds to read."""
+    index, stamp = cache / "study-slides" / fingerprint(str(signature[0])), fingerprint(signature)
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return frozenset(json.loads(index.read_bytes())[stamp])
+    try:
+        records = _study(signature).settings.slides
+    except HistoviewError:
+        return frozenset()
+    keys = [key for r in records for key in (r.image or r.identity, r.path and str(r.path.resolve())) if key]
+    with suppress(HistoviewError):
+        write_text(index, json.dumps({stamp: keys}))
+    return frozenset(keys)
+
+
+@lru_cache(maxsize=16)
+def _study(signature: tuple) -> "Study":
+    from histoview.study.study import Study  # a study is made of cases, which ask for their home
+
+    return Study.open(signature[0].parent, remember=False)
