@@ -162,5 +162,5 @@ def _checked(read: Iterable[Outline], source: Source, offset: tuple[float, float
             continue
         kept.append(replace(outline, geometry=shape))
         if not kept[-1].has_area:
-            source.note("a point or line has no area, and marks no tumour")
+            source.note("a point or line marks no tumour, unless it is a line that rings a region")
     return tuple(kept)

@@ -1,6 +1,7 @@
 """From outlines to the region that is tumour. Outlines nest, and the innermost one decides."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,10 +10,24 @@ import shapely
 from histoview.outlines.classes import NO_MAPPING, UNGROUPED, Role, UnknownClassError, role_of
 from histoview.outlines.geometry import less_smaller, merged, polygons_of
 from histoview.outlines.outline import Outline
+from histoview.outlines.rings import with_rings_filled
+
+_ANY_AREA = shapely.box(0, 0, 1, 1)
 
 
 def roles(outlines: Sequence[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> list[Role | None]:
     """What each outline does to the tumour region; None where its class is unknown."""
+    return _roles(_with_rings(outlines, mapping), mapping)
+
+
+def _with_rings(outlines: Sequence[Outline], mapping: Mapping[str, Role]) -> list[Outline]:
+    def is_tumor(line: Outline) -> bool:
+        return _roles([replace(line, geometry=_ANY_AREA)], mapping) == ["tumor"]
+
+    return with_rings_filled(outlines, is_tumor)
+
+
+def _roles(outlines: Sequence[Outline], mapping: Mapping[str, Role]) -> list[Role | None]:
     role = cache(lambda kind: role_of(kind, mapping))
 
     def decide(outline: Outline) -> Role | None:
@@ -51,7 +66,8 @@ def tumour_boxes(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_M
 
 
 def _tumour_and_benign(outlines: list[Outline], mapping: Mapping[str, Role]) -> tuple[np.ndarray, np.ndarray]:
-    found = list(zip(outlines, roles(outlines, mapping), strict=True))
+    outlines = _with_rings(outlines, mapping)
+    found = list(zip(outlines, _roles(outlines, mapping), strict=True))
     if unknown := [outline.kind for outline, role in found if not role]:
         raise UnknownClassError(unknown)
     tumour, benign = (

@@ -98,3 +98,26 @@ def test_pitfall_11_outlines_off_the_tissue_get_their_likely_cause(drawn, cause)
     frame = FakeFrame(bounds=(3000, 2000, 7000, 6000), mpp=(0.3, 0.3))
     said = likely_cause(drawn, lambda area: area.intersection(TISSUE).area / area.area, frame)
     assert re.search(cause, said)
+
+
+def arc(first, last, kind="Tumor"):
+    angles = np.radians(np.linspace(first, last, 90))
+    return Outline(shapely.LineString(500 + 100 * np.column_stack([np.cos(angles), np.sin(angles)])), kind)
+
+
+@pytest.mark.parametrize(
+    ("strokes", "share"),
+    [([(0, 360)], 1), ([(0, 350)], 1), ([(0, 400)], 1), ([(0, 270)], 0.91), ([(0, 115), (235, 120), (240, 355)], 1)],
+)
+def test_tumour_ringed_by_lines_that_do_not_quite_close_is_tumour(strokes, share):
+    region = tumour_region([arc(*stroke) for stroke in strokes])
+    assert region.area == pytest.approx(share * np.pi * 100**2, rel=0.01)
+
+
+def test_rulers_and_margins_ring_nothing_but_a_ring_of_unknown_class_is_asked_about():
+    rulers = [Outline(shapely.LineString(ends), "Tumor") for ends in ([(0, 0), (9, 0)], [(9, 0), (0, 1)])]
+    assert tumour_region([*rulers, arc(0, 90), arc(0, 270, "Margin")]).is_empty
+    with pytest.raises(UnknownClassError, match="Focus"):
+        tumour_region([arc(0, 350, "Focus")])
+    ringed_out = [Outline(box(0, 0, 1000, 1000), "Tumor"), arc(0, 350, "normal")]
+    assert tumour_region(ringed_out).area == pytest.approx(1000**2 - np.pi * 100**2, rel=0.001)

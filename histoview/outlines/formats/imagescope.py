@@ -9,6 +9,7 @@ import numpy as np
 from histoview.outlines.classes import role_of
 from histoview.outlines.formats import halo
 from histoview.outlines.outline import Outline
+from histoview.outlines.rings import gap_of, joined, length_of
 from histoview.outlines.source import OutlineFormat, Source, number
 
 _SHAPES = {"0": "polygon", "1": "rectangle", "2": "ellipse", "3": "ruler", "4": "ruler", "5": "pin"}
@@ -40,7 +41,7 @@ def _regions(layer: Element, position: int, reach: float, source: Source) -> Ite
         else:
             yield Outline(halo.drawn(shape, points, source), kind, name, halo.is_negative(region))
     for (kind, cut_out), pieces in strokes.items():
-        for ring in _joined(pieces, reach):
+        for ring in joined(pieces, reach):
             if _is_open(ring, reach):
                 source.note("an open stroke was closed with a straight line")
             yield Outline(source.filled(ring), kind, cut_out=cut_out)
@@ -56,30 +57,7 @@ def _kind(layer: Element, region: Element, position: int) -> str:
 
 
 def _is_open(points: np.ndarray, reach: float) -> bool:
-    if len(points) < 2:
-        return False
-    length = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
-    return bool(np.linalg.norm(points[0] - points[-1]) > max(reach, _OPEN_GAP * length))
-
-
-def _joined(strokes: list[np.ndarray], reach: float) -> Iterator[np.ndarray]:
-    """Chain the strokes whose ends are each other's nearest. Ends 2i and 2i + 1 belong to stroke i."""
-    from scipy.spatial import KDTree
-
-    ends = np.concatenate([stroke[[0, -1]] for stroke in strokes])
-    distances, pairs = KDTree(ends).query(ends, k=2)
-    nearest = [int(b if a == end else a) for end, (a, b) in enumerate(pairs)]
-    partner = {a: b for a, b in enumerate(nearest) if nearest[b] == a and distances[a, 1] <= reach}
-    used = set()
-    for start in sorted(range(len(ends)), key=partner.__contains__):  # loose ends first, then closed chains
-        chain = []
-        end: int | None = start
-        while end is not None and end // 2 not in used:
-            used.add(end // 2)
-            chain.append(strokes[end // 2][:: -1 if end % 2 else 1])
-            end = partner.get(end ^ 1)
-        if chain:
-            yield np.concatenate(chain)
+    return len(points) >= 2 and gap_of(points) > max(reach, _OPEN_GAP * length_of(points))
 
 
 FORMAT = OutlineFormat("ImageScope XML", (".xml",), _recognises, _read)
