@@ -27,36 +27,64 @@ def init(
     patch_size: Annotated[int | None, Option(help="A patch's side in pixels.", show_default="256")] = None,
     mpp: Annotated[float | None, Option(help="The patches' microns per pixel; 1.0 is 10x.", show_default="1.0")] = None,
     classes: options.Classes = None,
-    update: Annotated[bool, Option("--update", help="Change an existing study, keeping its edits.")] = False,
+    slide_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of slides.")] = None,
+    label_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of labels.")] = None,
+    patient_column: Annotated[str | None, Option(metavar="NAME", help="The table's column of patients.")] = None,
+    update: Annotated[bool, Option("--update", help="Change a study, keeping its slides and edits.")] = False,
+    drop: Annotated[list[str] | None, Option(metavar="SLIDE_NAME", help="With --update: drop this slide.")] = None,
+    prune: Annotated[bool, Option("--prune", help="With --update: drop the slides that are not in SLIDE_DIR.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")] = False,
     seed: options.Seed = None,
     device: options.Device = "auto",
     as_json: options.Json = False,
 ) -> None:
     """Make a study from slides or their features, with labels and outlines."""
     from histoview.study.intake.create import create_study, plan_study
+    from histoview.study.intake.update import told
     from histoview.study.settings import Settings
     from histoview.study.study import Study
 
+    if (drop or prune) and not update:
+        raise typer.BadParameter("--drop and --prune change a study, so they need --update.")
     old = Study.open(folder) if update else None
     before = old.settings if old else Settings()
     patches = replace(before.patches, **given(size=patch_size, mpp=mpp))
     settings = given(patches=patches, seed=seed, split_seed=seed, classes=before.classes | class_roles(classes) or None)
     with shown_progress() as progress:
         plan = plan_study(
-            slides, labels, annotations, features=features, seed=seed or 0, updating=old, progress=progress
+            slides,
+            labels,
+            annotations,
+            features=features,
+            slide_column=slide_column,
+            label_column=label_column,
+            patient_column=patient_column,
+            seed=before.split_seed if seed is None else seed,
+            updating=old,
+            drop=drop or (),
+            prune=prune,
+            progress=progress,
         )
-        study = create_study(folder, plan, update=update, **settings)
-        for note in plan.notes:
+        changes = told(plan.changes) if old else []
+        if altered := [name for name, value in settings.items() if old and value != getattr(before, name)]:
+            changes.append(f"Changed settings: {', '.join(altered)}.")
+        for note in (*plan.notes, *changes):
             progress.note(note)
+        if dry_run:
+            study = Study(folder.resolve(), before).trying(**settings, slides=plan.records)
+        else:
+            study = create_study(folder, plan, update=update, **settings)
     counts = Counter((case.record.label or "(none)", study.splits[case.name]) for case in study.cases)
     splits = ("train", "held-out", "test", "")
     rows = [(label, *(counts[label, split] for split in splits)) for label in sorted({label for label, _ in counts})]
     outlined = sum(case.has_outlines for case in study.cases)
     lines = [f"{study.folder}: {len(study.cases):,} slides, {outlined:,} with outlines."]
+    lines += ["Nothing was saved, since this is a dry run."] * dry_run
     result = {"study": study.folder, "slides": len(study.cases), "outlined": outlined, "notes": plan.notes}
     result |= {
         "splits": Counter(study.splits.values()),
         "unmatched_rows": [row.slide for row in plan.unmatched_rows],
+        "changes": plan.changes,
     }
     finish(as_json, result, lines + table(("label", *splits[:3], "unused"), rows), plan.problems)
 
@@ -79,13 +107,11 @@ def amend(
     from histoview.study.study import Study
 
     changes = given(label=label, patient=patient, split=split, offset=offset, outlines_checked=outlines_checked)
-    if bool(changes or slide_mpp) != bool(slides):
+    changes |= given(mpp=slide_mpp)
+    if bool(changes) != bool(slides):
         raise typer.BadParameter("name the slides, and give at least one option that changes them.")
     study = Study.open(folder)
     study = study.set(classes=study.settings.classes | class_roles(classes)).amend(dict.fromkeys(slides or (), changes))
-    if slide_mpp:
-        for name in slides or ():
-            study.case(name).remember_mpp(slide_mpp)
     if outlines_checked:
         for name in slides or ():
             study.case(name).edits.accept_outline_file()

@@ -52,4 +52,5 @@ class Encoder:
         return prefixed(self.card.prefix, self.weights)
 
     def save(self, path: Path) -> None:
-        write_model(path, Card(kind="encoder", encoder=self.card, seen=self.seen), self.arrays())
+        seen = tuple(each.passed_on() for each in self.seen)
+        write_model(path, Card(kind="encoder", encoder=self.card, seen=seen), self.arrays())

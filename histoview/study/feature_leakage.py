@@ -12,7 +12,7 @@ from histoview.study.study import Study
 
 
 def require_features_unseen(study: Study, tested: Sequence[Case]) -> None:
-    if leaked := seen_among(seen_by_encoders(_described(study)), tested):
+    if leaked := seen_among(seen_by_encoders(_described(study)), tested, study):
         raise HistoviewError(
             f"The encoder that made these features was trained on slides or patients that are tested here: "
             f"{listed(leaked)}. Results on them would flatter the model. Test on other patients, or run `embed` "

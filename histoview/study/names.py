@@ -2,13 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 from histoview.outlines.classes import folded, role_of
 
 _TCGA_PATIENT = re.compile(r"TCGA-\w{2}-\w{4}(?![^\W_])", re.IGNORECASE)
 _CAMELYON17_NODE = re.compile(r"(patient_\d{3})_node_\d", re.IGNORECASE)
 _CAMELYON16_SLIDE = re.compile(r"(normal|tumor|test)_\d{3}", re.IGNORECASE)
+CAMELYON16_LAYOUTS = ("images/*.tif", "training/normal/*.tif", "training/tumor/*.tif", "testing/images/*.tif")
+_CAMELYON16_SLIDES = {"normal": 160, "tumor": 111, "test": 130}
+_MOST_OF_CAMELYON16 = 260
 _PARTLY_OUTLINED = {
     f"tumor_{number:03}" for number in (10, 15, 18, 20, 25, 29, 33, 34, 44, 46, 51, 54, 55, 56, 67, 79, 85, 92, 95, 110)
 }
@@ -16,7 +20,8 @@ _ANSWERS = dict.fromkeys(("1", "yes", "y", "true", "pos", "+", "x", "wahr", "vra
     ("0", "no", "n", "false", "neg", "falsch", "faux"), False
 )
 _DEPOSIT_SIZES = ("itc", "micro", "macro")
-_DIAGNOSIS = re.compile(r"benign|carcinoma|invasive|micro|macro|itc")
+_METASTASIS = re.compile(r"metasta(sis|ses|tic)|\bmets?\b")
+_DIAGNOSIS = re.compile(r"benign|malignan|cancer|carcinoma|invasive|metastasis|micro|macro|itc")
 """Labels that say more than tumour or not, and so are synonyms of nothing."""
 
 
@@ -32,6 +37,14 @@ def camelyon16_kind(name: str) -> str | None:
     """`normal`, `tumor` or `test`, for a slide named as in CAMELYON16."""
     match = _CAMELYON16_SLIDE.fullmatch(name)
     return match[1].lower() if match else None
+
+
+def is_camelyon16(slides: Mapping[str, Path | None], has_its_table: bool = False) -> bool:
+    """Such names could be anyone's, so it also takes the data set's folders, its table, or most of its slides."""
+    if not all((kind := camelyon16_kind(name)) and int(name[-3:]) <= _CAMELYON16_SLIDES[kind] for name in slides):
+        return False
+    laid_out = all(path and any(map(path.match, CAMELYON16_LAYOUTS)) for path in slides.values())
+    return bool(slides) and (laid_out or has_its_table or len(slides) >= _MOST_OF_CAMELYON16)
 
 
 def is_exhaustive(name: str) -> bool:
@@ -67,7 +80,13 @@ def one_label(labels: list[str]) -> dict[str, str]:
     verdicts = {label: is_tumour_label(label) for label in set(labels)}
     if None in verdicts.values():
         return one_spelling(labels)
-    return one_spelling(labels, lambda it: _spelling(it) if _DIAGNOSIS.search(it.lower()) else verdicts[it])
+    return one_spelling(labels, lambda it: diagnosis_in(it) or verdicts[it])
+
+
+def diagnosis_in(label: str) -> str | None:
+    """What a known label says beyond tumour or not, in one spelling. `non-cancer` and `positive` say nothing more."""
+    word = _METASTASIS.sub("metastasis", _spelling(label))
+    return word if _DIAGNOSIS.search(word) and not word.startswith("no") else None
 
 
 def _spelling(text: str) -> str:

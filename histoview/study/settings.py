@@ -1,7 +1,7 @@
 """What `study.toml` holds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, Self
 
@@ -10,9 +10,14 @@ from pydantic import Field, field_validator, model_validator
 from histoview.detector.recipe import PartitionRule, SamplingRule
 from histoview.encoders.model_file import Frozen
 from histoview.outlines.classes import Role, folded
+from histoview.slides.discovery import slide_identity
 from histoview.slides.grid import PatchSpec
+from histoview.slides.identity import image_identity
+from histoview.slides.perceptual import PATTERN, perceptual_hash
 
-FORMAT = 1
+FORMAT = 2
+FROM_TABLE = ("label", "patient", "site", "group", "split", "mpp", "exhaustive")
+"""The fields of a record that a labels table may give."""
 
 
 class SlideRecord(Frozen):
@@ -24,6 +29,8 @@ class SlideRecord(Frozen):
     """A digest of the slide's files when it was added, by which they are recognised after a move."""
     image: str | None = None
     """The `image_identity` of the slide when it was added. Study format 1 did not record it."""
+    perceptual_hash: str | None = Field(default=None, pattern=PATTERN)
+    """Nearly the same for a recompressed or converted copy."""
     label: str | None = None
     patient: str | None = None
     site: str | None = None
@@ -37,6 +44,8 @@ class SlideRecord(Frozen):
     outlines_checked: bool = False
     """The user has seen that the outlines are right, though they lie mostly off the tissue."""
     features: Path | None = None
+    amended: tuple[str, ...] = ()
+    """The fields that the user has corrected, which a labels table does not override."""
 
     @field_validator("name")
     @classmethod
@@ -47,8 +56,12 @@ class SlideRecord(Frozen):
 
     @property
     def person(self) -> str:
-        """What splits go by: the patient or, where none is given, the slide."""
+        """The patient or, where none is given, the slide."""
         return folded(self.patient or self.name)
+
+    def marked_amended(self, fields: Iterable[str]) -> Self:
+        marked = {*self.amended, *fields}
+        return self.model_copy(update={"amended": tuple(field for field in FROM_TABLE if field in marked)})
 
 
 class Settings(Frozen):
@@ -63,10 +76,13 @@ class Settings(Frozen):
     sampling: SamplingRule = SamplingRule()
     classes: dict[str, Role] = {}
     """The meaning of outline classes and slide labels that histoview does not know."""
+    camelyon16: bool = False
+    """The slides are CAMELYON16's, so its organisers' rules for scoring them apply."""
     slides: tuple[SlideRecord, ...] = ()
 
     @model_validator(mode="after")
     def _keeps_splits_apart(self) -> Self:
+        """Only plain leaks stop a study from opening. `units.leaks` finds the others."""
         names: set[str] = set()
         sides: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         for slide in self.slides:
@@ -82,19 +98,6 @@ class Settings(Frozen):
         return self
 
 
-def units(records: Sequence[SlideRecord]) -> dict[str, str]:
-    """What each slide is dealt with: its patient, and any other patient who has a copy of one of their images."""
-    joined: dict[str, str] = {}
-
-    def root(person: str) -> str:
-        while person in joined:
-            person = joined[person]
-        return person
-
-    owners: dict[str, str] = {}
-    for record in records:
-        owner = owners.setdefault(record.identity or record.name, record.person)
-        first, last = sorted(map(root, (owner, record.person)))
-        if first != last:
-            joined[last] = first
-    return {record.name: root(record.person) for record in records}
+def identities_of(path: Path) -> dict[str, str | None]:
+    """The fields of a record that say which image it is of."""
+    return {"identity": slide_identity(path), "image": image_identity(path), "perceptual_hash": perceptual_hash(path)}

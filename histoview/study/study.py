@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +18,10 @@ from histoview.study.carrying import carry_edits
 from histoview.study.case import Case
 from histoview.study.edits.homes import register
 from histoview.study.left_out import before_change
-from histoview.study.names import is_tumour_label
-from histoview.study.settings import FORMAT, Settings, SlideRecord, units
+from histoview.study.moves import followed
+from histoview.study.names import is_camelyon16, is_tumour_label
+from histoview.study.settings import FORMAT, Settings, SlideRecord
+from histoview.study.units import describe, leaks, units
 
 FILE = "study.toml"
 Model = TypeVar("Model", bound=BaseModel)
@@ -69,7 +71,8 @@ class Study:
             )
         if remember:
             register(folder)
-        return cls(folder, _followed(validated(Settings, fields, f"Could not read {folder / FILE}"), folder))
+        settings = validated(Settings, fields, f"Could not read {folder / FILE}")
+        return cls(folder, followed(_migrated(settings), folder))
 
     @cached_property
     def cache(self) -> Path:
@@ -122,19 +125,26 @@ class Study:
         return self.update(lambda settings: changed(settings, **changes))
 
     def amend(self, changes: Mapping[str, Mapping[str, Any]]) -> "Study":
-        """Change fields of slides' records: `{"slide_1": {"label": "tumor"}}`."""
+        """Change fields of slides' records: `{"slide_1": {"label": "tumor"}}`. Later updates keep them."""
         for name in changes.keys() - {case.name for case in self.cases}:
             self.case(name)
 
         def amended(record: SlideRecord) -> SlideRecord:
-            return changed(record, **changes[record.name]) if record.name in changes else record
+            its = changes.get(record.name)
+            return changed(record, **its).marked_amended(its) if its else record
 
+        for case in self.cases:
+            if case.record.path and (mpp := changes.get(case.name, {}).get("mpp")):
+                case.remember_mpp(mpp)  # or one given earlier in the window would override it
         return self.update(lambda settings: changed(settings, slides=tuple(map(amended, settings.slides))))
 
     def update(self, change: Callable[[Settings], Settings]) -> "Study":
         """Apply `change` to what is on disk now, so that another process's changes are kept."""
         with locked(self.folder / ".lock"):
-            study = Study(self.folder, change(Study.open(self.folder).settings))
+            before = Study.open(self.folder).settings
+            study = Study(self.folder, change(before))
+            if study.settings.slides != before.slides:
+                require_no_new_leak(before.slides, study.settings.slides)
             study.save()
         return study
 
@@ -149,18 +159,20 @@ class Study:
         write_text(self.folder / FILE, tomli_w.dumps(fields | {"slides": slides}))
 
 
-def _followed(settings: Settings, folder: Path) -> Settings:
-    """If the study has moved, point at the files that moved with it."""
-    if settings.folder == folder:
+def require_no_new_leak(before: Sequence[SlideRecord], after: Sequence[SlideRecord]) -> None:
+    """A leak that the study already had is borne, so that it can be worked on and mended."""
+
+    def standing(record: SlideRecord) -> tuple[str | None, ...]:
+        return record.name, record.split, record.patient, record.identity
+
+    were = set(map(standing, before))
+    if new := [leak for leak in leaks(after) if not {standing(leak.first), standing(leak.second)} <= were]:
+        raise HistoviewError(f"That cannot be used: {describe(new, after)}")
+
+
+def _migrated(settings: Settings) -> Settings:
+    """Format 1 has no image identities either. `init --update` adds those, since it takes reading the slides."""
+    if settings.format == FORMAT:
         return settings
-    before = settings.folder or folder
-
-    def follow(path: Path) -> Path:
-        path = before / path
-        moved = Path(os.path.normpath(folder / os.path.relpath(path, before))) if path.drive == before.drive else path
-        return moved if moved.exists() and (path.is_relative_to(before) or not path.exists()) else path
-
-    def followed(record: SlideRecord) -> SlideRecord:
-        return record.model_copy(update={k: follow(v) for k, v in record if isinstance(v, Path)})
-
-    return settings.model_copy(update={"folder": folder, "slides": tuple(map(followed, settings.slides))})
+    camelyon16 = is_camelyon16({record.name: record.path for record in settings.slides})
+    return settings.model_copy(update={"format": FORMAT, "camelyon16": camelyon16})

@@ -89,6 +89,22 @@ def test_typed_labels_and_earlier_drawings_come_into_the_study(app, own_cohort):
     assert study.case("s02").is_complete and study.case("s03").edits.drawing().outlines == drawn
 
 
+def test_the_patients_column_is_named_when_two_disagree(app, own_cohort):
+    (own_cohort / "labels.csv").write_text("slide,label,Case,Patient Ref\ns01,tumor,c1,p1\ns02,normal,c1,p2\n")
+    dialog = new_study(app, slides=own_cohort / "slides")
+    assert dialog.fault.text().endswith("Say which is, under Columns.")
+    QTest.keyClicks(dialog.columns["patient"], "Case")
+    QTest.keyClick(dialog.columns["patient"], Qt.Key.Key_Return)
+    app.settle()
+    assert dialog.table.roster.values("patient") == ["c1", "c1"]
+
+
+def test_copies_of_an_image_change_split_together_and_what_is_typed_is_an_amendment():
+    roster = Roster([SlideRecord(name=name, image=name[0], split="train") for name in ("a1", "a2", "b")])
+    roster.set([0], "split", "test")
+    assert [(r.split, r.amended) for r in roster.records] == [("test", ("split",))] * 2 + [("train", ())]
+
+
 def test_a_camelyon16_folder_needs_no_table(app, cohort, tmp_path):
     (images := tmp_path / "CAMELYON16" / "images").mkdir(parents=True)
     (annotations := images.with_name("annotations")).mkdir()

@@ -56,7 +56,7 @@ def test_two_processes_changes_are_both_kept(study):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("format = 1", "format = 9", "format 9.*format 1"),
+        ("format = 2", "format = 9", "format 9.*format 2"),
         ('"s01"', '"../s01"', "slide's name"),
         ("[", "", "study.toml"),
     ],
@@ -75,10 +75,29 @@ def test_a_study_follows_slides_that_moved_with_it(own_cohort, tmp_path):
     assert Study.open(moved / "study").case("s01").path == moved / "slides/s01.tif"
 
 
+def test_a_copied_project_reads_its_own_files(own_cohort, tmp_path):
+    make_study(own_cohort / "study", own_cohort)
+    copy = shutil.copytree(own_cohort, tmp_path / "v2")
+    planted_slide(copy / "slides/s01.tif", seed=99)
+    (copy / "annotations/s03.xml").unlink()
+    study = Study.open(copy / "study")
+    assert all(path.is_relative_to(copy) for r in study.settings.slides for path in (r.path, r.outlines) if path)
+    assert missing_files(study) == ["s03"]
+
+
+def test_a_study_copied_alone_does_not_take_other_slides_of_the_same_names(own_cohort, tmp_path):
+    before = make_study(own_cohort / "study", own_cohort)
+    planted_slide(tmp_path / "other/slides/s01.tif", seed=99)
+    assert (
+        Study.open(shutil.copytree(before.folder, tmp_path / "other/study")).settings.slides == before.settings.slides
+    )
+
+
 def test_relinking_goes_by_content(own_cohort, tmp_path):
     study = make_study(tmp_path / "study", own_cohort)
     moved = own_cohort.rename(tmp_path / "moved")
     planted_slide(moved / "slides/s02.tif", seed=99)
+    (moved / "slides/s03.tif").rename(moved / "slides/renamed.tif")
     assert missing_files(relink(study, moved)) == ["s02"]
 
 

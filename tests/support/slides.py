@@ -100,3 +100,12 @@ def write_sparse_slide(path, pixels, bounds, mpp=1.0, tile=256):
         path, tiles, compression="jpeg", resolution=(1e4 / mpp,) * 2, resolutionunit="CENTIMETER", **layout
     )
     return path
+
+
+def recompressed(source, target, quality=60):
+    """The same picture, as an export leaves it: other tiles, other JPEG, another pyramid and no header."""
+    return write_slide(target, _through_jpeg(tifffile.imread(source), quality), downsamples=(1, 3), tile=128)
+
+
+def _through_jpeg(pixels, quality):
+    return imagecodecs.jpeg8_decode(imagecodecs.jpeg8_encode(pixels, level=quality))

@@ -7,13 +7,15 @@ from psygnal import Signal
 
 from histoview.study.intake.create import with_splits
 from histoview.study.names import one_label, one_spelling
+from histoview.study.patients import patient_key
 from histoview.study.settings import SlideRecord
+from histoview.study.units import units
 
 FIELDS = ("label", "patient", "split", "site", "group")
 
 
 class Roster:
-    """A patient's slides are kept in one split, whatever is edited.
+    """A patient's slides, and copies of one image, are kept in one split, whatever is edited.
 
     With `redraws`, splits that histoview drew are drawn anew as labels and patients change, until one is set by hand.
     """
@@ -32,14 +34,17 @@ class Roster:
         value, chosen = self._spelt(field, " ".join(text.split())), set(rows)
         self._typed.append(({self.records[row].name for row in chosen}, field, text))
         if field == "split":
-            people = {self.records[row].person for row in chosen}
-            chosen = {row for row, record in enumerate(self.records) if record.person in people}
+            unit = units(self.records)
+            moved = {unit[self.records[row].name] for row in chosen}
+            chosen = {row for row, record in enumerate(self.records) if unit[record.name] in moved}
             self._redraws = False
-        others = {r.person: r.split for row, r in enumerate(self.records) if r.split and row not in chosen}
+        others = {patient_key(r.person): r.split for row, r in enumerate(self.records) if r.split and row not in chosen}
         for row in sorted(chosen):
-            record = self.records[row].model_copy(update={field: value})
+            record = self.records[row].model_copy(update={field: value}).marked_amended([field])
             if field == "patient" and record.split:
-                record = record.model_copy(update={"split": others.setdefault(record.person, record.split)})
+                record = record.model_copy(
+                    update={"split": others.setdefault(patient_key(record.person), record.split)}
+                )
             self.records[row] = record
         self.records = self._drawn() if self._redraws else list(with_splits(self.records, self._seed, []))
         self.changed.emit()
@@ -74,6 +79,8 @@ class Roster:
 
     def _spelt(self, field: str, text: str) -> str | None:
         """As other slides have it, so that "Tumor" makes no second class beside "tumor"."""
-        if not text or field in ("patient", "split"):
+        if not text or field == "split":
             return text or None
+        if field == "patient":
+            return one_spelling([*self.values(field), text], patient_key)[text]
         return (one_label if field == "label" else one_spelling)([*self.values(field), text])[text]

@@ -1,15 +1,17 @@
 """New study: choose the sources, see what matched, correct it, and make the study."""
 
 import os
+import re
 import threading
 from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QKeyEvent
-from qtpy.QtWidgets import QDialog, QDoubleSpinBox, QPlainTextEdit, QPushButton, QSpinBox, QStackedWidget
+from qtpy.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QPlainTextEdit, QPushButton, QSpinBox, QStackedWidget
 
 from histoview.errors import HistoviewError
 from histoview.gui.model.roster import Roster
@@ -25,6 +27,8 @@ from histoview.study.study import Study
 
 _START = "Choose a folder of slides. Nothing is written until you create the study, and your files never change."
 _MOST_LINES = 6
+_COLUMN_OPTIONS = re.compile(r"with (--\w+-column(, | and )?)+")
+_COLUMNS = ("slide", "label", "patient")
 _TABLES = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
 
 
@@ -43,6 +47,8 @@ class NewStudy(QDialog):
         self.features = PathField("Folder of features", "Optional: CLAM or TRIDENT files, with or without slides")
         self.folder = PathField("Folder for the study", "A new or empty folder")
         self._sources = (self.slides, self.labels, self.outlines, self.features)
+        self.columns = {field: QLineEdit(placeholderText=f"Optional: the {field}'s heading") for field in _COLUMNS}
+        self._columns_read = self._headings()
         self.patch_size = QSpinBox(minimum=32, maximum=2048, singleStep=32, value=PatchSpec.size, suffix=" pixels")
         self.mpp = QDoubleSpinBox(minimum=0.1, maximum=32, singleStep=0.25, value=PatchSpec.mpp, suffix=" µm per pixel")
         self.table, self.notes, self.status = RosterTable(workspace), QPlainTextEdit(readOnly=True), advice(_START)
@@ -55,7 +61,13 @@ class NewStudy(QDialog):
         self.create_button.setProperty("role", "primary")
         last = row(label("Patches", "muted"), self.patch_size, label("at", "muted"), self.mpp)
         layout = column(
-            form(*zip(("Slides", "Labels", "Outlines", "Features"), self._sources, strict=True)),
+            form(
+                ("Slides", self.slides),
+                ("Labels", self.labels),
+                ("Columns", holding(row(*self.columns.values()))),
+                ("Outlines", self.outlines),
+                ("Features", self.features),
+            ),
             self._pages,
             form(("Keep the study in", self.folder)),
             self.fault,
@@ -75,6 +87,9 @@ class NewStudy(QDialog):
         self.slides.changed.connect(self._suggest_table)
         for source in self._sources:
             source.changed.connect(self._match)
+        for field, line in self.columns.items():
+            line.setAccessibleName(f"Heading of the {field} column")
+            line.editingFinished.connect(self._take_columns)
         if (session := workspace.session).cases and not session.study:
             self._start_from([case.record.path for case in session.cases if case.record.path])
 
@@ -88,6 +103,13 @@ class NewStudy(QDialog):
         if len({path.parent for path in slides}) == 1:
             self.slides.set_path(slides[0].parent)
 
+    def _headings(self) -> dict[str, Any]:
+        return {f"{field}_column": text for field, line in self.columns.items() if (text := line.text().strip())}
+
+    def _take_columns(self) -> None:
+        if self._headings() != self._columns_read:
+            self._match()
+
     def _match(self) -> None:
         self._stop()
         self._show(None, _START)
@@ -96,7 +118,8 @@ class NewStudy(QDialog):
             return
         self._suggest_folder(first)
         self.status.setText("Looking at the files…")
-        step = partial(plan_study, slides, labels, outlines, features=features)
+        self._columns_read = self._headings()
+        step = partial(plan_study, slides, labels, outlines, features=features, **self._columns_read)
         if features:  # reading a .pt file takes torch, which stays out of this process
             self._job = self._workspace.jobs.submit("Matching features", step, self._take, failed=self._refuse)
             return
@@ -175,7 +198,7 @@ class NewStudy(QDialog):
         self.accept()
 
     def _fail(self, error: Exception) -> None:
-        self.fault.setText(str(error))
+        self.fault.setText(_COLUMN_OPTIONS.sub("under Columns", str(error)))
         self.fault.show()
         if not isinstance(error, HistoviewError | OSError):
             self._workspace.messages.error(error)

@@ -21,19 +21,20 @@ from histoview.study.assessment.evaluate import Evaluation, evaluation_files, re
 from histoview.study.assessment.judging import Trial, is_labelled, judge, scores_of
 from histoview.study.assessment.report_rerun import command, recipe_options
 from histoview.study.case import Case
+from histoview.study.leakage import identified
 from histoview.study.models import check_destination, recipe_named
 from histoview.study.patching.features import bags_of
 from histoview.study.patching.partition import partition_study
 from histoview.study.patching.sample import ENCODER
 from histoview.study.prediction.outputs import slide_files
 from histoview.study.prediction.result_folder import forget_result, read_summaries
-from histoview.study.settings import units
 from histoview.study.sources import study_digests
 from histoview.study.study import Study
 from histoview.study.training.diagnoses import labelled
 from histoview.study.training.train_classifier import train_classifier
 from histoview.study.training.train_detector import following, train_detector
 from histoview.study.training.training_bags import training_bags
+from histoview.study.units import units
 
 Recipe = detector.Recipe | classifier.Recipe
 RESULTS = "results"
@@ -64,7 +65,7 @@ def cross_validate(
     recipes: dict[str, Recipe] = {**detector.RECIPES} if kind == "detector" else {**classifier.RECIPES}
     chosen, out = recipe_named(recipe, recipes), prepared_folder(out)
     seed = study.settings.seed if seed is None else seed
-    study = study.trying(seed=seed)
+    study = identified(study.trying(seed=seed), progress)
     cases = [case for case in study.cases if is_labelled(case, kind)]
     dealt = folds_of(study, cases, folds)
     rules = following(study, chosen)[1] if isinstance(chosen, detector.Recipe) else chosen

@@ -20,6 +20,7 @@ from histoview.study.assessment.report import study_report
 from histoview.study.assessment.report_rerun import evaluation_commands
 from histoview.study.case import Case
 from histoview.study.feature_leakage import require_features_unseen
+from histoview.study.leakage import require_no_leak
 from histoview.study.models import results_folder
 from histoview.study.prediction.outputs import slide_files, write_slides_table
 from histoview.study.sources import study_digests
@@ -74,6 +75,8 @@ def evaluate(
     cases = cases_to_test(study, file.kind, all_slides)
     if file.kind == "classifier" and not file.card(Card).encoder.architecture:
         require_features_unseen(study, cases)
+    if not all_slides:
+        require_no_leak(study, progress)
     trials = (judge(file, study, cases, results_folder(study, file), compute, progress),)
     done = Evaluation(out, trials, scores_of(trials, study.settings.seed if seed is None else seed))
     options = ["--all-slides"] * all_slides + ["--seed", str(done.scores.seed)]

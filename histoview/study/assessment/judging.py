@@ -29,6 +29,7 @@ from histoview.study.prediction.diagnose import PROBABILITY
 from histoview.study.prediction.predict import predict
 from histoview.study.prediction.result_folder import read_result
 from histoview.study.prediction.results import SlideResult, Summary
+from histoview.study.sites import diagnosis_groups
 from histoview.study.study import Study
 
 
@@ -65,7 +66,7 @@ def judge(
 ) -> Trial:
     """Predict `cases` into `results`. The truth is read first, so that a fault in it costs no time."""
     card = card_of(model)
-    if seen := slides_seen(model, cases):
+    if seen := slides_seen(model, cases, study):
         raise HistoviewError(
             f"{model.path.name} or its encoder was trained on these slides or their patients: {listed(seen)}. "
             "Results on them would flatter it. Evaluate on other patients, or use `histoview cross-validate`. "
@@ -79,10 +80,15 @@ def judge(
             _detected(case, batch.results[case.name], slides.get(case.name), results)
             for case in progress.each("Comparing with the outlines", cases)
         ]
+        if study.settings.camelyon16:
+            outcomes = [replace(o, hits=None) if o.name.lower() in LEFT_OUT_OF_FROC else o for o in outcomes]
     else:
-        truths = _diagnoses(card, cases)
+        truths, groups = _diagnoses(card, cases), diagnosis_groups(study.settings.slides)
         batch = predict(model, cases, results, compute=compute, part_of=part_of, progress=progress)
-        outcomes = [_diagnosed(case, batch.results[case.name], truths.get(case.name), card) for case in cases]
+        outcomes = [
+            _diagnosed(case, batch.results[case.name], truths.get(case.name), groups.get(case.name, ""), card)
+            for case in cases
+        ]
     return Trial(model, results, tuple(batch.results.values()), tuple(outcomes), batch.problems)
 
 
@@ -141,8 +147,6 @@ def _patches(slide: SlidePartition, result: SlideResult) -> PatchOutcomes:
 
 
 def _hits(slide: SlidePartition, result: SlideResult) -> Hits | None:
-    if slide.name.lower() in LEFT_OUT_OF_FROC:
-        return None
     tumour = outlined_tumour(slide.case) if slide.tumour else None
     if tumour is not None and tumour.is_empty:
         return None
@@ -155,6 +159,9 @@ def _diagnoses(card: ClassifierCard, cases: Sequence[Case]) -> dict[str, str]:
     labels = {case.name: case.record.label for case in cases if case.record.label}
     same = one_label([*card.classes, *labels.values()])
     own = {same[name]: name for name in card.classes}
+    answers = {is_tumour_label(name): name for name in card.classes}
+    if len(card.classes) == 2 and answers.keys() == {True, False}:  # to such a model, a metastasis is tumour
+        own = {same[it]: answers[said] for it in labels.values() if (said := is_tumour_label(it)) is not None} | own
     truths = {name: label if label in card.classes else own.get(same[label], label) for name, label in labels.items()}
     if not set(truths.values()) & set(card.classes):
         raise HistoviewError(
@@ -164,11 +171,12 @@ def _diagnoses(card: ClassifierCard, cases: Sequence[Case]) -> dict[str, str]:
     return truths
 
 
-def _diagnosed(case: Case, summary: Summary, truth: str | None, card: ClassifierCard) -> Outcome:
+def _diagnosed(case: Case, summary: Summary, truth: str | None, given: str, card: ClassifierCard) -> Outcome:
+    """`given` is the slide's group. One of a single diagnosis gives the answer away, and does not count."""
     chances = {name: summary.measures[PROBABILITY + name] for name in card.classes} if summary.has_result else {}
     outcome = _outcome(case, summary, truth, chances)
-    given = folded(case.record.group or case.record.site or "")
-    if not (chances and (group := next((name for name in card.groups if folded(name) == given), None))):
+    groups = {folded(name): name for name, diagnoses in card.groups.items() if len(diagnoses) > 1}
+    if not (chances and (group := groups.get(folded(given)))):
         return outcome
     best = max(card.groups[group], key=chances.__getitem__)
     withheld = summary.status != "ok" and is_tumour_label(best) is False

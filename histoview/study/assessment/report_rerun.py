@@ -75,10 +75,10 @@ def _short(value: object) -> str:
 def _encoder_option(model: ModelFile, study: Study) -> str:
     """What `--encoder` was. A card has the network's name alone, which for timm means another preprocessing."""
     card = model.card(ClassifierCard)
-    own, trained_on = card.encoder, card.seen[:-1]
+    own, trained_on = card.encoder, tuple(seen.passed_on() for seen in card.seen[:-1])
     if trained_on:
         key = Encoder.inside(model).key
-        alike = (each for each in models_of(study) if each.card(Card).seen == trained_on)
+        alike = (each for each in models_of(study) if tuple(s.passed_on() for s in each.card(Card).seen) == trained_on)
         return next((_from_study(each.path, study) for each in alike if Encoder.inside(each).key == key), _ENCODER_FILE)
     if not own.final_activation:  # KimiaNet
         return _ENCODER_FILE
@@ -88,7 +88,8 @@ def _encoder_option(model: ModelFile, study: Study) -> str:
 
 def rerun(study: Study, models: Sequence[ModelFile], commands: Sequence[str]) -> Section:
     card = card_of(models[0])
-    slides = [(r.name, r.identity, r.label, r.person, r.split) for r in study.settings.slides]
+    numbers: dict[str, int] = {}  # not IDs, which a reader could guess at and test against the digest
+    slides = [(r.identity, r.label, numbers.setdefault(r.person, len(numbers)), r.split) for r in study.settings.slides]
     cohort = fingerprint(slides, [case.outlines_stamp() for case in study.cases])
     settings = [
         ("Model" if len(models) == 1 else "Models", ", ".join(f"{m.path.name} ({m.digest})" for m in models)),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histoview.study.intake.labels import LabelRow, LabelTable, read_labels
-from histoview.study.names import camelyon16_kind, is_tumour_label
+from histoview.study.names import CAMELYON16_LAYOUTS, camelyon16_kind, is_tumour_label
 
 LEFT_OUT_OF_FROC = ("test_114",)
 """The organisers score no lesions on it, as its outlines are incomplete."""
@@ -29,15 +29,7 @@ def recognise(folder: Path) -> Camelyon16 | None:
     if (folder / "CAMELYON16").is_dir():
         folder = folder / "CAMELYON16"
     slides = [
-        path
-        for layout in (
-            "images/*.tif",
-            "training/normal/*.tif",
-            "training/tumor/*.tif",
-            "testing/images/*.tif",
-        )
-        for path in sorted(folder.glob(layout))
-        if not path.name.startswith(".")
+        path for layout in CAMELYON16_LAYOUTS for path in sorted(folder.glob(layout)) if not path.name.startswith(".")
     ]
     if not slides or not all(camelyon16_kind(path.stem) for path in slides) or any(folder.glob("labels.*")):
         return None

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -21,11 +22,13 @@ from histoview.files import fingerprint
 from histoview.jobs.batch import Batch, Problem, each_slide
 from histoview.jobs.progress import Progress
 from histoview.slides.grid import Grid
+from histoview.slides.perceptual import PATTERN
 from histoview.study.cache import array_digest
 from histoview.study.settings import SlideRecord
 
 SUFFIXES = (".h5", ".hdf5", ".pt")
 SEEN = TypeAdapter(tuple[Seen, ...])
+_IMAGE_FIELDS = {"image": r"^[0-9a-f]{20}$", "perceptual_hash": PATTERN}
 _MOST_CELLS_ACROSS = 4096
 
 
@@ -71,6 +74,8 @@ class FeatureFile:
     """What its encoder was trained on, if `embed` wrote the file."""
     slide: str | None
     """The identity of the slide, if `embed` wrote the file."""
+    image: Mapping[str, str]
+    """Likewise, its record's `image` and `perceptual_hash`."""
 
     @classmethod
     def open(cls, name: str, path: Path) -> "FeatureFile":
@@ -78,6 +83,7 @@ class FeatureFile:
             shape, said = tuple(features.shape), getattr(features, "attrs", {})
             source, slide = _source(said, getattr(coords, "attrs", {})), said.get("slide_identity")
             seen = _seen(said.get("encoder_seen", "[]"))
+            image = {key: said[key] for key, form in _IMAGE_FIELDS.items() if re.match(form, str(said.get(key)))}
             is_vouched_for = "encoder_seen" in said or not (slide and ", fine-tuned (" in (source.encoder or ""))
         if not is_vouched_for:
             raise FeaturesError(
@@ -87,7 +93,9 @@ class FeatureFile:
             raise FeaturesError(f"The bag of {name} is empty: {path} holds no features.")
         if len(shape) != 2:
             raise FeaturesError(f"The features of {name} have the shape {shape}, and not a row for each patch.")
-        return cls(name, path, shape, source, seen, slide if isinstance(slide, str) and slide.isalnum() else None)
+        return cls(
+            name, path, shape, source, seen, slide if isinstance(slide, str) and slide.isalnum() else None, image
+        )
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -12,7 +12,8 @@ from histoview.outlines.classes import folded
 from histoview.outlines.reading import without_slide_extension
 from histoview.study.intake.columns import Table, find_table
 from histoview.study.intake.sheets import TableError
-from histoview.study.names import camelyon16_kind, one_label, one_spelling, patient_from_name, yes_or_no
+from histoview.study.names import camelyon16_kind, listed, one_label, one_spelling, patient_from_name, yes_or_no
+from histoview.study.patients import patient_key, rounded_ids
 
 _T = TypeVar("_T")
 
@@ -48,6 +49,7 @@ class LabelRow:
 class LabelTable:
     rows: tuple[LabelRow, ...]
     notes: tuple[str, ...] = ()
+    is_camelyon16_reference: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,20 +60,26 @@ class Matches:
     notes: tuple[str, ...] = ()
 
 
-def read_labels(path: Path) -> LabelTable:
-    """Read a CSV, TSV or xlsx table. Raises `TableError` naming the lines that are wrong."""
+def read_labels(path: Path, **headings: str | None) -> LabelTable:
+    """Read a CSV, TSV or xlsx table. Raises `TableError` naming the lines that are wrong.
+
+    `headings`, such as `patient="Patient Ref"`, say which column holds a field.
+    """
     try:
-        table = find_table(path)
+        table = find_table(path, {field: heading for field, heading in headings.items() if heading})
+        if table.other_patient_columns:
+            table = _with_one_patient_column(table)
         notes, faults = list(table.notes), list[str]()
         rows = _with_splits(_unified(list(_rows(table, faults)), notes), notes)
-        faults += [*_repeats(rows), *_leaks(rows)]
+        faults += [*_repeats(rows), *_leaks(rows), *_rounded(rows)]
         if faults:
             raise TableError(f"{first_faults(faults, '; ')}.")
         if not rows:
             raise TableError("it lists no slides.")
     except TableError as error:
         raise TableError(f"Could not use the table {path}: {error}") from error
-    return LabelTable(tuple(rows), tuple(f"{path.name}: {note}." for note in notes))
+    is_reference = table.is_camelyon16_reference or (not table.header and path.name == "reference.csv")
+    return LabelTable(tuple(rows), tuple(f"{path.name}: {note}." for note in notes), is_reference)
 
 
 def match_rows(table: LabelTable, names: Iterable[str]) -> Matches:
@@ -112,6 +120,26 @@ def _grouped(items: Iterable[_T], key: Callable[..., str | None]) -> dict[str | 
     for item in items:
         groups[key(item)].append(item)
     return groups
+
+
+def _with_one_patient_column(table: Table) -> Table:
+    """The likeliest column will do only if it keeps together all the slides that another would."""
+    rows, likeliest = list(table.rows), table.columns["patient"]
+
+    def patient(cells: list[str], column: int) -> str | None:
+        text = cells[column] if column < len(cells) else ""
+        return None if text.lower() in _ABSENT else patient_key(text)
+
+    for other in table.other_patient_columns:
+        for shared, alike in _grouped(rows, lambda row, column=other: patient(row[1], column)).items():
+            lines = {patient(cells, likeliest) or line: line for line, cells in alike}
+            if shared and len(lines) > 1:
+                first, second, *_ = lines.values()
+                raise TableError(
+                    f"the columns {table.header[likeliest]!r} and {table.header[other]!r} may each be the patient, "
+                    f"and disagree on lines {first} and {second}. Say which is, with --patient-column."
+                )
+    return replace(table, rows=iter(rows))
 
 
 def _rows(table: Table, faults: list[str]) -> Iterator[LabelRow]:
@@ -172,11 +200,13 @@ def _unified(rows: list[LabelRow], notes: list[str]) -> list[LabelRow]:
     """One spelling for each label, patient, site and group. A blank patient comes from the name."""
     by_name = {patient_from_name(row.slide): row.patient for row in rows if row.patient}
     patients = [row.patient or ((n := patient_from_name(row.slide)) and by_name.get(n, n)) for row in rows]
-    patient = one_spelling(filter(None, patients), folded)
+    patient = one_spelling(filter(None, patients), patient_key)
     label = one_label([row.label for row in rows if row.label])
     site = one_spelling(row.site for row in rows if row.site)
     group = one_spelling(row.group for row in rows if row.group)
     notes += [f"the label {old!r} is read as {new!r}" for old, new in label.items() if old != new]
+    if joined := [f"{old!r} and {new!r}" for old, new in patient.items() if folded(old) != folded(new)]:
+        notes.append(f"these are taken for one patient: {listed(joined)}")
     return [
         replace(
             row,
@@ -222,6 +252,15 @@ def _leaks(rows: list[LabelRow]) -> Iterator[str]:
                 f"the patient {patient} is in both train ({_lines(train)}) and test ({_lines(test)}): "
                 "put all of a patient's slides on one side"
             )
+
+
+def _rounded(rows: list[LabelRow]) -> Iterator[str]:
+    of = _grouped(rows, lambda row: row.patient)
+    for short, whole in rounded_ids(filter(None, of)):
+        yield (
+            f"a spreadsheet has rounded the patient {short} ({_lines(of[short])}), who may be {whole} "
+            f"({_lines(of[whole])}): format the column as text, and enter the ID again"
+        )
 
 
 def _lines(rows: list[LabelRow]) -> str:

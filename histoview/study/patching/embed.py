@@ -19,7 +19,9 @@ from histoview.jobs.progress import SILENT, Progress
 from histoview.manifest import Provenance, prepared_folder
 from histoview.slides.discovery import slide_identity
 from histoview.slides.grid import PatchSpec
+from histoview.slides.identity import image_identity
 from histoview.slides.patches import PatchReader
+from histoview.slides.perceptual import perceptual_hash
 from histoview.study.case import Case, as_cases
 from histoview.study.intake.feature_files import SEEN, FeatureFile, FeaturesError
 from histoview.study.methods import versioned
@@ -130,7 +132,9 @@ def _embed_slide(
                 raise SlideError(f"None of the patches of {case.name} could be read.")
             features.resize(len(read), axis=0)
             features.attrs.update(encoder=encoder.card.name, name=case.name, slide_identity=slide_identity(case.path))
-            features.attrs.update(encoder_key=encoder.key, encoder_seen=SEEN.dump_json(encoder.seen).decode())
+            features.attrs.update(image=image_identity(case.path), perceptual_hash=perceptual_hash(case.path) or "")
+            seen = tuple(each.passed_on() for each in encoder.seen)
+            features.attrs.update(encoder_key=encoder.key, encoder_seen=SEEN.dump_json(seen).decode())
             coords = file.create_dataset("coords", data=patches.grid.corners(patches.cells[read]))
             coords.attrs.update(patch_size=spec.size, patch_size_level0=patches.grid.size, mpp=spec.mpp, overlap=0)
             coords.attrs.update(level0_magnification=10 / patches.mpp[0], target_magnification=10 / spec.mpp)

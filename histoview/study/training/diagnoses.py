@@ -8,6 +8,7 @@ from histoview.errors import HistoviewError
 from histoview.study.case import Case
 from histoview.study.leakage import seen_among
 from histoview.study.names import listed
+from histoview.study.sites import diagnosis_groups
 from histoview.study.study import Study
 
 LEAVE_OUT = 'leave those slides out with `histoview amend STUDY SLIDE_NAME... --label ""`'
@@ -47,16 +48,18 @@ def classes_of(cases: Iterable[Case]) -> tuple[str, ...]:
 
 
 def groups_of(cases: Iterable[Case]) -> dict[str, tuple[str, ...]]:
-    """The diagnoses in each group: the table's `group`, else its `site`."""
+    """The diagnoses in each group: the table's `group`, else an anatomic site that has more than one."""
+    records = [case.record for case in cases]
+    group_of, named = diagnosis_groups(records), {record.group for record in records}
     groups = defaultdict(set)
-    for record in (case.record for case in cases):
-        if (group := record.group or record.site) and record.label:
-            groups[group].add(record.label)
-    return {group: tuple(sorted(labels)) for group, labels in sorted(groups.items())}
+    for record in records:
+        if record.label and record.name in group_of:
+            groups[group_of[record.name]].add(record.label)
+    return {name: tuple(sorted(labels)) for name, labels in sorted(groups.items()) if len(labels) > 1 or name in named}
 
 
 def require_test_unseen(study: Study, encoder: Encoder) -> None:
-    if leaked := seen_among(encoder.seen, study.cases_in("test")):
+    if leaked := seen_among(encoder.seen, study.cases_in("test"), study):
         raise HistoviewError(
             f"The encoder {encoder.card.name} was trained on slides or patients that are tested here: "
             f"{listed(leaked)}. Results on them would flatter the model. Use an encoder that has not seen them."

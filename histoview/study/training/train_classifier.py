@@ -19,12 +19,12 @@ from histoview.files import fingerprint, replacing
 from histoview.jobs.progress import SILENT, Progress
 from histoview.study.cache import RowWriter
 from histoview.study.case import Case
-from histoview.study.leakage import seen_among, seen_of
+from histoview.study.leakage import identified, require_no_leak, seen_among, seen_of
 from histoview.study.models import Training, check_destination, recipe_named, trained
-from histoview.study.settings import units
 from histoview.study.study import Study, changed
 from histoview.study.training.diagnoses import classes_of, groups_of, labelled
 from histoview.study.training.training_bags import TrainingBags, training_bags
+from histoview.study.units import units
 
 _PATCHES_FOR_STATISTICS = 10_000
 _BYTES_IN_MEMORY = 512 << 20
@@ -48,6 +48,7 @@ def train_classifier(
     check_destination(study, out)
     recipe, settings = recipe_named(recipe, RECIPES), study.settings
     study = study.trying(patches=recipe.patches or settings.patches, seed=settings.seed if seed is None else seed)
+    require_no_leak(study, progress)
     cases = labelled(study)
     bags = training_bags(study, cases, recipe, compute, progress)
     if recipe.mosaic and not bags.encoder:
@@ -81,7 +82,8 @@ class _Run:
         settings, recipe, progress = self.study.settings, self.recipe, self.progress
         bags = list(self.bags.features.values())
         targets = np.array([self.classes.index(case.record.label) for case in self.cases])
-        unit = units([case.record for case in self.cases])
+        known = {record.name: record for record in identified(self.study).settings.slides}
+        unit = units([known[case.name] for case in self.cases])
         strata = [(unit[case.name], case.record.label or "") for case in self.cases]
         fold_of = np.array(fold_numbers(strata, FOLDS, settings.seed))
         each = -(-_PATCHES_FOR_STATISTICS // len(bags))
@@ -126,11 +128,11 @@ class _Run:
         Classifier(card, self.bags.encoder, projection, network, familiarity).save(path)
 
     def _seen(self) -> tuple[Seen, ...]:
-        return seen_of(self.cases, self.bags.seen)
+        return seen_of(self.study, self.cases, self.bags.seen)
 
     def _unseen(self, left_out: np.ndarray) -> list[int]:
         """The slides to calibrate on: a member left them out and, if there are any such, so did the encoder."""
-        known = set(seen_among(self.bags.seen, self.cases))
+        known = set(seen_among(self.bags.seen, self.cases, self.study))
         numbers = np.flatnonzero(left_out).tolist()
         if not (fresh := [number for number in numbers if self.cases[number].name not in known]):
             self.progress.note("The encoder has seen every slide there is to calibrate on: expect overconfidence.")

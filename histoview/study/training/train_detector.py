@@ -22,7 +22,7 @@ from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.jobs.progress import SILENT, Epoch, Progress
 from histoview.study.cache import array_digest
-from histoview.study.leakage import seen_of
+from histoview.study.leakage import require_no_leak, seen_of
 from histoview.study.models import Training, check_destination, recipe_named, trained
 from histoview.study.patching.partition import SlidePartition, partition_study, total_counts
 from histoview.study.patching.sample import Sample, require_present, sample_study
@@ -52,6 +52,7 @@ def train_detector(
     study, recipe = following(study, recipe_named(recipe, RECIPES), seed)
     if recipe.fusion:
         require_fusion(recipe.fusion)
+    require_no_leak(study, progress)
     partition = partition_study(study, study.cases_in("train", "held-out"), progress=progress)
     require_present(partition.problems)
     held_out = [s for s in partition.slides if study.splits[s.name] == "held-out" and s.tumour is not None]
@@ -133,7 +134,7 @@ class _Run:
         card = DetectorCard(
             kind="detector",
             encoder=start.card.model_copy(update={"prefix": weights_prefix(names[-1])}),
-            seen=seen_of(cases, start.seen),
+            seen=seen_of(self.study, cases, start.seen),
             patches=settings.patches,
             tissue_sensitivity=settings.tissue_sensitivity,
             recipe=recipe.model_copy(update={"encoder": encoder_label(recipe.encoder)}),

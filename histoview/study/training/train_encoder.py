@@ -1,6 +1,6 @@
 """The step `train encoder`: fine-tune a network on mosaics, each patch taking its slide's site and diagnosis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,13 @@ from histoview.jobs.progress import SILENT, Epoch, Progress
 from histoview.slides.grid import PatchSpec
 from histoview.study.cache import array_digest
 from histoview.study.case import Case
-from histoview.study.leakage import seen_of
+from histoview.study.leakage import require_no_leak, seen_of
 from histoview.study.models import Training, check_destination, recipe_named, trained
 from histoview.study.names import listed
 from histoview.study.patching.mosaics import mosaic_of
 from histoview.study.patching.pixels import extract
 from histoview.study.patching.sample import require_present
+from histoview.study.sites import anatomic_sites
 from histoview.study.study import Study
 from histoview.study.training.diagnoses import classes_of, labelled, require_test_unseen
 
@@ -53,8 +54,10 @@ def train_encoder(
     check_destination(study, out)
     chosen, settings = recipe_named(recipe, ENCODER_RECIPES), study.settings
     spec, its_seed = chosen.patches or settings.patches, settings.seed if seed is None else seed
+    require_no_leak(study, progress)
     cases = labelled(study)
-    _require_slides_and_sites(cases)
+    sites = anatomic_sites([case.record for case in cases])
+    _require_slides_and_sites(cases, sites)
     start = load_encoder(chosen.encoder, progress)
     require_test_unseen(study, start)
 
@@ -67,9 +70,9 @@ def train_encoder(
     cases = [case for case in cases if case.name in mosaics.results]
     classes_of(cases)
     learns = np.array([study.splits[case.name] == "train" for case in cases])
-    labels = [(case.record.site or "", case.record.label or "") for case in cases]
+    labels = [(sites.get(case.name, ""), case.record.label or "") for case in cases]
     cells = _fewer_held_out(list(mosaics.results.values()), learns, its_seed)
-    seen = seen_of([case for case, its in zip(cases, learns, strict=True) if its], start.seen)
+    seen = seen_of(study, [case for case, its in zip(cases, learns, strict=True) if its], start.seen)
     inputs = [case.stamp() for case in cases], labels, array_digest(learns, *cells)
     key = fingerprint("encoder", inputs, seen, spec, chosen, start.key, its_seed)
 
@@ -108,10 +111,10 @@ def train_encoder(
     return Training(model, mosaics.problems)
 
 
-def _require_slides_and_sites(cases: Sequence[Case]) -> None:
+def _require_slides_and_sites(cases: Sequence[Case], sites: Mapping[str, str]) -> None:
     if bare := [case.name for case in cases if not case.record.path]:
         raise HistoviewError(f"Fine-tuning needs the slides themselves, and these have features alone: {listed(bare)}.")
-    if 0 < len(unplaced := [case.name for case in cases if not case.record.site]) < len(cases):
+    if 0 < len(unplaced := [case.name for case in cases if case.name not in sites]) < len(cases):
         raise HistoviewError(f"These slides have no site: {listed(unplaced)}. Give every slide one, or none.")
 
 

@@ -21,6 +21,7 @@ from histoview.study.teaching.reviews import Decision, Review, SignOff
 from histoview.study.training.train_classifier import train_classifier
 from tests.support.bags import study_of_features, write_planted
 from tests.support.cohort import lesion_outline, make_study, planted_slide
+from tests.support.format1 import OLD_CLASSIFIER
 from tests.support.pages import page_at
 from tests.support.slides import damage_tile
 
@@ -100,7 +101,8 @@ def test_tumour_outside_partial_outlines_is_no_false_positive(trained, own_cohor
     partly = hits(study.amend({"s11": {"exhaustive": False}}))
     assert (len(partly.lesions), len(partly.false_positives)) == (1, 0)
     assert hits(study.amend({"s11": {"outlines": None}})) is None
-    assert hits(study.amend({"s11": {"outlines": own_cohort / "annotations/s11.xml", "name": "test_114"}})) is None
+    named = study.amend({"s11": {"outlines": own_cohort / "annotations/s11.xml", "name": "test_114"}})
+    assert hits(named) is not None and hits(named.trying(camelyon16=True)) is None
 
 
 def test_a_classifier_is_scored_overall_and_within_groups(bags, tmp_path):
@@ -109,7 +111,7 @@ def test_a_classifier_is_scored_overall_and_within_groups(bags, tmp_path):
     found = evaluate(model, respelt, tmp_path).as_json()
     assert (found["patch_auc"], found["froc"]) == (None, None)
     assert found["slide_level"]["vertical_accuracy"]["value"] >= found["accuracy"] > 0.8
-    assert found["vertical"][0] == {"group": "colon", "diagnosis": "coad", "slides": 4, "accuracy": 1}
+    assert found["vertical"][0] == {"group": "lung", "diagnosis": "luad", "slides": 4, "accuracy": 1}
     assert "Vertical accuracy" in page_at(tmp_path / "report.html").text
     text = page_at(report_slide(results_folder(study, model), "coad_0", tmp_path / "slide.html")).text
     assert "Diagnosis suggested\ncoad" in text and "imported features" in text
@@ -137,3 +139,8 @@ def test_one_slides_page(cli, trained, own_cohort, tmp_path):
     assert all(words in text for words in ("rejected", "Signed off by me", "<b>a fold</b>"))
     slide.unlink()
     assert "There are no pictures" in page_at(report_slide(tmp_path, "s11", tmp_path / "s11.html")).text
+
+
+def test_a_metastasis_is_tumour_to_a_classifier_of_tumour_and_normal(study, tmp_path):
+    found = evaluate(OLD_CLASSIFIER, study.amend({"s11": {"label": "metastasis"}}), tmp_path)
+    assert [outcome.truth for outcome in found.scores.outcomes] == ["tumor", "normal"] * 2

@@ -50,7 +50,7 @@ def test_a_group_renormalises_over_its_own_diagnoses(learnt, tmp_path):
     lung = plain.measures["prob_luad"] + plain.measures["prob_normal"]
     assert vertical.measures["prob_coad"] == 0 and vertical.label != "coad"
     assert vertical.measures["prob_luad"] == pytest.approx(plain.measures["prob_luad"] / lung)
-    with pytest.raises(HistoviewError, match="Use colon, lung"):
+    with pytest.raises(HistoviewError, match="Use lung"):
         predict(model, study.cases, tmp_path, group="skin")
 
 

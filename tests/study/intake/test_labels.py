@@ -15,9 +15,9 @@ from histoview.study.names import is_exhaustive, is_tumour_label, patient_from_n
 
 @pytest.fixture
 def read(tmp_path):
-    def read_text(text, encoding="utf-8"):
+    def read_text(text, encoding="utf-8", **headings):
         (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
-        return read_labels(tmp_path / "labels.csv")
+        return read_labels(tmp_path / "labels.csv", **headings)
 
     return read_text
 
@@ -103,6 +103,8 @@ def test_pitfall_23_numbers_and_words_label_alike_and_strays_are_listed(read):
         ("tumor|Tumour|POSITIVE|tumor|normal|Negative", "tumor|tumor|tumor|tumor|normal|normal"),
         ("lung aca|Lung_ACA|lung scc", "lung aca|lung aca|lung scc"),
         ("normal|benign|micro|macro", "normal|benign|micro|macro"),
+        ("Tumor|Metastasis|Normal|metastases|negative", "Tumor|Metastasis|Normal|Metastasis|Normal"),
+        ("tumor|malignant|normal|non-malignant", "tumor|malignant|normal|normal"),
         ("0|1|2|1.0", "0|1|2|1"),
         ("HER2+|HER2-|3+4|34", "HER2+|HER2-|3+4|34"),
     ],
@@ -209,3 +211,70 @@ def test_a_misspelt_heading_is_pointed_out(read):
     table = read("| slide | label | Pateint | splt | age |\n|---|---|---|---|---|\n| a | x | 1 | test | 50 |\n")
     assert column(table, "slide") == ["a"]
     assert [note.split("'")[1::2] for note in table.notes] == [["Pateint", "patient"], ["splt", "split"]]
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        "0042|42",
+        "1234|1234.0",
+        "1234|1234,00",
+        "1234|1,234",
+        "1200|1.2E+03",
+        "P-01|P01",
+        "P_01|p 1",
+        "AB-12-3|AB\u201312\u20133",
+        "#42|\uff14\uff12",
+    ],
+)
+def test_a_patient_is_one_however_a_spreadsheet_mangles_the_id(read, ids):
+    first, second = ids.split("|")
+    with pytest.raises(TableError, match="in both train"):
+        read(f"slide;patient;split\na;{first};train\nb;{second};test\n")
+    table = read(f"slide;patient\na;{first}\nb;{second}\n")
+    assert column(table, "patient") == [first, first] and "one patient" in table.notes[-1]
+
+
+def test_ids_that_differ_stay_apart(read):
+    ids = [
+        "1-12",
+        "11-2",
+        "112",
+        "1.12",
+        "1.1",
+        "1.10",
+        "1.01",
+        "11",
+        "110",
+        "P1",
+        "P10",
+        "1P",
+        "A-BC",
+        "AB-C",
+        "01a2",
+        "1a02",
+        "1e5",
+        "100000",
+        "0",
+        "A+",
+        "A-",
+    ]
+    table = read("slide,patient\n" + "".join(f"s{n},{patient}\n" for n, patient in enumerate(ids)))
+    assert column(table, "patient") == ids
+
+
+def test_an_id_that_a_spreadsheet_has_rounded_is_refused_beside_its_whole_form(read):
+    with pytest.raises(TableError, match=r"rounded the patient 1.23457E\+11 \(line 3\), who may be 123456789012"):
+        read("slide,patient\na,123456789012\nb,1.23457E+11\n")
+
+
+def test_of_two_patient_columns_none_is_taken_in_silence(read):
+    table = read("slide,Case,Patient Ref,Patient age\na,c1,p1,50\nb,c2,p1,50\nc,c3,p2,50\n")
+    assert column(table, "patient") == ["p1", "p1", "p2"]
+    assert "from the column 'Patient Ref', not 'Case'" in table.notes[0]
+    crossed = "slide,Case,Patient Ref\na,c1,p1\nb,c1,p2\n"
+    with pytest.raises(TableError, match=r"'Patient Ref' and 'Case' .* lines 2 and 3.*--patient-column"):
+        read(crossed)
+    assert column(read(crossed, patient="case"), "patient") == ["c1", "c1"]
+    with pytest.raises(TableError, match="needs the headings 'slide' and 'Who'"):
+        read(crossed, patient="Who")
