@@ -15,7 +15,7 @@ from histoview.study.prediction.result_folder import read_result
 from histoview.study.study import Study
 from histoview.study.training.train_classifier import train_classifier
 from tests.support import steps
-from tests.support.cohort import lesion_of, lesion_outline, make_study
+from tests.support.cohort import lesion_of, lesion_outline, make_study, planted_slide
 from tests.support.controls import open_tab
 from tests.support.window import LEFT
 
@@ -93,6 +93,14 @@ def test_a_study_reopens_with_its_results_and_says_what_to_doubt(trained, app, t
     QTest.mouseClick(panel.models.stop, LEFT)
     wait_for_scores(app)
     assert panel.models.score.isVisible() and len(app.workspace.jobs.unfinished) == 1
+
+
+def test_the_verdict_on_a_slide_that_was_replaced_is_not_shown(trained, app, tmp_path):
+    predict(trained.model, [slide := planted_slide(tmp_path / "a.tif", seed=81)], tmp_path / "results")
+    planted_slide(slide, lesion_of(1), 82)
+    app.open(tmp_path / "results")
+    assert (app.session.result, app.session.overlays.current) == (None, None)
+    assert "out of date" in app.workspace.listing.rows[0].verdict.lower()
 
 
 def test_a_classifier_shows_its_diagnoses_and_where_it_looked(classifier, app):

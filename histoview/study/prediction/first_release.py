@@ -19,7 +19,8 @@ from histoview.slides.grid import Grid
 from histoview.slides.slide import open_slide
 from histoview.study.prediction.results import SlideResult
 
-_LEAST_CORRELATION = 0.8
+_LEAST_CORRELATION = 0.3
+_PARTS = (12, 12)
 _FAULTS = (OSError, ValueError, KeyError, TypeError, IndexError, RuntimeError, csv.Error)
 
 
@@ -31,9 +32,7 @@ def is_picture_of(picture: Path, result: SlideResult, path: Path) -> bool | None
         if not is_unchanged(picture, result):
             return None
         painted, plain = imagecodecs.png_decode(picture.read_bytes()), slide.thumbnail(1024)
-    if painted.shape != plain.shape:
-        return False
-    return bool(np.mean(_detail(painted) * _detail(plain)) >= _LEAST_CORRELATION)
+    return painted.shape == plain.shape and _least_correlation(painted, plain) >= _LEAST_CORRELATION
 
 
 def is_unchanged(path: Path, result: SlideResult) -> bool:
@@ -100,8 +99,11 @@ def _png(content: bytes, result: SlideResult) -> bool:
     return imagecodecs.png_encode(imagecodecs.png_decode(content), level=1) == content
 
 
-def _detail(picture: np.ndarray) -> np.ndarray:
-    """Fine detail, at unit variance. The heat's colours change only from patch to patch, so they add little."""
-    grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    detail = cv2.Sobel(grey, cv2.CV_32F, 1, 1)  # blind to the level and upright edges of patches
-    return detail / (detail.std() + 1e-9)
+def _least_correlation(painted: np.ndarray, plain: np.ndarray) -> float:
+    """Of fine detail, in the part of the tissue where it is lowest."""
+    # The heat changes only at the edges of patches, and this filter is blind to level and upright lines.
+    one, other = (cv2.Sobel(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), cv2.CV_32F, 1, 1) for each in (painted, plain))
+    both, first, second = (
+        cv2.resize(product, _PARTS, interpolation=cv2.INTER_AREA) for product in (one * other, one**2, other**2)
+    )
+    return float(np.min((both / np.sqrt(first * second + 1e-9))[second >= second.mean() / 2]))

@@ -62,7 +62,7 @@ def test_they_are_read_for_their_own_image_wherever_it_is_and_for_no_other(resul
     assert hv.read_result(results, "s11", shutil.copy(own_cohort / "slides/s11.tif", tmp_path / "moved.tif"))
     assert all(summary.has_result for summary in current_summaries(results).values())
     for name in ("s11", "s12"):
-        planted_slide(own_cohort / f"slides/{name}.tif", lesion_of(11), 99)
+        planted_slide(own_cohort / f"slides/{name}.tif", lesion_of(1), 11)  # much the same tissue
         with pytest.raises(StaleResultError):
             hv.report_slide(results, name, tmp_path / "page.html")
         assert not current_summaries(results)[name].has_result
