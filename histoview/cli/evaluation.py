@@ -7,6 +7,7 @@ from typer import Argument, Option, Typer
 
 from histoview.cli import classifier, options
 from histoview.cli.console import finish, shown_progress, table
+from histoview.cli.models import detector_recipe
 from histoview.errors import HistoviewError
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def evaluate(
     folder: options.StudyFolder,
     out: options.OutFolder,
     all_slides: Annotated[bool, Option("--all-slides", help="Every slide, for a cohort new to the model.")] = False,
+    sensitivity: options.Sensitivity = None,
     precision: options.Precision = "auto",
     seed: options.Seed = None,
     device: options.Device = "auto",
@@ -35,7 +37,16 @@ def evaluate(
 
     study, compute = Study.open(folder), Compute(device, precision, scheduler)
     with shown_progress() as progress:
-        done = evaluate(model, study, out, all_slides=all_slides, seed=seed, compute=compute, progress=progress)
+        done = evaluate(
+            model,
+            study,
+            out,
+            all_slides=all_slides,
+            sensitivity=sensitivity,
+            seed=seed,
+            compute=compute,
+            progress=progress,
+        )
     _show(done, as_json)
 
 
@@ -46,6 +57,7 @@ def cross_validate(
     out: options.OutFolder,
     folds: Annotated[int, Option(help="How many parts the patients are dealt into.")] = 5,
     recipe: Annotated[str, Option(help="As for `train`.")] = "default",
+    sensitivity: options.Sensitivity = None,
     encoder: classifier.Encoder = None,
     mosaic: classifier.Mosaic = None,
     cellularity: classifier.Cellularity = None,
@@ -66,7 +78,11 @@ def cross_validate(
     changes |= {"pooling": pooling, "epochs": epochs}
     if kind == "detector" and (misplaced := options.given(**changes)):
         raise HistoviewError(f"--{min(misplaced)} is for classifiers. A detector takes its settings from --recipe.")
-    chosen = recipe if kind == "detector" else classifier.classifier_recipe(recipe, **changes)
+    if kind == "classifier" and sensitivity is not None:
+        raise HistoviewError("--sensitivity is for detectors.")
+    chosen = (
+        detector_recipe(recipe, sensitivity) if kind == "detector" else classifier.classifier_recipe(recipe, **changes)
+    )
     study, compute = Study.open(folder), Compute(device, precision, scheduler)
     with shown_progress() as progress:
         done = cross_validate(
@@ -90,13 +106,14 @@ def compare(
     """Compare ways to train a detector on this study. An interrupted run goes on where it stopped."""
     from histoview.encoders.compute import Compute
     from histoview.evaluation.sections import HEADLINES
-    from histoview.study.assessment.compare import compare
+    from histoview.study.assessment.compare import MEASURES, compare
     from histoview.study.study import Study
 
     study, compute = Study.open(folder), Compute(device)
     with shown_progress() as progress:
         done = compare(study, out, seeds=seeds, only=only or (), seed=seed, compute=compute, progress=progress)
-    header = ("", *HEADLINES.values(), "Calibration error", "Patches", "Training, s")
+    names = HEADLINES | {"calibration_error": "Calibration error", "seconds": "Training, s"}
+    header = ("", *(names.get(key, key.capitalize()) for key in MEASURES))
     rows = [(name, *(_spread(key, each) for key, each in its.items())) for name, its in done.spreads().items()]
     lines = [
         f"On the test split: the mean ± standard deviation over {seeds} seeds." if seeds > 1 else "On the test split:",

@@ -18,6 +18,10 @@ ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write in.")]
 OutModel = Annotated[Path, Option("--out", metavar="MODEL", help="The model file to write.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
+Sensitivity = Annotated[
+    float | None,
+    Option(help="Detector: flag this share of slides with tumour, such as 0.95, however many benign ones that costs."),
+]
 Seed = Annotated[int | None, Option(min=0, max=2**30, help="Seed of the random choices, where there are any.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[Literal["auto", "float32", "int8"], Option(help="float32 takes no shortcut at all.")]

@@ -1,6 +1,4 @@
-"""From scores to probabilities, and from probabilities to calls."""
-
-import math
+"""From scores to probabilities."""
 
 import numpy as np
 from pydantic import Field
@@ -43,41 +41,5 @@ class Calibration(Frozen):
         slope, intercept = minimize(loss, [1.0, 0.0], jac=True, bounds=[(0.05, 20), (None, None)]).x
         return cls(slope=slope, intercept=intercept)
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
-        return sigmoid(self.slope * x + self.intercept).astype(np.float32)
-
-
-class OperatingPoint(Frozen):
-    """A threshold, and what it did on the held-out patients."""
-
-    threshold: float
-    found: int
-    positives: int
-    cleared: int
-    negatives: int
-
-    @classmethod
-    def reached(cls, threshold: float, called: np.ndarray, truth: np.ndarray) -> "OperatingPoint":
-        return cls(
-            threshold=threshold,
-            found=int(np.sum(called & truth)),
-            positives=int(truth.sum()),
-            cleared=int(np.sum(~called & ~truth)),
-            negatives=int(np.sum(~truth)),
-        )
-
-    def __str__(self) -> str:
-        return f"sensitivity {_share(self.found, self.positives)}, specificity {_share(self.cleared, self.negatives)}"
-
-
-def threshold_for(probability: np.ndarray, truth: np.ndarray, sensitivity: float) -> float:
-    """A threshold that reaches `sensitivity`, halfway in log-odds from the last case needed to the next below."""
-    positives = np.sort(probability[truth])[::-1]
-    needed = positives[math.ceil(sensitivity * len(positives) - 1e-9) - 1]
-    lower = probability[probability < needed]
-    below = logit(lower.max()) if len(lower) else logit(needed) - 2
-    return float(min(needed, sigmoid((logit(needed) + below) / 2)))
-
-
-def _share(part: int, whole: int) -> str:
-    return f"{part / whole:.0%} ({part:,} of {whole:,})" if whole else "n/a"
+    def __call__(self, x: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        return sigmoid(self.slope * x + self.intercept).astype(dtype)

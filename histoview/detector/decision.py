@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from histoview.detector.calibration import Calibration, OperatingPoint, logit, threshold_for
+from histoview.detector.calibration import Calibration, logit
 from histoview.detector.experts import Opinions
 from histoview.detector.fusion import METHODS, Fusion
-from histoview.detector.lesions import SlideRule, confident_level
-from histoview.detector.partition import NONE, A
+from histoview.detector.partition import NONE, A, B, C
 from histoview.detector.recipe import Recipe
+from histoview.detector.rule_fitting import LabelledMap, Strengths, at_sensitivity, fit_rule
+from histoview.detector.slide_rule import SlideRule, TumorMap
 from histoview.encoders.model_file import Frozen
 from histoview.errors import HistoviewError
 from histoview.evaluation.metrics import auc
@@ -29,9 +30,14 @@ class HeldOutSlide:
     patient: str
     tumour: bool
     grid: Grid
+    mpp: tuple[float, float]
     cells: np.ndarray
     sets: np.ndarray
     opinions: Opinions
+
+    def labelled(self, probability: np.ndarray, patch_um: float) -> LabelledMap:
+        found = TumorMap(self.grid, self.mpp, self.cells, probability, patch_um)
+        return LabelledMap(found, self.tumour or bool(np.any(self.sets == A)), np.isin(self.sets, (B, C)))
 
 
 class Score(Frozen):
@@ -64,16 +70,19 @@ class Decision(Frozen):
     calibration: Calibration
     """From the log-odds of the fused score to a probability at the held-out patients' prevalence."""
     rule: SlideRule
-    patches: OperatingPoint
-    slides: OperatingPoint
+    strengths: Strengths = Strengths()
     fusions: tuple[Score, ...]
     experts: tuple[Score, ...]
+
+    def rule_for(self, sensitivity: float | None) -> SlideRule:
+        return at_sensitivity(self.rule, self.strengths, sensitivity)
 
 
 def decide(
     slides: Sequence[HeldOutSlide],
     experts: Sequence[str],
     recipe: Recipe,
+    patch_um: float,
     seed: int,
     progress: Progress = SILENT,
 ) -> tuple[Decision, Fusion]:
@@ -105,14 +114,13 @@ def decide(
     sets = np.concatenate([slide.sets for slide in slides])
     known_odds, known = np.concatenate(odds)[sets != NONE], sets[sets != NONE] == A
     calibration = Calibration.fit(known_odds, known)
-    threshold = threshold_for(calibration(known_odds), known, recipe.sensitivity)
-    rule, slide_point = _slide_rule(slides, [calibration(each) for each in odds], threshold, recipe)
+    maps = [slide.labelled(calibration(its), patch_um) for slide, its in zip(slides, odds, strict=True)]
+    rule, strengths = fit_rule(maps, recipe.slide_call)
     decision = Decision(
         fusion=chosen,
         calibration=calibration,
-        rule=rule,
-        patches=OperatingPoint.reached(threshold, calibration(known_odds) >= threshold, known),
-        slides=slide_point,
+        rule=at_sensitivity(rule.model_copy(update={"tumor_patches": int(known.sum())}), strengths, recipe.sensitivity),
+        strengths=strengths,
         fusions=tuple(Score.of(name, truth, score) for name, score in scores.items()),
         experts=tuple(Score.of(name, truth, p) for name, p in zip(experts, opinions.probabilities.T, strict=True)),
     )
@@ -149,17 +157,3 @@ def _choose(scores: dict[str, np.ndarray], truth: np.ndarray, patients: np.ndarr
     count = patients.max() + 1
     resamples = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), 200)
     return best if np.quantile([gain(best, times[patients]) for times in resamples], 0.025) > 0 else "mean"
-
-
-def _slide_rule(
-    slides: Sequence[HeldOutSlide], maps: Sequence[np.ndarray], threshold: float, recipe: Recipe
-) -> tuple[SlideRule, OperatingPoint]:
-    scored = [(slide.grid, slide.cells, values) for slide, values in zip(slides, maps, strict=True)]
-    truth = np.array([slide.tumour for slide in slides])
-    confident = confident_level(values for values, tumour in zip(maps, truth, strict=True) if not tumour)
-    rule = SlideRule(statistic=recipe.slide_call, patch_threshold=threshold, confident=confident)
-    measures = np.array([rule.measure(*each) for each in scored])
-    calibration = Calibration.fit(measures, truth)
-    slide_threshold = threshold_for(calibration(measures), truth, recipe.sensitivity)
-    rule = rule.model_copy(update={"calibration": calibration, "slide_threshold": slide_threshold})
-    return rule, OperatingPoint.reached(slide_threshold, np.array([rule.call(*each)[1] for each in scored]), truth)

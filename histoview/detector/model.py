@@ -4,20 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pydantic import model_validator
 
 from histoview.detector.calibration import logit
 from histoview.detector.decision import Decision
 from histoview.detector.experts import Expert, Opinions
+from histoview.detector.format1 import upgraded_card
 from histoview.detector.fusion import Fusion
 from histoview.detector.recipe import Recipe
 from histoview.detector.screen import Screen, Shortcuts
+from histoview.detector.slide_rule import CLASSES
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.familiarity import Familiarity
 from histoview.encoders.model_file import Card, ModelFile, prefixed, write_model
 from histoview.jobs.progress import Epoch
 from histoview.slides.grid import PatchSpec
-
-CLASSES = ("normal", "tumor")
 
 
 class DetectorCard(Card):
@@ -32,6 +33,8 @@ class DetectorCard(Card):
     curves: tuple[Epoch, ...]
     decision: Decision
     shortcuts: Shortcuts = Shortcuts()
+
+    _upgraded = model_validator(mode="before")(upgraded_card)
 
 
 def weights_prefix(expert: str) -> str:

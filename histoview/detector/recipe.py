@@ -47,7 +47,8 @@ class Recipe(Frozen):
     fusion: str | None = None
     """None keeps the mean unless another fusion is clearly better on the held-out patients."""
     slide_call: Literal["lesion", "share"] = "lesion"
-    sensitivity: float = Field(default=0.95, gt=0, le=1)
+    sensitivity: float | None = Field(default=None, gt=0, le=1)
+    """Flag this share of the validation slides with tumour. None limits the benign slides that are flagged."""
     screen: bool = True
     """Also make the int8 screen that speeds up prediction on a CPU."""
 

@@ -19,6 +19,7 @@ _AUC_LOSS = 0.004
 _LOST = 0.01
 _RESCORED = (0.2, 0.25, 0.35, 0.5)  # less would pass too, but leave more of the faint findings to the screen
 _SPREADS_BELOW_A_CALL = 3  # of the screen's error: room for slides that are not like the held-out ones
+_IN_A_FINDING = 0.25
 _WORTH_IT = 0.7
 _FOLDS = 5
 
@@ -43,7 +44,7 @@ def with_shortcuts(
     examples = pixels[np.random.default_rng(card.seed).permutation(len(pixels))[:_QUANTISED_ON]]
     graph = quantised(detector.experts[-1].encoder, examples, progress)
     head, screened = distil(encode(CpuRuntime(graph, "int8"), pixels), exact)
-    shortcuts = check_shortcuts(exact, half, screened, truth, card.decision.rule.patch_threshold)
+    shortcuts = check_shortcuts(exact, half, screened, truth, _IN_A_FINDING)
     return replace(detector, card=card.model_copy(update={"shortcuts": shortcuts}), screen=Screen(graph, head))
 
 

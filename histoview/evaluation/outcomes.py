@@ -16,7 +16,7 @@ class PatchOutcomes:
     truth: np.ndarray
     probability: np.ndarray
     called: np.ndarray
-    """By the threshold of the model that scored them."""
+    """Whether it is more likely tumour than not, or part of a finding."""
     unscored: int = 0
 
 
@@ -28,7 +28,7 @@ class Outcome:
     truth: str | None
     """None if the slide has no label."""
     call: str | None
-    """None if the slide failed, or is incomplete and would have been called benign."""
+    """None if the slide failed, or is unreliable and would have been called benign."""
     probabilities: Mapping[str, float]
     """Of each class. Empty if the slide has no result."""
     unfamiliar: bool = False

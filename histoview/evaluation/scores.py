@@ -15,6 +15,7 @@ import numpy as np
 from histoview.evaluation import metrics
 from histoview.evaluation.bootstrap import ROUNDS, Interval, interval, score_intervals
 from histoview.evaluation.froc import RATES, Froc, Hits, froc
+from histoview.evaluation.operating_point import OperatingPoint, wilson_interval
 from histoview.evaluation.outcomes import Outcome, PatchOutcomes
 
 NO_CALL = "no call"
@@ -35,6 +36,7 @@ class Scores:
         return {
             "patch_auc": self.patches.get("auc", UNDEFINED),
             "slide_auc": self.slides["auc"],
+            **{name: self.slides.get(name, UNDEFINED) for name in ("sensitivity", "specificity", "balanced_accuracy")},
             "accuracy": self.slides["accuracy"],
             "froc": self.froc_score,
         }
@@ -117,6 +119,7 @@ class Scores:
         found = {
             "auc": self._interval(judged, lambda weights: metrics.macro_auc(truth, chances, weights)),
             "accuracy": self._share(judged, lambda each: each.is_right),
+            "balanced_accuracy": self._interval(judged, self._balanced_accuracy),
             "accuracy_with_failures": self._share([o for o in self.outcomes if o.truth], lambda each: each.is_right),
         }
         if grouped := [each for each in judged if each.group]:
@@ -178,9 +181,33 @@ class Scores:
         hits = [each.hits for each in self._searched if each.hits]
         return froc([*hits, Hits(np.empty(0), np.empty(0))], [*weights, -partial])
 
+    @cached_property
+    def operating_point(self) -> OperatingPoint | None:
+        """The counts behind the slides' sensitivity and specificity."""
+        its, others = (
+            [o.is_right for o in self.judged if (o.truth == self.positive) == side] for side in (True, False)
+        )
+        counts = {"found": sum(its), "positives": len(its), "cleared": sum(others), "negatives": len(others)}
+        return OperatingPoint(**counts) if self.positive else None
+
+    @cached_property
+    def _right_by_class(self) -> tuple[np.ndarray, np.ndarray]:
+        classes = np.unique([each.truth or "" for each in self.judged], return_inverse=True)[1]
+        return classes, np.array([each.is_right for each in self.judged])
+
+    def _balanced_accuracy(self, weights: np.ndarray) -> float:
+        classes, right = self._right_by_class
+        found, slides = np.bincount(classes, weights * right), np.bincount(classes, weights)
+        return float(np.mean(found[slides > 0] / slides[slides > 0]))
+
     def _share(self, outcomes: Sequence[Outcome], holds: Callable[[Outcome], bool]) -> Interval:
+        """Its interval is no narrower than Wilson's: 20 right out of 20 resample to no interval at all."""
         held = np.array(list(map(holds, outcomes)))
-        return self._interval(outcomes, lambda weights: float(weights @ held / weights.sum()))
+        found = self._interval(outcomes, lambda weights: float(weights @ held / weights.sum()))
+        if found.low is None or found.high is None:
+            return found
+        low, high = wilson_interval(int(held.sum()), len(held))
+        return Interval(found.value, min(low, found.low), max(high, found.high))
 
     def _interval(self, outcomes: Sequence[Outcome], measure: Callable[[np.ndarray], float | None]) -> Interval:
         return interval(measure, [each.patient for each in outcomes], self.rounds, self.seed) if outcomes else UNDEFINED

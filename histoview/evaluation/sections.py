@@ -10,7 +10,14 @@ from histoview.evaluation.outcomes import Outcome
 from histoview.evaluation.page import Block, Cell, Figure, Gallery, Row, Section, Table, Text, Tiles, cell, counted
 from histoview.evaluation.scores import NO_CALL, Scores
 
-HEADLINES = {"patch_auc": "Patch AUC", "slide_auc": "Slide AUC", "accuracy": "Slide accuracy", "froc": "FROC"}
+HEADLINES = {
+    "patch_auc": "Patch AUC",
+    "slide_auc": "Slide AUC",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "balanced_accuracy": "Balanced accuracy",
+    "froc": "FROC",
+}
 _PATCH_MEASURES = {
     "auc": "AUC",
     "average_precision": "Average precision",
@@ -24,6 +31,7 @@ _PATCH_MEASURES = {
 _SLIDE_MEASURES = {
     "auc": "AUC",
     "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
     "accuracy_with_failures": "Accuracy, with failed slides as errors",
     "vertical_accuracy": "Vertical accuracy",
     "sensitivity": "Sensitivity",
@@ -41,7 +49,7 @@ def cautions(scores: Scores) -> list[str]:
     consequences = {
         "failed": "No result for {}. Such slides are never taken for benign: the figures here leave them out.",
         "incomplete": "Part of the tissue could not be scored on {}. Unless tumour was found, that counts as an error.",
-        "unfamiliar": "Unlike the model's training data: {}. They are in the figures, but are not to be relied on.",
+        "unfamiliar": "Unlike the model's training data: {}. They are never called benign, which counts as an error.",
         "unlabelled": "No label for {}, so the figures leave them out.",
     }
     found = [
@@ -49,19 +57,27 @@ def cautions(scores: Scores) -> list[str]:
         for key, text in consequences.items()
         if counts[key]
     ]
+    if len(calls := {each.call for each in scores.judged}) == 1 and len({each.truth for each in scores.judged}) > 1:
+        found.append(f"Every slide got the same call ({calls.pop() or NO_CALL}), so the calls tell nothing apart.")
     if counts["patients"] < _FEW_PATIENTS:
         found.append(f"With {counted(counts['patients'], 'patient')}, the intervals may understate the uncertainty.")
     return found
 
 
+def headline_keys(scores: Scores) -> list[str]:
+    """Never plain accuracy, which flatters a model that gives every slide the commonest class."""
+    calls = ["sensitivity", "specificity"] if scores.positive else ["balanced_accuracy"]
+    return ["patch_auc", "slide_auc", *calls, "froc"] if scores.pooled else ["slide_auc", *calls]
+
+
 def headline_cells(scores: Scores) -> dict[str, Cell]:
-    """The main figures. Without patches, as for a classifier, those of slides alone."""
-    shown = {HEADLINES[name]: each for name, each in scores.headline().items()}
-    return {
-        name: cell(each)
-        for name, each in shown.items()
-        if each.value is not None or name.startswith("Slide") or scores.pooled
-    }
+    figures = scores.headline()
+    cells = {key: cell(figures[key]) for key in headline_keys(scores)}
+    if point := scores.operating_point:
+        counts = {"sensitivity": (point.found, point.positives), "specificity": (point.cleared, point.negatives)}
+        for key, (part, whole) in counts.items():
+            cells[key] = Cell(cells[key].text, f"{cells[key].aside} ({part:,} of {whole:,})".strip())
+    return {HEADLINES[key]: each for key, each in cells.items()}
 
 
 def summary(scores: Scores) -> Section:
@@ -107,7 +123,7 @@ def patches_and_lesions(scores: Scores) -> Section:
         "",
         ("Measure", "At true prevalence", "Balanced"),
         [(text, *(_aligned(found[view + key]) for view in ("", "balanced_"))) for key, text in _PATCH_MEASURES.items()],
-        "Calls are at the model's threshold for findings, which was set on held-out training patients. Balanced "
+        "A patch is called tumour from a probability of 0.5, or as part of a finding. Balanced "
         "figures weigh both classes the same; the probabilities are calibrated for true prevalence.",
     )
     charts = []

@@ -22,6 +22,11 @@ class PatchSpec:
         if not 0.1 <= self.mpp <= 32:
             raise HistoviewError(f"Patches must be from 0.1 to 32 microns per pixel, not {self.mpp:g}.")
 
+    @property
+    def microns(self) -> float:
+        """A patch's width on the glass."""
+        return self.size * self.mpp
+
 
 @dataclass(frozen=True)
 class Grid:

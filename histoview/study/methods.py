@@ -8,10 +8,10 @@ VERSIONS = {
     "mosaic": 1,
     "features": 1,  # reading patches and encoding them
     "clusters": 1,
-    "detector": 2,  # training each kind of model
+    "detector": 3,  # training each kind of model
     "classifier": 2,
     "encoder": 2,
-    "prediction": 1,  # a slide's maps, findings and call, and the files that hold them
+    "prediction": 2,  # a slide's maps, findings and call, and the files that hold them
 }
 """Raise a number when the same inputs come to give another outcome. What was kept is then made again."""
 

@@ -4,7 +4,7 @@ import torch
 from sklearn.ensemble import RandomForestClassifier
 
 from histoview.detector import forest
-from histoview.detector.calibration import Calibration, logit, sigmoid, threshold_for
+from histoview.detector.calibration import Calibration, logit, sigmoid
 from histoview.detector.decision import HeldOutSlide, decide
 from histoview.detector.experts import Opinions, possible_experts
 from histoview.detector.fusion import METHODS, Fusion
@@ -26,13 +26,13 @@ def held_out(patients, **signal):
     rng, truth = np.random.default_rng(0), np.arange(36) < 12
     grid = Grid((0, 0), (32, 32), (6, 6))
     return [
-        HeldOutSlide(f"p{n}", True, grid, np.arange(36), np.where(truth, A, B), opinions(truth, rng, **signal))
+        HeldOutSlide(f"p{n}", True, grid, (1, 1), np.arange(36), np.where(truth, A, B), opinions(truth, rng, **signal))
         for n in range(patients)
     ]
 
 
 def decision_for(slides, recipe="default"):
-    return decide(slides, ("A v B", "A v C", "A v B+C"), RECIPES[recipe], 0)[0]
+    return decide(slides, ("A v B", "A v C", "A v B+C"), RECIPES[recipe], 32, 0)[0]
 
 
 def test_the_stored_forest_votes_as_scikit_learn_does():
@@ -79,7 +79,6 @@ def test_a_forest_is_scored_out_of_fold_and_the_mean_stays_with_few_patients():
 def test_a_clearly_better_fusion_replaces_the_mean():
     decision = decision_for(held_out(10, in_probabilities=0.5))
     assert decision.fusion in ("M2", "M3", "M4")
-    assert decision.patches.found >= 0.95 * decision.patches.positives
 
 
 def test_the_papers_fusion_gives_way_when_it_cannot_be_fitted():
@@ -92,11 +91,6 @@ def test_calibration_recovers_the_real_prevalence():
     balanced_odds = 2 * (rng.normal(size=len(truth)) + 2 * (truth - 0.5))
     fitted = Calibration.fit(balanced_odds, truth)
     assert (fitted.slope, fitted.intercept) == pytest.approx((1, logit(0.02)), abs=0.15)
-
-
-def test_a_threshold_reaches_its_sensitivity_with_room_to_spare():
-    probability, truth = np.array([0.9, 0.8, 0.2, 0.1]), np.array([True, True, False, False])
-    assert threshold_for(probability, truth, 0.95) == pytest.approx(0.5)
 
 
 def test_only_the_experts_that_can_exist_are_trained():

@@ -7,6 +7,7 @@ from sklearn import metrics
 from histoview.evaluation.froc import Hits
 from histoview.evaluation.outcomes import Outcome, PatchOutcomes
 from histoview.evaluation.scores import Scores
+from histoview.evaluation.sections import cautions, headline_cells
 
 CLASSES = ("normal", "tumor")
 
@@ -82,3 +83,14 @@ def test_a_partly_outlined_slide_does_not_dilute_the_false_positives():
     assert scores(benign, partly).froc.curve.x.max() == 1
     assert scores(benign, replace(partly, exhaustive=True)).froc.curve.x.max() == 0.5
     assert scores(partly).froc is None
+
+
+def test_a_model_that_flags_every_slide_is_headlined_by_its_specificity():
+    chances = {"normal": 0.1, "tumor": 0.9}
+    every = [Outcome(f"s{n}", f"p{n}", "ok", "tumor" if n < 8 else "normal", "tumor", chances) for n in range(11)]
+    found = Scores(every, ("normal", "tumor"), "tumor")
+    cells = headline_cells(found)
+    assert list(cells) == ["Slide AUC", "Sensitivity", "Specificity"]
+    assert (cells["Specificity"].text, cells["Specificity"].aside) == ("0.000", "0.000–0.561 (0 of 3)")
+    assert "Every slide got the same call (tumor)" in cautions(found)[0]
+    assert headline_cells(Scores(every, ("normal", "tumor")))["Balanced accuracy"].text == "0.500"

@@ -5,7 +5,7 @@ from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter
 
 from histoview.gui.canvas.outline_art import draw_lines
-from histoview.gui.canvas.qt_shapes import pen, to_image, to_polygon
+from histoview.gui.canvas.qt_shapes import to_image, to_polygon
 from histoview.gui.model.overlays import Categories, Overlay, Ramp
 from histoview.gui.model.units import figure, length_text, round_length
 from histoview.gui.model.view import Viewport
@@ -41,6 +41,17 @@ def draw_tag(painter: QPainter, centre: QPointF, text: str) -> None:
     _write(painter, box, text, _Align.AlignHCenter)
 
 
+def draw_warning(painter: QPainter, port: Viewport, text: str) -> None:
+    """Across the top of a picture, so that it goes wherever the picture does."""
+    wrapped, room = (
+        Qt.TextFlag.TextWordWrap,
+        QRectF(MARGIN + _PAD, MARGIN + _PAD, port.size[0] - 2 * (MARGIN + _PAD), 0),
+    )
+    box = painter.boundingRect(room, wrapped, text)
+    _plate(painter, box.adjusted(-_PAD, -_PAD, _PAD, _PAD))
+    painter.drawText(box, wrapped, text)
+
+
 def draw_key(painter: QPainter, port: Viewport, overlay: Overlay | None, threshold: float | None) -> None:
     """The scale bar in the bottom left corner, under the legend of `overlay`."""
     top = _draw_scale_bar(painter, port)
@@ -71,8 +82,6 @@ def _draw_legend(painter: QPainter, bottom: float, overlay: Overlay, threshold: 
         entries += list(zip(legend.names, legend.colours, strict=True))[:_MOST_CATEGORIES]
         if len(legend.names) > _MOST_CATEGORIES:
             entries.append((f"and {len(legend.names) - _MOST_CATEGORIES} more", None))
-    elif legend.mark is not None:
-        entries.append((f"▲ model's threshold {legend.mark:.2g}", None))
     if overlay.has_unscored:
         entries.append(("Unscored", UNSCORED))
     rows = 1 + len(entries) + 2 * isinstance(legend, Ramp)
@@ -98,13 +107,6 @@ def _draw_ramp(painter: QPainter, row: QRectF, ramp: Ramp, threshold: float | No
     if threshold is not None:
         clear = bar.width() * float(np.clip(ramp.share(threshold), 0, 1))
         painter.fillRect(QRectF(bar.x(), bar.y(), clear, bar.height()), _PLATE)
-    if ramp.mark is not None:
-        x = bar.x() + bar.width() * float(np.clip(ramp.share(ramp.mark), 0, 1))
-        painter.setPen(pen(_PLATE, 1))
-        painter.setBrush(_INK)
-        painter.drawPolygon(to_polygon(np.array([(0, -6), (5, 3), (-5, 3)]) + np.array([x, bar.bottom()])))
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.setPen(_INK)
     labels = row.translated(0, row.height())
     _write(painter, labels, f"{ramp.low:.3g}")
     _write(painter, labels, f"{ramp.high:.3g}", _Align.AlignRight)

@@ -10,7 +10,7 @@ from qtpy.QtGui import QColor, QFont, QImage, QImageWriter, QPainter
 
 from histoview.errors import HistoviewError
 from histoview.files import replacing
-from histoview.gui.canvas.captions import draw_key, draw_ruler
+from histoview.gui.canvas.captions import draw_key, draw_ruler, draw_warning
 from histoview.gui.canvas.outline_art import OutlineArt
 from histoview.gui.canvas.qt_shapes import to_image, to_transform
 from histoview.gui.model.tools import Ruler
@@ -46,6 +46,7 @@ def photograph(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Callable[
     overlay, threshold, opacity = overlays.current, overlays.threshold, overlays.opacity
     outlines = session.editor.outlines if workspace.showing.outlines else ()
     ruler, painters = tool.sketch if isinstance(tool, Ruler) else None, list(workspace.painters)
+    warning = " ".join(session.result.warnings) if session.result else ""
     font, scale = QFont(workspace.window.font()), longest / max(port.size)
     font.setPixelSize(13)
 
@@ -73,6 +74,8 @@ def photograph(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Callable[
             if ruler is not None:
                 draw_ruler(painter, port, shapely.get_coordinates(ruler))
             draw_key(painter, port, overlay, threshold)
+            if warning:
+                draw_warning(painter, port, warning)
         image.setDevicePixelRatio(1)
         image.setDotsPerMeterX(round(PRINT_DPI / 0.0254))
         image.setDotsPerMeterY(round(PRINT_DPI / 0.0254))

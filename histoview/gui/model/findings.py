@@ -40,7 +40,7 @@ class Entry:
 
 
 class Findings:
-    """Faint findings are listed only on request, or once they have a decision. `current` is a position in `entries`."""
+    """The faint peaks come last. A lesion drawn over several findings is listed once. `current` is a position."""
 
     changed = Signal()
     current_changed = Signal()
@@ -48,8 +48,6 @@ class Findings:
     def __init__(self, session: Session, review: Reviewing) -> None:
         self.entries: list[Entry] = []
         self.current: int | None = None
-        self.show_faint = False
-        self.faint = 0
         self._session, self._review = session, review
         self._lesions: list[Lesion] = []
         self._plain: list[Entry] = []
@@ -66,10 +64,6 @@ class Findings:
     def undecided(self) -> int:
         """How many findings still want a decision. Faint ones do not."""
         return sum(each.decision is None and not (each.lesion and each.lesion.faint) for each in self.entries)
-
-    def set_show_faint(self, show: bool) -> None:
-        self.show_faint = show
-        self._list()
 
     def choose(self, index: int | None) -> None:
         """Make it the current one, and take its outline in hand if it is confirmed. The view stays."""
@@ -114,7 +108,7 @@ class Findings:
             return
         earlier = entry.decision
         if earlier is None or earlier.verdict != verdict:
-            own = [earlier] if earlier and len(self._matcher.findings_of(earlier)) <= 1 else []
+            own = [earlier] if earlier and (entry.confirmed or len(self._matcher.findings_of(earlier)) <= 1) else []
             if entry.lesion:
                 self._review.add(entry.lesion.geometry, verdict, "finding", instead_of=own)
             else:
@@ -140,7 +134,7 @@ class Findings:
         result = self._session.result
         self._lesions = result.lesions if result else []
         self._plain = [Entry(lesion, None, rank) for rank, lesion in enumerate(self._lesions)]
-        self._matcher, self.faint = Matcher(self._lesions), sum(lesion.faint for lesion in self._lesions)
+        self._matcher = Matcher(self._lesions)
         key, self._key = self._key, result.key if result else ""
         if key != self._key:
             self.current = None
@@ -148,12 +142,15 @@ class Findings:
 
     def _list(self) -> None:
         before, decisions, in_hand = self.entry, self._review.decisions, self._review.selected_outline
-        decided, found = self._matcher.decided(decisions), list(self._plain)
-        for rank, decision in decided.items():
-            found[rank] = Entry(self._lesions[rank], decision, rank)
-        taken, clear = set(map(id, decided.values())), len(found) - self.faint
-        own = [Entry(None, each) for each in decisions if each.is_lesion and id(each) not in taken]
-        self.entries = found[:clear] + own + [each for each in found[clear:] if self.show_faint or each.decision]
+        found, listed = list[Entry | None](self._plain), set[int]()
+        for rank, decision in sorted(self._matcher.decided(decisions).items()):
+            found[rank] = (
+                None if decision.is_lesion and id(decision) in listed else Entry(self._lesions[rank], decision, rank)
+            )
+            listed.add(id(decision))
+        own = [Entry(None, each) for each in decisions if each.is_lesion and id(each) not in listed]
+        clear = sum(not lesion.faint for lesion in self._lesions)
+        self.entries = [each for each in (*found[:clear], *own, *found[clear:]) if each]
         self.current = self._place_of(before, in_hand)
         self.changed.emit()
         self.choose(self.current)

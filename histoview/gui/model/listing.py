@@ -1,7 +1,7 @@
 """The slide list as the user has searched and sorted it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,8 @@ class Row:
     case: Case
     summary: Summary | None
     is_stale: bool = False
-    is_signed_off: bool = False
+    conclusion: str = ""
+    """The signer's, while their sign-off holds."""
 
     @property
     def label(self) -> str:
@@ -27,7 +28,9 @@ class Row:
     @property
     def facts(self) -> str:
         """What people have said of it."""
-        return " · ".join(filter(None, ("✓ signed off" * self.is_signed_off, self.label, self.case.record.split)))
+        return " · ".join(
+            filter(None, (self.conclusion and f"✓ {self.conclusion}", self.label, self.case.record.split))
+        )
 
     @property
     def needs_attention(self) -> bool:
@@ -36,22 +39,16 @@ class Row:
 
     @property
     def is_flagged(self) -> bool:
-        return self.summary is not None and self.summary.urgency[1]
+        return self.summary is not None and self.summary.is_flagged
 
     @property
     def verdict(self) -> str:
-        if self.summary is None:
+        """The model's. It is named as such wherever it could be taken for a person's."""
+        if (summary := self.summary) is None:
             return ""
-        probability = "" if self.summary.probability is None else f"{self.summary.probability:.2f}"
-        call = " ".join(filter(None, (self.summary.label, probability)))
-        if self.summary.rule:  # a detector's probability is of tumour, whatever its call
-            call = f"{'flagged, ' * self.is_flagged}risk {probability}"
-        elif call and not self.needs_attention:
-            call = f"model: {call}"
-        status = "" if self.summary.status == "ok" else self.summary.status
-        return " · ".join(
-            filter(None, ("out of date" * self.is_stale, status, "unfamiliar" * self.summary.unfamiliar, call))
-        )
+        whose = "model: " * bool(self.conclusion or (summary.label and not summary.rule))
+        call = f"{whose}{summary.call} {summary.shown_probability}".strip()
+        return " · ".join(filter(None, ("out of date" * self.is_stale, call, summary.causes)))
 
     @property
     def urgency(self) -> tuple[float, ...]:
@@ -64,18 +61,19 @@ class Row:
 
     @cached_property
     def searchable(self) -> str:
-        return f"{self.case.name} {self.facts} {self.verdict} {self.case.record.patient or ''}".casefold()
+        signed = "signed off" * bool(self.conclusion)
+        return f"{self.case.name} {signed} {self.facts} {self.verdict} {self.case.record.patient or ''}".casefold()
 
 
 ORDERS: dict[str, Callable[[Row], Any]] = {
     "Name": lambda row: row.natural_name,
     "Label": lambda row: (not row.label, row.label.casefold(), row.natural_name),
-    "Risk": lambda row: ([-part for part in row.urgency], row.natural_name),
+    "Probability": lambda row: ([-part for part in row.urgency], row.natural_name),
 }
 
 
 class Listing:
-    """Sorts by risk when results first arrive, and then as the user chooses."""
+    """Sorts by probability when results first arrive, and then as the user chooses."""
 
     changed = Signal()
 
@@ -86,7 +84,7 @@ class Listing:
         self._all: list[Row] = []
         self._had_results = False
         self._stale: frozenset[str] = frozenset()
-        self._signed_off: frozenset[str] = frozenset()
+        self._conclusions: Mapping[str, str] = {}
         session.collection_changed.connect(self._reload)
 
     @property
@@ -102,10 +100,10 @@ class Listing:
         self._all.sort(key=ORDERS[order])
         self._filter()
 
-    def set_remarks(self, stale: frozenset[str], signed_off: frozenset[str]) -> None:
-        """Name the slides whose result is out of date, and those that are signed off."""
-        if (stale, signed_off) != (self._stale, self._signed_off):
-            self._stale, self._signed_off = stale, signed_off
+    def set_remarks(self, stale: frozenset[str], conclusions: Mapping[str, str]) -> None:
+        """Name the slides whose result is out of date, and give the conclusions on those that are signed off."""
+        if (stale, conclusions) != (self._stale, self._conclusions):
+            self._stale, self._conclusions = stale, conclusions
             self._reload()
 
     def step(self, by: int) -> None:
@@ -117,14 +115,19 @@ class Listing:
     def _reload(self) -> None:
         collection = self._session.collection
         self._all = [
-            Row(case, collection.summaries.get(case.name), case.name in self._stale, case.name in self._signed_off)
+            Row(
+                case,
+                collection.summaries.get(case.name),
+                case.name in self._stale,
+                self._conclusions.get(case.name, ""),
+            )
             for case in collection.cases
         ]
         has_results, had_results = bool(collection.summaries), self._had_results
         self._had_results = has_results
         if self._session.case is None:
             self.search = ""
-        self.set_order(self.order if has_results == had_results else "Risk" if has_results else "Name")
+        self.set_order(self.order if has_results == had_results else "Probability" if has_results else "Name")
         if self._session.case is None:
             self.step(0)
 

@@ -12,11 +12,10 @@ from histoview.study.prediction.heatmap import HEAT, OPACITY, STEPS, UNSCORED, c
 
 @dataclass(frozen=True)
 class Ramp:
-    """Colours from `low` to `high`; `mark` is a value to tick in the legend, such as a model's threshold."""
+    """Colours from `low` to `high`."""
 
     low: float = 0.0
     high: float = 1.0
-    mark: float | None = None
     colours: tuple[str, ...] = HEAT
 
     def __post_init__(self) -> None:

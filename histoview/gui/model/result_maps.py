@@ -26,9 +26,9 @@ def overlays_of(result: SlideResult) -> list[Overlay]:
 
 
 def errors_overlay(result: SlideResult, sets: np.ndarray) -> Overlay:
-    """Calls at the threshold for findings against each patch's set, as `evaluate` counts them."""
+    """The calls against each patch's set, as `evaluate` counts them."""
     probability = result.maps["probability"]
-    tumour, called = sets == A, probability >= result.threshold
+    tumour, called = sets == A, result.called_tumor
     kinds = np.select([np.isnan(probability), tumour & called, tumour, called & (sets != NONE)], [np.nan, 0, 1, 2], -1)
     return Overlay(ERRORS, result.grid, result.cells, kinds.astype(np.float32), _ERROR_KINDS)
 
@@ -38,7 +38,7 @@ def _maps(result: SlideResult) -> Iterator[tuple[str, np.ndarray, Ramp | Categor
     keys = sorted(maps, key=lambda key: (key not in ("probability", "evidence"), key in _MASKS, key))
     for key in keys:
         if key == "probability":
-            yield PROBABILITY, maps[key], Ramp(mark=result.threshold)
+            yield PROBABILITY, maps[key], Ramp(high=result.hottest)
         elif key in experts:
             yield f"Expert {key}", maps[key], Ramp()
             if key == experts[-1] and len(experts) > 1:

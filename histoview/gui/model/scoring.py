@@ -14,8 +14,8 @@ from histoview.detector.model import DetectorCard
 from histoview.encoders.compute import Compute
 from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
-from histoview.files import fingerprint, user_folder
 from histoview.gui.model.jobs import Jobs
+from histoview.gui.model.model_choice import choose_results_folder, model_for
 from histoview.gui.model.opening import Collection
 from histoview.gui.model.overlays import Overlay
 from histoview.gui.model.result_maps import PROBABILITY
@@ -23,7 +23,6 @@ from histoview.gui.model.session import Session
 from histoview.gui.model.units import counted
 from histoview.jobs.queue import Job
 from histoview.study.case import Case, require_distinct
-from histoview.study.models import models_of, results_folder
 from histoview.study.prediction.currency import Asked, currency
 from histoview.study.prediction.predict import predict
 from histoview.study.prediction.results import PartialMap, Summary
@@ -33,9 +32,10 @@ if TYPE_CHECKING:
 
 
 class Scoring:
-    """A study starts with its newest model. The chosen model's results are the session's.
+    """Slides start with the model that was last used on them, or else with their study's newest.
 
-    `asked` has an entry for each slide whose result has been checked: None if it is out of date.
+    The chosen model's results are the session's. `asked` has an entry for each slide whose result has been
+    checked: None if it is out of date.
     """
 
     changed = Signal()
@@ -79,7 +79,9 @@ class Scoring:
         model.card(DetectorCard if model.kind == "detector" else ClassifierCard)  # refuses a damaged one
         self.model, self.asked = model, {}
         self._stop_growth()
-        self._runner.run("model", partial(_folder, model, self._session.collection), self._session.set_results)
+        self._runner.run(
+            "model", partial(choose_results_folder, model, self._session.collection), self._session.set_results
+        )
         self.changed.emit()
 
     def score(self, cases: Iterable[Case], *, group: str | None = None, each_expert: bool = False) -> None:
@@ -92,6 +94,9 @@ class Scoring:
         if each_expert and (earlier := self.asked.get(ordered[0].name)):
             compute = replace(compute, precision=earlier.precision)
         run = partial(predict, compute=compute, group=group, each_expert=each_expert, first=session.view.port.centre)
+        rules = (each.rule for each in collection.summaries.values() if each.rule and not self.is_stale(each.name))
+        if self.asked and (rule := next(rules, None)):  # one list has one threshold
+            run = partial(run, sensitivity=rule.sensitivity)
         title = f"Scoring {ordered[0].name if len(ordered) == 1 else counted(len(ordered), 'slide')}"
 
         if model.kind == "detector" and not each_expert:
@@ -104,7 +109,7 @@ class Scoring:
             self._waiting[job] = (model, {case.name for case in ordered})
             self.changed.emit()
 
-        self._runner.run(("score", title), partial(_folder, model, collection), submit)
+        self._runner.run(("score", title), partial(choose_results_folder, model, collection), submit)
 
     def stop(self) -> None:
         for job in reversed(self._waiting):
@@ -167,7 +172,7 @@ class Scoring:
         if _source(before) != _source(now):
             kept = None if now.study or before.study or now.results else self.model
             self.model, self.asked, self._growing = None, {}, None
-            self._runner.run("model", partial(_own_model, now), lambda own: self._start_with(own or kept))
+            self._runner.run("model", partial(model_for, now), lambda own: self._start_with(own or kept))
             self.changed.emit()
         elif before.results != now.results or before.study is not now.study or not self.is_busy:
             self.check(everything=True)
@@ -181,23 +186,3 @@ class Scoring:
 
 def _source(collection: Collection) -> object:
     return collection.study.folder if collection.study else id(collection.cases)
-
-
-def _own_model(collection: Collection) -> ModelFile | None:
-    """The study's model that gave the results which were opened with it, or else its newest."""
-    models = [model for model in models_of(collection.study) if model.kind != "encoder"] if collection.study else []
-    return next((model for model in models if not collection.results or _gave(model, collection)), None)
-
-
-def _gave(model: ModelFile, collection: Collection) -> bool:
-    return {summary.model for summary in collection.summaries.values()} == {model.digest}
-
-
-def _folder(model: ModelFile, collection: Collection) -> Path:
-    """Results are named after slides, so those of loose slides are kept apart by the folders that these are in."""
-    if collection.results and _gave(model, collection):
-        return collection.results
-    if collection.study:
-        return results_folder(collection.study, model)
-    places = sorted({case.record.path.parent for case in collection.cases if case.record.path})
-    return user_folder("cache") / "results" / model.digest / fingerprint(places)

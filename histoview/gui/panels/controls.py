@@ -77,7 +77,7 @@ class OverlayControls(QWidget):
         self.threshold = self._slider("Patches that score lower are left clear")
         self._rows = [
             (label(text, "muted"), control)
-            for text, control in (("Overlay", self.chooser), ("Opacity", self.opacity), ("Threshold", self.threshold))
+            for text, control in (("Overlay", self.chooser), ("Opacity", self.opacity), ("Hide below", self.threshold))
         ]
         if upright:
             form = QFormLayout()

@@ -73,9 +73,9 @@ class RowPainter(QStyledItemDelegate):
         if failure and row.case.record.path:
             verdict = (failure, theme.warning)
         else:
-            plain = theme.text if row.is_flagged else theme.muted
+            plain = theme.text if row.is_flagged and not row.conclusion else theme.muted
             verdict = (row.verdict, theme.warning if row.needs_attention else plain)
-        below = [line for line in ((row.facts, theme.muted), verdict) if line[0]]
+        below = [line for line in ((row.facts, theme.text if row.conclusion else theme.muted), verdict) if line[0]]
         parts = [name]
         if len(below) < 2 and metrics.horizontalAdvance(name) > width:
             split = len(metrics.elidedText(name, Qt.TextElideMode.ElideRight, width)) - 1

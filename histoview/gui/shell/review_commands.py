@@ -6,21 +6,16 @@ from pathlib import Path
 
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QDialogButtonBox, QLineEdit, QPlainTextEdit
 
 from histoview.gui.model.units import counted
 from histoview.gui.shell.actions import Command
 from histoview.gui.shell.choosers import ask_where_to_save
-from histoview.gui.shell.dialogs import close_with_slide, open_dialog
 from histoview.gui.shell.model_files import ask_for_model
-from histoview.gui.shell.preferences import preferences
-from histoview.gui.style.widgets import Part, form, label
+from histoview.gui.shell.sign_off import ask_to_sign_off
 from histoview.gui.workspace import Workspace
 from histoview.jobs.batch import Batch
 from histoview.study.teaching.export_reviews import export_reviews
 from histoview.study.teaching.reviews import read_review
-
-_Buttons = QDialogButtonBox.StandardButton
 
 
 def _can_score(w: Workspace) -> bool:
@@ -30,38 +25,6 @@ def _can_score(w: Workspace) -> bool:
 def _score(w: Workspace) -> None:
     if w.session.case:
         w.scoring.score([w.session.case])
-
-
-def _sign_off(w: Workspace) -> None:
-    case, review = w.session.case, w.review.review
-    if not (case and review):
-        return
-    name, note = QLineEdit(w.review.who), QPlainTextEdit(review.sign_off.note if review.sign_off else "")
-    note.setPlaceholderText("A note, if you wish")
-    note.setTabChangesFocus(True)
-    summary = w.session.collection.summaries.get(case.name)
-    doubts = {
-        f"{counted(w.findings.undecided, 'finding')} still undecided.": w.findings.undecided,
-        "The model did not score all of this slide.": summary and summary.status != "ok",
-        "This slide is unlike those that the model learnt from.": summary and summary.unfamiliar,
-        "The model is still at work on this slide.": w.scoring.is_waiting(case.name),
-        "The model's result is out of date.": w.scoring.is_stale(case.name),
-    }
-    warnings = [label(text, "warning", wrap=True) for text, holds in doubts.items() if holds]
-    parts: list[Part] = [label(case.name, "heading", wrap=True), *warnings, note, form(("Your name", name))]
-    dialog = open_dialog(w, "Sign off", *parts, buttons=_Buttons.Ok | _Buttons.Cancel, size=(420, 260))
-    if (box := dialog.findChild(QDialogButtonBox)) and (ok := box.button(_Buttons.Ok)):
-        ok.setText("Sign off")
-        ok.setShortcut("Ctrl+Return")
-    note.setFocus()
-
-    def sign() -> None:
-        w.review.who = name.text().strip() or w.review.who
-        preferences().setValue("reviewer", w.review.who)
-        w.review.sign_off(note.toPlainText().strip())
-
-    dialog.accepted.connect(sign)
-    close_with_slide(w, dialog)
 
 
 def _can_report(w: Workspace) -> bool:
@@ -125,7 +88,7 @@ REVIEW: list[Command | None] = [
     Command("reject", "Reject finding", _in_panel(lambda w: w.findings.decide("benign")), "D", _can_decide),
     Command("lesion", "Draw a missed lesion", _in_panel(lambda w: w.toolbox.choose("lesion")), "W", _can_review,
             lambda w: w.toolbox.name == "lesion"),
-    Command("sign-off", "Sign off…", _in_panel(_sign_off), "Ctrl+Return Ctrl+Enter", _can_review),
+    Command("sign-off", "Sign off…", _in_panel(ask_to_sign_off), "Ctrl+Return Ctrl+Enter", _can_review),
     None,
     Command("report", "Save one-page report…", _report, "", _can_report, short="Report…"),
     Command("export-reviews", "Export reviews…", _export, "", lambda w: w.session.cases, icon="export"),

@@ -30,7 +30,17 @@ from histoview.study.sources import study_digests
 from histoview.study.study import Study, changed
 from histoview.study.training.train_detector import following, train_detector
 
-MEASURES = ("patch_auc", "slide_auc", "accuracy", "froc", "calibration_error", "patches", "seconds")
+MEASURES = (
+    "patch_auc",
+    "slide_auc",
+    "sensitivity",
+    "specificity",
+    "accuracy",
+    "froc",
+    "calibration_error",
+    "patches",
+    "seconds",
+)
 _TIMING, _STATE = "timing.json", "state of the study"
 
 

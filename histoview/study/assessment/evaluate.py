@@ -61,6 +61,7 @@ def evaluate(
     out: Path | str,
     *,
     all_slides: bool = False,
+    sensitivity: float | None = None,
     seed: int | None = None,
     compute: Compute = DEFAULT,
     progress: Progress = SILENT,
@@ -77,9 +78,10 @@ def evaluate(
         require_features_unseen(study, cases)
     if not all_slides:
         require_no_leak(study, progress)
-    trials = (judge(file, study, cases, results_folder(study, file), compute, progress),)
+    trials = (judge(file, study, cases, results_folder(study, file), compute, progress, sensitivity=sensitivity),)
     done = Evaluation(out, trials, scores_of(trials, study.settings.seed if seed is None else seed))
     options = ["--all-slides"] * all_slides + ["--seed", str(done.scores.seed)]
+    options += ["--sensitivity", str(sensitivity)] if sensitivity else []
     write_evaluation(done, study, evaluation_commands(file, study, out, options, compute), provenance, progress)
     return done
 

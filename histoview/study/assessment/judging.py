@@ -1,5 +1,6 @@
 """Setting a model's results beside a study's labels and outlines."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from histoview.detector.partition import NONE, A
 from histoview.encoders.compute import Compute
 from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
-from histoview.evaluation.froc import Hits, match_detections
+from histoview.evaluation.froc import RATES, Hits, match_detections
 from histoview.evaluation.outcomes import Outcome, PatchOutcomes
 from histoview.evaluation.scores import Scores
 from histoview.jobs.batch import Problem
@@ -63,6 +64,7 @@ def judge(
     compute: Compute,
     progress: Progress,
     part_of: Sequence[str] = (),
+    sensitivity: float | None = None,
 ) -> Trial:
     """Predict `cases` into `results`. The truth is read first, so that a fault in it costs no time."""
     card = card_of(model)
@@ -75,7 +77,9 @@ def judge(
     if isinstance(card, DetectorCard):
         rules = study.trying(patches=card.patches, tissue_sensitivity=card.tissue_sensitivity)
         slides = {slide.name: slide for slide in partition_study(rules, cases, progress=progress).slides}
-        batch = predict(model, cases, results, compute=compute, part_of=part_of, progress=progress)
+        batch = predict(
+            model, cases, results, compute=compute, sensitivity=sensitivity, part_of=part_of, progress=progress
+        )
         outcomes = [
             _detected(case, batch.results[case.name], slides.get(case.name), results)
             for case in progress.each("Comparing with the outlines", cases)
@@ -84,7 +88,9 @@ def judge(
             outcomes = [replace(o, hits=None) if o.name.lower() in LEFT_OUT_OF_FROC else o for o in outcomes]
     else:
         truths, groups = _diagnoses(card, cases), diagnosis_groups(study.settings.slides)
-        batch = predict(model, cases, results, compute=compute, part_of=part_of, progress=progress)
+        batch = predict(
+            model, cases, results, compute=compute, sensitivity=sensitivity, part_of=part_of, progress=progress
+        )
         outcomes = [
             _diagnosed(case, batch.results[case.name], truths.get(case.name), groups.get(case.name, ""), card)
             for case in cases
@@ -140,7 +146,7 @@ def _said_to_be_tumour(case: Case) -> bool | None:
 def _patches(slide: SlidePartition, result: SlideResult) -> PatchOutcomes:
     probability, known = result.maps["probability"], slide.outlined_sets != NONE
     used = known & np.isfinite(probability)
-    called = probability[used] >= result.threshold
+    called = result.called_tumor[used]
     return PatchOutcomes(
         result.cells[used], slide.outlined_sets[used] == A, probability[used], called, int(np.sum(known ^ used))
     )
@@ -150,7 +156,9 @@ def _hits(slide: SlidePartition, result: SlideResult) -> Hits | None:
     tumour = outlined_tumour(slide.case) if slide.tumour else None
     if tumour is not None and tumour.is_empty:
         return None
-    hits = match_detections(tumour, slide.patches.mpp, [(lesion.score, *lesion.centre) for lesion in result.lesions])
+    assert result.rule
+    peaks = result.rule.lesions(result.tumor_map, faint=math.ceil(RATES[-1]))
+    hits = match_detections(tumour, slide.patches.mpp, [(peak.score, *peak.centre) for peak in peaks])
     return hits if slide.exhaustive or not slide.tumour else Hits(hits.lesions, np.empty(0))
 
 
@@ -179,5 +187,5 @@ def _diagnosed(case: Case, summary: Summary, truth: str | None, given: str, card
     if not (chances and (group := groups.get(folded(given)))):
         return outcome
     best = max(card.groups[group], key=chances.__getitem__)
-    withheld = summary.status != "ok" and is_tumour_label(best) is False
+    withheld = not summary.is_reliable and is_tumour_label(best) is False
     return replace(outcome, group=group, call_in_group=None if withheld else best)

@@ -38,7 +38,7 @@ def study_report(
     with progress.task("Writing the report"):
         parts = [
             sections.summary(scores),
-            Section("Cohort", [_cohort(study, scores), _folds(trials, folds)]),
+            Section("Cohort", [_cohort(study, scores), _folds(trials, folds, sections.headline_keys(scores))]),
             sections.slide_level(scores),
             sections.patches_and_lesions(scores),
             Section("Errors and doubts", [*sections.slide_lists(scores), *worst_patches(study, results, scores)]),
@@ -71,8 +71,7 @@ def _cohort(study: Study, scores: Scores) -> Table:
     return Table("", ("Label", *parts), rows, note if unnamed else "")
 
 
-def _folds(trials: Sequence[Trial], folds: Sequence[Figures]) -> Table:
-    keys = [key for key in sections.HEADLINES if any(fold[key] is not None for fold in folds)]
+def _folds(trials: Sequence[Trial], folds: Sequence[Figures], keys: Sequence[str]) -> Table:
     rows: list[Row] = [
         [f"{n + 1}", len(trials[n].outcomes), *(fold[key] for key in keys)] for n, fold in enumerate(folds)
     ]

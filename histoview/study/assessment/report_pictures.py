@@ -58,7 +58,11 @@ class TissueMap:
 
 
 def colours_of(result: SlideResult) -> str:
-    what = "the probability of tumour" if "probability" in result.maps else "the evidence for the call"
+    what = (
+        f"the probability of tumour, 0 to {result.hottest:g}"
+        if "probability" in result.maps
+        else "the evidence for the call"
+    )
     return f"Colour is {what}, from faint blue through yellow to orange. Grey was not scored."
 
 
@@ -86,7 +90,7 @@ def heatmaps(study: Study, results: Path, scores: Scores, progress: Progress) ->
                 tissue = TissueMap.of(slide, result, 2 * _HEATMAP_BOX[0])
                 if outcome.patches and case.has_outlines:
                     draw_outline(tissue, outlined_tumour(case))
-                caption = f"Is {outcome.truth}; called {outcome.call or NO_CALL} ({result.probability:.2f})"
+                caption = f"Is {outcome.truth}; {result.call} {result.shown_probability}"
                 figures.append(picture(tissue.pixels, _HEATMAP_BOX, outcome.name, caption))
                 note = colours_of(result) + (" Black lines are the outlines." if scores.pooled else "")
     return [Gallery("", figures, 3, f"The hardest slides of each class. {note}")]

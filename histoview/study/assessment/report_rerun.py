@@ -35,6 +35,8 @@ def command(words: Sequence[str], out: Path | str, options: Sequence[str], compu
 def recipe_options(recipe: detector.Recipe | classifier.Recipe) -> list[str]:
     """The options that give this recipe, as far as the command line has any."""
     options = ["--recipe", recipe.name]
+    if isinstance(recipe, detector.Recipe) and recipe.sensitivity:
+        options += ["--sensitivity", str(recipe.sensitivity)]
     if isinstance(recipe, classifier.Recipe) and (named := classifier.RECIPES.get(recipe.name)):
         for field in ("encoder", "pooling", "epochs"):
             if (value := getattr(recipe, field)) != getattr(named, field):

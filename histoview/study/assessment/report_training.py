@@ -10,9 +10,10 @@ from histoview.detector.fusion import METHODS
 from histoview.detector.model import DetectorCard
 from histoview.encoders.model_file import ModelFile
 from histoview.evaluation.charts import Axis, Line, chart
-from histoview.evaluation.page import Block, Cell, Figure, Gallery, Section, Table
+from histoview.evaluation.page import Block, Cell, Figure, Gallery, Section, Table, Text
 from histoview.jobs.progress import Epoch
 from histoview.study.assessment.judging import card_of
+from histoview.study.prediction.results import percent
 
 _SETS = ("A", "B", "C")
 _SCORES = {"accuracy": "Accuracy", "auc": "AUC", "precision": "Precision", "recall": "Recall", "f1": "F1"}
@@ -34,10 +35,16 @@ def _tables(cards: Sequence[DetectorCard]) -> list[Block]:
     compared = {score.name for decision in decisions for score in decision.fusions}
     legend = "".join(f" {name}: {method.description}." for name, method in METHODS.items() if name in compared)
     points = [
-        (f"Fold {number}: {name.lower()}" if len(cards) > 1 else name, f"{point.threshold:.3f}", str(point))
-        for number, decision in enumerate(decisions, 1)
-        for name, point in (("Patches", decision.patches), ("Slides", decision.slides))
+        (
+            f"Fold {number}" if len(cards) > 1 else "Slides",
+            percent(rule.threshold),
+            point.sensitivity,
+            point.specificity,
+        )
+        for number, rule in enumerate((decision.rule for decision in decisions), 1)
+        if (point := rule.validation)
     ]
+    caveats = " ".join(dict.fromkeys(text for decision in decisions for text in decision.rule.caveats))
     return [
         _patches(cards),
         _scored("Experts (as Nouyed et al.'s table 3)", "Expert", [s for d in decisions for s in d.experts], basis),
@@ -47,7 +54,8 @@ def _tables(cards: Sequence[DetectorCard]) -> list[Block]:
             [score for decision in decisions for score in decision.fusions],
             f"Used: {used}. As above, and out of fold: none scores a patient that it was fitted to.{legend}",
         ),
-        Table("Thresholds", ("For", "Probability", "On held-out training patients"), points, labels=3),
+        Table("As stated at training", ("", "Flagged from", "Sensitivity", "Specificity"), points, labels=4),
+        *([Text(caveats, "warning")] if caveats else []),
     ]
 
 

@@ -1,80 +1,111 @@
 """What the one-page report on a slide says and shows."""
 
+from collections.abc import Sequence
 from datetime import date
 from importlib.metadata import version
 from textwrap import shorten
 
 import cv2
 import numpy as np
+import shapely
 
 from histoview.errors import SlideError
-from histoview.evaluation.page import WIDTH, Block, Cell, Gallery, Section, Table, Text, Tiles, picture, render_page
+from histoview.evaluation.page import (
+    WIDTH,
+    Block,
+    Cell,
+    Gallery,
+    Section,
+    Table,
+    Text,
+    Tiles,
+    counted,
+    picture,
+    render_page,
+)
 from histoview.files import without_folders
 from histoview.slides.slide import open_slide
-from histoview.study.assessment.report_pictures import ACROSS, TissueMap, close_up, colours_of
+from histoview.study.assessment.report_pictures import ACROSS, TissueMap, close_up, colours_of, draw_outline
 from histoview.study.prediction.results import PROBABILITY, SlideResult, Summary, percent
-from histoview.study.teaching.confirmed import Matcher
+from histoview.study.teaching.confirmed import (
+    Matcher,
+    conclusion_of,
+    confirmed_tumor,
+    pieces,
+    size_class,
+    size_mm,
+    size_text,
+)
 from histoview.study.teaching.reviews import Review
 
 _MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 345, 220, 42
 _ROWS, _LONGEST_NOTE = 5, 160
 
 
-def slide_page(summary: Summary, result: SlideResult | None, review: Review) -> str:
-    """HTML that fits one sheet of paper."""
-    blocks: list[Block] = [_verdict(summary, result), *(Text(each, "warning") for each in _warnings(summary))]
-    blocks += [Text(said)] if (said := _reviewed(review)) else []
+def slide_page(summary: Summary, result: SlideResult | None, review: Review, outlined: shapely.Geometry) -> str:
+    """HTML that fits one sheet of paper. `outlined` is the tumour in the slide's outlines."""
+    lesions = pieces(
+        shapely.union(confirmed_tumor(review.decisions), outlined if review.sign_off else shapely.Polygon())
+    )
+    sizes = sorted((size_mm(each, summary.mpp) for each in lesions), reverse=True) if summary.mpp else []
+    blocks = _reviewed(review, sizes)
+    blocks += [Text(_model_line(summary, result))] if review.is_signed_off else [_verdict(summary, result)]
+    blocks += [Text(each, "warning") for each in summary.warnings]
     if result:
-        blocks += _pictures(result, max(_MAP_HEIGHT - _HEIGHT_OF_A_WARNING * (len(blocks) - 1), _LEAST_MAP_HEIGHT))
+        height = max(_MAP_HEIGHT - _HEIGHT_OF_A_WARNING * (len(blocks) - 1), _LEAST_MAP_HEIGHT)
+        blocks += _pictures(result, lesions, height)
         blocks.append(_findings(result, review) if result.rule else _diagnoses(result))
     subtitle = f"Model {summary.model} · histoview {version('histoview')} · {date.today().isoformat()}"
     return render_page(summary.name, subtitle, [Section("", blocks)])
 
 
+def _reviewed(review: Review, sizes: Sequence[float]) -> list[Block]:
+    """What a person concluded, and the sizes of the lesions that they marked."""
+    signed, said = review.sign_off, []
+    if sizes:
+        lengths = [size_text(size, lymph_node=review.lymph_node) for size in sizes[:_ROWS]]
+        said.append(f"Lesions marked in review, outlined in black: {'; '.join(lengths)}{'; …' * bool(sizes[_ROWS:])}.")
+    if not signed:
+        return [Text(" ".join(["Not signed off.", *said]))] if review.decisions else []
+    said += [f"{counted(signed.undecided, 'finding')} left undecided."] * bool(signed.undecided)
+    said.append(shorten(signed.note, _LONGEST_NOTE))
+    signature = f"Signed off by {signed.who} on {signed.when[:10]}"
+    if signed.outdated:
+        return [Text(f"{signature}, but changed since. {' '.join(said)}", "warning")]
+    tiles = {"Conclusion": Cell(conclusion_of(review), signature)}
+    if sizes:
+        kind = size_class(sizes[0]) if review.lymph_node else f"of {len(sizes):,} marked"
+        tiles["Largest lesion"] = Cell(size_text(sizes[0]), kind)
+    return [Tiles(tiles), *([Text(" ".join(said))] if any(said) else [])]
+
+
+def _model_line(summary: Summary, result: SlideResult | None) -> str:
+    """Under a signer's conclusion, the model's takes a line."""
+    figures = [f"{name.lower()} {each.text}" for name, each in list(_verdict(summary, result).values.items())[1:]]
+    return f"The model, before review: {'; '.join([summary.call, *figures])}."
+
+
 def _verdict(summary: Summary, result: SlideResult | None) -> Tiles:
-    if not summary.has_result:
-        return Tiles({"Result": Cell(summary.call, summary.status)})
-    doubt = "unfamiliar slide" if summary.unfamiliar else "" if summary.status == "ok" else summary.status
-    if not summary.rule:
-        call = Cell(summary.call, doubt)
-        return Tiles({"Diagnosis suggested": call, "Probability": Cell(percent(summary.probability or 0))})
-    tiles = {
-        "Result": Cell(summary.call, doubt),
-        "Probability of tumour": Cell(
-            percent(summary.probability or 0), f"flagged from {percent(summary.rule.slide_threshold)}"
-        ),
-        "Tumour share": Cell(f"{summary.measures['tumor_share']:.1%}", "of the scored tissue"),
-    }
-    if result:
-        largest = max((lesion.diameter_mm for lesion in result.clear_lesions), default=0)
-        tiles["Findings"] = Cell(f"{len(result.clear_lesions):,}", f"largest {largest:.2f} mm" if largest else "")
+    rule, chance = summary.rule, summary.shown_probability
+    tiles = {"Model's call" if rule or not chance else "Diagnosis suggested": Cell(summary.call, summary.causes)}
+    if chance and rule:
+        tiles["Probability of tumour"] = Cell(chance, f"flagged from {percent(rule.threshold)}")
+        tiles["Tumour share"] = Cell(f"{summary.measures['tumor_share']:.1%}", "of the scored tissue")
+    elif chance:
+        tiles["Probability"] = Cell(chance)
+    if rule and result and (chance or result.findings):
+        tiles["Findings"] = Cell(f"{len(result.findings):,}")
     return Tiles(tiles)
 
 
-def _warnings(summary: Summary) -> list[str]:
-    if not summary.has_result:
-        return [f"{summary.message} This says nothing about whether the slide is benign."]
-    unscored = f" {summary.unscored:.1%} of the tissue was not scored, and may hold tumour." if summary.unscored else ""
-    unfamiliar = "This slide is unlike the model's training data, so its result is not to be relied on."
-    return [text for text in (unfamiliar * summary.unfamiliar, summary.message + unscored) if text]
-
-
-def _reviewed(review: Review) -> str:
-    """The figures above it are the model's, whatever a person decided."""
-    drawn = sum(each.origin == "drawn" and each.is_lesion for each in review.decisions)
-    said = [f"Lesions drawn in review, and not shown here: {drawn:,}."] if drawn else []
-    if signed := review.sign_off:
-        since = ", but changed since" if signed.outdated else ""
-        said.append(f"Signed off by {signed.who} on {signed.when[:10]}{since}. {shorten(signed.note, _LONGEST_NOTE)}")
-    return " ".join(said)
-
-
-def _pictures(result: SlideResult, height: int) -> list[Block]:
+def _pictures(result: SlideResult, marked: Sequence[shapely.Geometry], height: int) -> list[Block]:
     if not result.path:
         return [Text("The result comes from imported features, so there is no slide to show.")]
     try:
         with open_slide(result.path) as slide:
             tissue, views = TissueMap.of(slide, result, 2 * WIDTH), _views(result)
+            for lesion in marked:
+                draw_outline(tissue, lesion)
             for number, (x, y, size) in enumerate(views, 1):
                 _mark(tissue.pixels, tissue.place((x + size / 2, y + size / 2)), number, height)
             captions = [f"{n}: at {x + size / 2:.0f}, {y + size / 2:.0f}" for n, (x, y, size) in enumerate(views, 1)]
@@ -84,7 +115,7 @@ def _pictures(result: SlideResult, height: int) -> list[Block]:
     width = tissue.pixels.shape[1] / tissue.scale[0]
     across = f"The picture is {width * result.mpp[0] / 1000:.1f} mm across. " if result.mpp else ""
     whole = picture(tissue.pixels, (WIDTH, height), caption=across + colours_of(result))
-    title = "The strongest findings" if result.rule else "The patches that weighed most"
+    title = "The model's strongest peaks" if result.rule else "The patches that weighed most"
     return [Gallery("", [whole], 1), Gallery(title, close, ACROSS)]
 
 
@@ -93,7 +124,7 @@ def _views(result: SlideResult) -> list[list[float]]:
     if not result.rule:
         return [square for square in result.squares(result.weightiest(ACROSS)).tolist() if np.isfinite(square).all()]
     size = result.grid.size
-    return [[x - size, y - size, 2 * size] for x, y in (lesion.centre for lesion in result.clear_lesions[:_ROWS])]
+    return [[x - size, y - size, 2 * size] for x, y in (lesion.centre for lesion in result.lesions[:_ROWS])]
 
 
 def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> None:
@@ -108,18 +139,25 @@ def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> N
 
 
 def _findings(result: SlideResult, review: Review) -> Table:
-    lesions, faint = result.clear_lesions, len(result.lesions) - len(result.clear_lesions)
-    rows: list[tuple[str | float, ...]] = [
-        (str(number), lesion.score, lesion.peak, f"{lesion.diameter_mm:.2f}", f"{lesion.area_mm2:.3f}")
-        for number, lesion in enumerate(lesions[:_ROWS], 1)
-    ]
-    more = f"The first {_ROWS} of {len(lesions):,}. " if lesions[_ROWS:] else ""
-    more += f"Faint findings, not listed: {faint:,}. " if faint else ""
-    header: tuple[str, ...] = ("Finding", "Score", "Highest patch", "Longest diameter, mm", "Area, mm²")
-    if decided := Matcher(lesions).decided(review.decisions):
-        words = {place: "accepted" if each.verdict == "tumor" else "rejected" for place, each in decided.items()}
-        header, rows = (*header, "Review"), [(*row, words.get(place, "undecided")) for place, row in enumerate(rows)]
-    return Table("", header, rows, f"{more}Sizes are good to about one patch.")
+    """A finding that was redrawn has the size that the reviewer gave it."""
+    assert result.rule and result.mpp
+    decided, rows = Matcher(result.lesions).decided(review.decisions), list[tuple[str, ...]]()
+    for place, lesion in enumerate(result.lesions[:_ROWS]):
+        name = f"{'Faint peak' if lesion.faint else 'Finding'} {place + 1}"
+        decision, area, word = decided.get(place), lesion.geometry, "" if lesion.faint else "undecided"
+        if decision and decision.is_lesion:
+            if first := [at for at, its in decided.items() if its is decision and at < place]:
+                rows.append((name, f"part of the same lesion as {min(first) + 1}", ""))
+                continue
+            area, word = decision.geometry, "redrawn" if decision.origin == "drawn" else "accepted"
+        elif decision:
+            word = "rejected"
+        rows.append((name, word, size_text(size_mm(area, result.mpp))))
+    notes = [f"The first {_ROWS} of {len(result.findings):,} findings."] * (len(result.findings) > _ROWS)
+    notes += ["Benign tissue often gives a faint peak."] * any(each.faint for each in result.lesions[:_ROWS])
+    notes += ["The model's sizes are good to about one patch."]
+    notes += [f"In validation: {result.rule.validation}."] * bool(result.rule.validation)
+    return Table("", ("", "Review", "Longest diameter"), rows, " ".join([*notes, *result.rule.caveats]), labels=2)
 
 
 def _diagnoses(result: SlideResult) -> Table:

@@ -5,8 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from histoview.detector.lesions import tumour_share
-from histoview.detector.model import CLASSES, Detector
+from histoview.detector.model import Detector
 from histoview.detector.scoring import Scorer
 from histoview.encoders.compute import Compute
 from histoview.encoders.model_file import ModelFile
@@ -28,7 +27,7 @@ _BLOCK = 8
 
 def detect(request: Request, case: Case, slide: Slide, progress: Progress) -> SlideResult:
     detector, scorer = _prepared(request.model, request.compute, request.each_expert)
-    card, rule = detector.card, detector.card.decision.rule
+    card = detector.card
     patches = patches_of(case, card.patches, card.tissue_sensitivity, slide)
     reader, cells = PatchReader(slide, card.patches), patches.cells
     maps = _maps(reader, patches, scorer, request.first, progress)
@@ -37,30 +36,23 @@ def detect(request: Request, case: Case, slide: Slide, progress: Progress) -> Sl
     if not scored.any():
         raise SlideError(f"None of the patches of {case.name} could be read.")
 
-    chance, flagged = rule.call(patches.grid, cells, probability)
     spread = np.random.default_rng(0).permutation(cells[scored])[:_PATCHES_FOR_FAMILIARITY]
-    unfamiliar = scorer.is_unfamiliar(reader.read(np.sort(spread))[0])
-    remarks = {
-        unreadable(case.name, int(np.sum(~scored)), len(cells)).message: not scored.all(),
-        f"Flagged by a patch of probability {rule.confident:.2f} or more.": flagged and chance < rule.slide_threshold,
-    }
-    result = SlideResult(
+    x, y, width, height = slide.bounds
+    return SlideResult(
         name=case.name,
         path=case.path,
         status="ok" if scored.all() else "incomplete",
-        label=CLASSES[flagged] if flagged or scored.all() else None,
-        probability=chance,
         unscored=1 - scored.mean(),
-        unfamiliar=unfamiliar,
-        message=" ".join(remark for remark, holds in remarks.items() if holds),
+        unfamiliar=scorer.is_unfamiliar(reader.read(np.sort(spread))[0]),
+        message="" if scored.all() else unreadable(case.name, int(np.sum(~scored)), len(cells)).message,
         mpp=patches.mpp,
-        rule=rule,
+        model_mpp=card.patches.mpp,
+        scanned=(x, y, x + width, y + height),
+        rule=card.decision.rule_for(request.sensitivity),
         grid=patches.grid,
         cells=cells,
         maps=maps,
-    )
-    measures = {"tumor_share": tumour_share(probability), "lesions": len(result.clear_lesions)}
-    return result.model_copy(update={"measures": measures | {"blurred": float(np.nanmean(maps["blurred"]))}})
+    ).judged()
 
 
 @lru_cache(maxsize=1)

@@ -18,7 +18,6 @@ from histoview.slides.discovery import find_slides
 from histoview.slides.slide import Slide
 from histoview.study.case import Case, loose_cases
 from histoview.study.intake.feature_files import FeatureFile, FeaturesError, find_feature_files, is_feature_file
-from histoview.study.names import is_tumour_label
 from histoview.study.patching.features import bag_of, unreadable
 from histoview.study.patching.mosaics import mosaic_of
 from histoview.study.patching.patches import patches_of
@@ -77,7 +76,7 @@ def diagnose(request: Request, case: Case, slide: Slide | None, progress: Progre
         chosen = bag.readable
         if rule := card.recipe.mosaic:
             chosen = mosaic_of(case, card.patches, card.tissue_sensitivity, rule, card.seed).chosen
-        where = {"grid": patches.grid, "cells": patches.cells, "mpp": patches.mpp}
+        where = {"grid": patches.grid, "cells": patches.cells, "mpp": patches.mpp, "model_mpp": card.patches.mpp}
         return _result(request, case, Cached(bag.rows()), bag.readable, chosen, **where)
 
 
@@ -101,7 +100,7 @@ def _result(
         name=case.name,
         path=case.record.path,
         status="ok" if whole else "incomplete",
-        label=classes[best] if whole or is_tumour_label(classes[best]) is not False else None,
+        label=classes[best],
         probability=found.probabilities[best],
         unscored=1 - readable.mean(),
         unfamiliar=found.unfamiliar,
@@ -110,7 +109,7 @@ def _result(
         details={FOCAL + name: g for name, g in zip(classes, found.reading.focal.mean(axis=0), strict=True)},
         maps=maps,
         **where,
-    )
+    ).qualified()
 
 
 def _matching(file: FeatureFile, classifier: Classifier) -> FeatureFile:

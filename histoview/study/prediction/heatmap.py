@@ -1,8 +1,10 @@
 """A result's map over its slide's thumbnail, and the colour scale of every heatmap."""
 
+import textwrap
+
 import cv2
 import numpy as np
-from PIL import ImageColor
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from histoview.slides.slide import Slide
 from histoview.study.prediction.results import SlideResult
@@ -29,9 +31,8 @@ def heatmap_picture(slide: Slide, result: SlideResult, longest: int = 1024) -> n
     """RGB. The colours are those that the window starts with."""
     picture = slide.thumbnail(longest)
     values = result.maps["probability"] if "probability" in result.maps else result.maps["evidence"]
-    if "probability" not in result.maps:
-        values = values / max(float(np.nanmax(values)), 1e-30)
-    levels = np.rint(np.nan_to_num(values) * (STEPS - 1)).astype(np.intp)
+    top = result.hottest if "probability" in result.maps else max(float(np.nanmax(values)), 1e-30)
+    levels = np.rint(np.nan_to_num(values / top).clip(0, 1) * (STEPS - 1)).astype(np.intp)
     grid = result.grid
     paint = np.zeros((grid.shape[0] * grid.shape[1], 4), np.uint8)
     paint[result.cells] = colour_scale()[levels]
@@ -45,3 +46,16 @@ def heatmap_picture(slide: Slide, result: SlideResult, longest: int = 1024) -> n
     layer = cv2.warpAffine(paint.reshape(*grid.shape, 4), to_cell, (width, height), flags=flags)
     alpha = layer[..., 3].astype(np.float32) * (OPACITY / 255)
     return cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), picture, alpha, 1 - alpha)
+
+
+def with_warning(picture: np.ndarray, text: str) -> np.ndarray:
+    """The picture with `text` written across its top. It keeps its size, and so its place on the slide."""
+    if not text:
+        return picture
+    image, size = Image.fromarray(picture), max(picture.shape[1] // 56, 9)
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(size)
+    lines = textwrap.fill(text.replace("µ", "u"), max(int(1.8 * image.width / size), 1))  # the font has no µ
+    bottom = draw.multiline_textbbox((size / 2, size / 2), lines, font)[3]
+    draw.rectangle((0, 0, image.width, bottom + size / 2), "#16181d")
+    draw.multiline_text((size / 2, size / 2), lines, "white", font)
+    return np.asarray(image)

@@ -10,7 +10,7 @@ from histoview.files import replacing, without_folders, write_csv
 from histoview.manifest import Provenance
 from histoview.outlines.writing import write_outlines
 from histoview.slides.slide import Slide
-from histoview.study.prediction.heatmap import heatmap_picture
+from histoview.study.prediction.heatmap import heatmap_picture, with_warning
 from histoview.study.prediction.result_outlines import outlines_of
 from histoview.study.prediction.results import SlideResult, Summary
 
@@ -52,7 +52,9 @@ def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, pr
     write_outlines(findings, outlines_of(result), slide, provenance.move)
     if slide:
         with replacing(picture, provenance.move) as scratch:
-            scratch.write_bytes(imagecodecs.png_encode(heatmap_picture(slide, result), level=1))
+            scratch.write_bytes(
+                imagecodecs.png_encode(with_warning(heatmap_picture(slide, result), " ".join(result.warnings)), level=1)
+            )
     else:
         provenance.remove(picture)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histoview.classifier.model import ClassifierCard
+from histoview.detector.model import DetectorCard
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.model_file import Card, ModelFile
 from histoview.errors import HistoviewError, MissingSlideError, SlideError
@@ -52,6 +53,7 @@ def predict(
     *,
     compute: Compute = DEFAULT,
     group: str | None = None,
+    sensitivity: float | None = None,
     each_expert: bool = False,
     first: tuple[float, float] | None = None,
     part_of: Sequence[str] = (),
@@ -60,6 +62,7 @@ def predict(
     """Score `slides`: files, folders, a study's cases or feature files. Current results in `out` are kept.
 
     Every slide gets a summary, the bad ones too. `read_result(out, name)` gives a slide's maps and lesions.
+    `sensitivity` sets a detector's threshold to flag that share of its validation slides with tumour.
     `part_of` has the digests of a larger run, such as a cross-validation, whose models share the folder.
     """
     file = model if isinstance(model, ModelFile) else ModelFile(model)
@@ -69,11 +72,13 @@ def predict(
         raise HistoviewError(f"{file.path.name} is a detector. Only a classifier has groups of diagnoses.")
     if group:
         file.card(ClassifierCard).in_group(group)
+    if sensitivity is not None:
+        file.require("detector").card(DetectorCard).decision.rule_for(sensitivity)
     given = as_list(slides)
     loose = inputs_for(file, [each for each in given if not isinstance(each, Case)])
     cases, out = as_cases([*(each for each in given if isinstance(each, Case)), *loose]), prepared_folder(out)
 
-    run = _Run(Request(file, compute, group, each_expert, first), file.digest, out, tuple(part_of))
+    run = _Run(Request(file, compute, group, each_expert, sensitivity, first), file.digest, out, tuple(part_of))
     run.require_free(cases)
     sweep(out / KEPT)
     summaries, problems = {}, []
@@ -86,8 +91,12 @@ def predict(
             name: s for name, s in read_summaries(out).items() if s.model == file.digest and name not in summaries
         }
         outputs.write_slides_table(out / _TABLE, (earlier | summaries).values(), run.provenance())
-    if unfamiliar := sum(summary.unfamiliar for summary in summaries.values()):
-        progress.note(f"Unlike the model's training data, so not to be relied on: {unfamiliar} of {len(cases)} slides.")
+    for doubt, slides_in_doubt in (
+        ("Unlike the model's training data", sum(s.unfamiliar for s in summaries.values())),
+        ("Scanned much more coarsely than the model needs", sum(s.is_coarse for s in summaries.values())),
+    ):
+        if slides_in_doubt:
+            progress.note(f"{doubt}, so not to be relied on: {slides_in_doubt} of {len(cases)} slides.")
     return Batch(summaries, tuple(problems))
 
 
@@ -165,6 +174,8 @@ class _Run:
         if not (kept and (kept.key, kept.path) == (key, case.record.path) and outputs.are_there(self.out, kept)):
             return None
         if self.request.each_expert and not kept.experts:
+            return None
+        if kept.rule and kept.rule != self.request.model.card(DetectorCard).decision.rule_for(self.request.sensitivity):
             return None
         return kept.summary()
 

@@ -14,5 +14,7 @@ class Request:
     """For a classifier: choose among this group's diagnoses only."""
     each_expert: bool = False
     """For a detector: also make each expert's own map. The probabilities are the same either way."""
+    sensitivity: float | None = None
+    """For a detector: flag as many as this share of its validation slides with tumour would need."""
     first: tuple[float, float] | None = None
     """Work outwards from this point, so that the part of a heatmap in view comes first."""

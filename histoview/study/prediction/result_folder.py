@@ -1,10 +1,13 @@
 """Keeping results in their folder, and reading them back for the image that they are of."""
 
+import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from histoview.detector.format1 import is_format1, upgraded_rule
 from histoview.errors import HistoviewError, SlideError
 from histoview.files import write_text
 from histoview.slides.discovery import slide_identity
@@ -30,9 +33,22 @@ def is_results(folder: Path) -> bool:
 
 def read_summary(folder: Path, name: str) -> Summary | None:
     try:
-        return Summary.model_validate_json((folder / KEPT / f"{name}.json").read_bytes())
-    except (OSError, ValueError):
+        fields = json.loads((folder / KEPT / f"{name}.json").read_bytes())
+        if is_format1(fields.get("rule")):
+            return _rejudged(folder, fields)
+        summary = Summary.model_validate(fields)
+        return summary.qualified() if summary.has_result else summary
+    except (OSError, ValueError, AttributeError, LookupError):
         return None
+
+
+def _rejudged(folder: Path, fields: dict[str, Any]) -> Summary | None:
+    """The first release flagged a slide by any one patch. Its maps hold, and are read by the present rule."""
+    if not (result := _with_maps(folder, Summary.model_validate(fields | {"rule": None}))):
+        return None
+    rule = upgraded_rule(fields["rule"], result.grid.step[0] * fields["mpp"][0], len(result.cells))
+    message = "" if result.status == "ok" else result.message
+    return result.model_copy(update={"rule": rule, "message": message, "is_rejudged": True}).judged().summary()
 
 
 def read_summaries(folder: Path) -> dict[str, Summary]:
@@ -94,8 +110,12 @@ def _stale(name: str) -> str:
 def stored_result(folder: Path, name: str) -> SlideResult | None:
     """As it was kept, whatever has become of its slide."""
     summary = read_summary(folder, name)
-    arrays: Mapping[str, np.ndarray] | None = read_arrays(folder / KEPT / f"{name}.npz")
-    if not (summary and summary.has_result and arrays):
+    return summary and _with_maps(folder, summary)
+
+
+def _with_maps(folder: Path, summary: Summary) -> SlideResult | None:
+    arrays: Mapping[str, np.ndarray] | None = read_arrays(folder / KEPT / f"{summary.name}.npz")
+    if not (summary.has_result and arrays):
         return None
     maps = {key.removeprefix(_MAP): values for key, values in arrays.items() if key.startswith(_MAP)}
     return SlideResult(

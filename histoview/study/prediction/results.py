@@ -1,17 +1,23 @@
 """What a model made of a slide."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from histoview.detector.lesions import Lesion, SlideRule
+from histoview.detector.lesions import Box, Lesion
+from histoview.detector.slide_rule import CLASSES, SlideRule, TumorMap
 from histoview.encoders.model_file import Frozen
 from histoview.slides.grid import Grid
 from histoview.study.names import is_tumour_label
 
 PROBABILITY = "prob_"
+FLAGGED, NOT_FLAGGED, CANNOT_ASSESS = "Flagged", "Not flagged", "Cannot assess"
+_COARSE = 1.5
+_BLURRED = 0.05
 
 
 class Summary(Frozen):
@@ -31,7 +37,7 @@ class Summary(Frozen):
     file: str | None = None
     """A digest of the slide's file, which is quicker to compare."""
     label: str | None = None
-    """An incomplete slide is never labelled benign."""
+    """A slide that is incomplete, unfamiliar or coarse is never labelled benign."""
     probability: float | None = None
     """Of tumour for a detector; of `label` for a classifier."""
     unscored: float = 0
@@ -43,26 +49,79 @@ class Summary(Frozen):
     details: dict[str, float] = {}
     """Figures for the window alone, such as focal factors."""
     mpp: tuple[float, float] | None = None
+    model_mpp: float | None = None
+    """The resolution that the model works at."""
+    scanned: Box | None = None
     rule: SlideRule | None = None
+    is_rejudged: bool = False
+    """Whether the call that was stored came from a rule of the first release, and has given way."""
 
     @property
     def has_result(self) -> bool:
         return self.status in ("ok", "incomplete")
 
     @property
+    def is_flagged(self) -> bool:
+        return self.rule is not None and self.label == "tumor"
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether its pixels had to be much enlarged for the model."""
+        return bool(self.mpp and self.model_mpp and max(self.mpp) > _COARSE * self.model_mpp)
+
+    @property
+    def is_reliable(self) -> bool:
+        return self.status == "ok" and not (self.unfamiliar or self.is_coarse)
+
+    @property
     def call(self) -> str:
         """The result in a word or two. A detector never says benign: it only fails to flag."""
+        if not self.label:
+            return CANNOT_ASSESS
+        return self.label if self.rule is None else FLAGGED if self.is_flagged else NOT_FLAGGED
+
+    @property
+    def shown_probability(self) -> str:
+        """Empty where the slide cannot be assessed, since a low figure would read as an all-clear."""
+        return percent(self.probability) if self.label and self.probability is not None else ""
+
+    @property
+    def causes(self) -> str:
+        """In a word each, why the result is unreliable."""
+        causes = {self.status: self.status != "ok", "unfamiliar": self.unfamiliar, "low resolution": self.is_coarse}
+        return ", ".join(word for word, holds in causes.items() if holds)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Every reason not to take the result as it stands. The window, pictures and reports all give these."""
         if not self.has_result:
-            return "No result"
-        said = {"tumor": "Suspicious", "normal": "Not flagged"}.get(self.label or "") if self.rule else self.label
-        return said or "No call"
+            return [f"{self.message} This does not mean that the slide is benign."]
+        said = ["This slide is unlike those that the model learnt from. Do not rely on its result."] * self.unfamiliar
+        if self.is_coarse and self.mpp:
+            said.append(
+                f"It was scanned at {max(self.mpp):.2g} µm per pixel, and the model needs {self.model_mpp:.2g}. "
+                "Tumour may be missed."
+            )
+        if self.is_rejudged:
+            said.append("An earlier version made this map. It has been judged again, so its files may say otherwise.")
+        if self.unscored:
+            said.append(f"{percent(self.unscored)} of the tissue was not scored, and may hold tumour.")
+        if (blurred := self.measures.get("blurred", 0)) >= _BLURRED and not self.is_coarse:
+            said.append(f"{blurred:.0%} of the tissue is out of focus.")
+        return said
 
     @property
     def urgency(self) -> tuple[bool, bool, float]:
-        """Sorts failed, incomplete and unfamiliar slides highest, then flagged ones, then by the chance of disease."""
+        """Sorts unreliable results highest, then flagged slides, then by the chance of disease."""
         benign = [p for key, p in self.measures.items() if is_tumour_label(key.removeprefix(PROBABILITY)) is False]
-        flagged = self.rule is not None and self.label == "tumor"
-        return self.status != "ok" or self.unfamiliar, flagged, 1 - sum(benign) if benign else self.probability or 0
+        return not self.is_reliable, self.is_flagged, 1 - sum(benign) if benign else self.probability or 0
+
+    def qualified(self) -> Self:
+        """As it may be told: an unreliable result says why, and is never benign."""
+        if self.is_reliable:
+            return self
+        label = None if is_tumour_label(self.label or "") is False else self.label
+        return self.model_copy(update={"label": label, "message": self.message or " ".join(self.warnings)})
 
 
 class SlideResult(Summary, arbitrary_types_allowed=True):
@@ -75,24 +134,45 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
     """For imported features, which need not lie on the grid: each patch's (x, y, size), NaN where unknown."""
 
     @property
-    def threshold(self) -> float | None:
-        return self.rule.patch_threshold if self.rule else None
-
-    @property
     def experts(self) -> list[str]:
         """The names of the experts whose own maps it has."""
         return sorted(name for name in self.maps if name.startswith("A v"))
 
     @cached_property
+    def tumor_map(self) -> TumorMap:
+        assert self.rule and self.mpp
+        return TumorMap(self.grid, self.mpp, self.cells, self.maps["probability"], self.rule.patch_um)
+
+    @cached_property
     def lesions(self) -> list[Lesion]:
-        if not (self.rule and self.mpp):
-            return []
-        return self.rule.lesions(self.grid, self.mpp, self.cells, self.maps["probability"])
+        """The findings, best first, and then the few faint peaks that come next."""
+        return self.rule.lesions(self.tumor_map, self.scanned) if self.rule else []
 
     @property
-    def clear_lesions(self) -> list[Lesion]:
-        """Those that are not faint, which are the ones to count and to show first."""
+    def findings(self) -> list[Lesion]:
         return [lesion for lesion in self.lesions if not lesion.faint]
+
+    @property
+    def called_tumor(self) -> np.ndarray:
+        """A mask of the patches that are more likely tumour than not, or are part of a finding."""
+        found = np.concatenate([self.cells[:0], *(each.cells for each in self.findings)])
+        return (self.maps["probability"] >= 0.5) | np.isin(self.cells, found)
+
+    @property
+    def hottest(self) -> float:
+        """The top of a detector's colour scale: 1, unless its findings would hardly show on that."""
+        highest = max((each.peak for each in self.findings), default=1)
+        return 1.0 if highest >= 0.5 else math.ceil(highest * 10) / 10
+
+    def judged(self) -> Self:
+        """With the call and the figures that a detector's rule takes from the map."""
+        assert self.rule
+        chance, flagged = self.rule.call(self.tumor_map)
+        measures = {"tumor_share": float(self.called_tumor.sum() / np.isfinite(self.maps["probability"]).sum())}
+        measures |= {"lesions": len(self.findings)}
+        measures |= {"blurred": float(np.nanmean(self.maps["blurred"]))} if "blurred" in self.maps else {}
+        said = {"label": CLASSES[flagged], "probability": chance, "measures": measures}
+        return self.model_copy(update=said).qualified()
 
     def squares(self, rows: np.ndarray | slice) -> np.ndarray:
         """The (x, y, size) of the patches at these positions in `cells`."""

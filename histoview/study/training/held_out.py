@@ -40,7 +40,15 @@ def score_held_out(
             opinions = Opinions(np.load(path, mmap_mode="r")[: len(rows)], index["probabilities"])
             person, patches = slide.case.record.person, slide.patches
             scored.append(
-                HeldOutSlide(person, bool(slide.tumour), patches.grid, patches.cells[rows], slide.sets[rows], opinions)
+                HeldOutSlide(
+                    person,
+                    bool(slide.tumour),
+                    patches.grid,
+                    patches.mpp,
+                    patches.cells[rows],
+                    slide.sets[rows],
+                    opinions,
+                )
             )
     return scored
 

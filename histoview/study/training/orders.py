@@ -32,6 +32,7 @@ class Order(Frozen):
     recipe: str = "default"
     encoder: str | None = None
     """None takes the recipe's own."""
+    sensitivity: float | None = None
 
     @property
     def title(self) -> str:
@@ -39,7 +40,8 @@ class Order(Frozen):
 
     def full_recipe(self) -> Any:
         recipe = recipe_named(self.recipe, RECIPES[self.kind])
-        return changed(recipe, encoder=self.encoder) if self.encoder else recipe
+        changes = self.model_dump(include={"encoder", "sensitivity"}, exclude_none=True)
+        return changed(recipe, **changes) if changes else recipe
 
 
 @dataclass(frozen=True)

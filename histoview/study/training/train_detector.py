@@ -129,7 +129,7 @@ class _Run:
         compute = replace(self.compute, precision="auto") if self.compute.precision == "int8" else self.compute
         slides = score_held_out(work, self.held_out, experts, settings.patches, recipe.views, compute, progress)
         names = tuple(expert.name for expert in experts)
-        decision, fusion = decide(slides, names, recipe, settings.seed, progress)
+        decision, fusion = decide(slides, names, recipe, settings.patches.microns, settings.seed, progress)
         cases = [slide.case for slide in (*self.sample.slides, *self.held_out)]
         card = DetectorCard(
             kind="detector",

@@ -3,21 +3,18 @@
 from collections.abc import Sequence
 from functools import partial
 
-import shapely
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QWidget
 
 from histoview.gui.model.units import counted
 from histoview.gui.panels.review.buttons import action_button
 from histoview.gui.panels.review.finding_rows import FindingRows
-from histoview.gui.panels.review.wording import CLASS_LIMITS, millimetres
+from histoview.gui.panels.review.wording import CLASS_LIMITS
 from histoview.gui.style.widgets import button_for, column, label, row
 from histoview.gui.workspace import Workspace
-from histoview.outlines.classes import UnknownClassError
 from histoview.outlines.outline import Outline
-from histoview.outlines.regions import tumour_region
 from histoview.study.case import Case
-from histoview.study.teaching.confirmed import largest_mm, size_class
+from histoview.study.teaching.confirmed import known_tumor, largest_mm, size_text
 from histoview.study.teaching.reviews import Decision
 
 
@@ -26,22 +23,22 @@ class FindingsView(QWidget):
         super().__init__()
         self._session, self._findings, self._review = workspace.session, workspace.findings, workspace.review
         self._runner, actions = workspace.runner, workspace.actions
-        self.heading, self.faint, self.rows = label(role="heading"), QCheckBox(), FindingRows(workspace)
-        self.faint.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.faint.setToolTip("Weak findings, which would not flag the slide and have no patch over 50%")
+        self.heading, self.rows = label(role="heading", wrap=True), FindingRows(workspace)
+        self.node = QCheckBox("Lymph node")
+        self.node.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.node.setToolTip(CLASS_LIMITS)
         self.accept = action_button(actions["accept"], "Accept (A)", "compact")
         self.reject = action_button(actions["reject"], "Reject (D)", "compact")
         self.draw = action_button(actions["lesion"], "Draw (W)", "compact")
         self.undo = button_for(actions["undo"])
         self.hint, self.largest = label(role="muted", wrap=True), label(wrap=True)
-        self.largest.setToolTip(CLASS_LIMITS)
-        layout = column(row(self.heading, None, self.faint), spacing=6)
+        layout = column(self.heading, spacing=6)
         layout.addWidget(self.rows, 1)
         layout.addLayout(
-            column(self.hint, row(self.accept, self.reject, self.draw, self.undo, spacing=4), self.largest)
+            column(self.hint, row(self.accept, self.reject, self.draw, self.undo, spacing=4), self.largest, self.node)
         )
         self.setLayout(layout)
-        self.faint.clicked.connect(self._findings.set_show_faint)
+        self.node.clicked.connect(self._review.set_lymph_node)
         self._findings.current_changed.connect(self._refresh)
         for signal in (self._review.changed, self._session.editor.changed):
             signal.connect(self._measure)
@@ -51,19 +48,22 @@ class FindingsView(QWidget):
     def _refresh(self) -> None:
         findings = self._findings
         listed, left = bool(findings.entries), findings.undecided
-        self.heading.setText(f"{counted(left, 'finding')} to decide" if left else "Nothing left to decide")
-        self.faint.setText(f"{findings.faint:,} faint")
-        self.faint.setChecked(findings.show_faint)
-        self.faint.setVisible(findings.faint > 0)
+        self.heading.setText(f"{counted(left, 'finding')} to decide" if left else self._all_done())
         for widget in (self.heading, self.rows, self.accept, self.reject, self.hint):
             widget.setVisible(listed)
         self.draw.setText("Draw (W)" if listed else "Draw a lesion (W)")
         self.hint.setText(self._keys_to_use())
 
+    def _all_done(self) -> str:
+        """With no result there is no knowing what is left, so that is never an all-clear."""
+        if not (result := self._session.result):
+            return "Your lesions. No model's findings are shown."
+        return "Every finding is decided" if result.findings else "No findings"
+
     def _keys_to_use(self) -> str:
         if (entry := self._findings.entry) and entry.confirmed:
             return "E edits its outline · W redraws it"
-        if self._findings.undecided:
+        if any(each.decision is None for each in self._findings.entries):
             return "J next · Shift+J back · Space bare tissue"
         return "Ctrl+Enter signs off · PgDown next slide"
 
@@ -77,13 +77,11 @@ class FindingsView(QWidget):
             self._show_largest(0)
 
     def _show_largest(self, length: float) -> None:
-        self.largest.setText(f"Largest outline: {millimetres(length)}, {size_class(length)}" if length else "")
-        self.largest.setVisible(length > 0)
+        self.largest.setText(f"Largest lesion: {size_text(length, lymph_node=self._review.lymph_node)}")
+        self.node.setChecked(self._review.lymph_node)
+        for widget in (self.largest, self.node):
+            widget.setVisible(length > 0)
 
 
 def _largest(case: Case, decisions: Sequence[Decision], outlines: Sequence[Outline], mpp: tuple[float, float]) -> float:
-    try:
-        outlined = tumour_region(outlines, case.classes)
-    except UnknownClassError:
-        outlined = shapely.Polygon()
-    return largest_mm(decisions, outlined, mpp)
+    return largest_mm(decisions, known_tumor(outlines, case.classes), mpp)

@@ -77,22 +77,16 @@ class _RowPainter(QStyledItemDelegate):
         height, bold = option.fontMetrics.height() + 2, QFont(option.font)
         bold.setWeight(QFont.Weight.DemiBold)
         place = QRectF(frame.right() + 10, box.center().y() - 1.5 * height, box.width() - _SIDE - 22, height)
-        for line, side, font, colour, text in (
-            (0, _Align.AlignLeft, bold, theme.text, wording.title(entry)),
-            (0, _Align.AlignRight, option.font, theme.text, wording.score(entry)),
-            (1, _Align.AlignLeft, option.font, theme.muted, wording.size(entry, mpp)),
-            (
-                2,
-                _Align.AlignLeft,
-                option.font,
-                theme.text if entry.decision else theme.muted,
-                wording.state(entry, mpp),
-            ),
+        state = wording.state(entry, mpp, self._workspace.review.lymph_node)
+        for line, font, colour, text in (
+            (0, bold, theme.text, wording.title(entry)),
+            (1, option.font, theme.muted, wording.size(entry, mpp)),
+            (2, option.font, theme.text if entry.decision else theme.muted, state),
         ):
             painter.setFont(font)
             painter.setPen(QColor(colour))
             fitted = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, int(place.width()))
-            painter.drawText(place.translated(0, line * height), side | _Align.AlignVCenter, fitted)
+            painter.drawText(place.translated(0, line * height), _Align.AlignVCenter, fitted)
         painter.restore()
 
 

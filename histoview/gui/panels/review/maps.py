@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 from qtpy.QtWidgets import QWidget
 
 from histoview.detector.partition import partition
 from histoview.detector.recipe import PartitionRule
+from histoview.errors import HistoviewError
 from histoview.gui.model.overlays import Overlay
 from histoview.gui.model.result_maps import DISAGREEMENT, ERRORS, errors_overlay
 from histoview.gui.panels.review.buttons import captioned, choice_box, offer
 from histoview.gui.workspace import Workspace
-from histoview.outlines.classes import UnknownClassError
-from histoview.outlines.cover import cover
-from histoview.outlines.regions import tumour_region
 from histoview.study.case import Case, Drawing
-from histoview.study.names import is_tumour_label
+from histoview.study.patching.partition import cover_of, is_tumour
+from histoview.study.patching.patches import Patches
 from histoview.study.prediction.results import SlideResult
 
 _EXPERTS = "experts"
@@ -34,7 +32,8 @@ class MapChooser(QWidget):
         for signal in (self._overlays.changed, self._scoring.changed):
             signal.connect(self._refresh)
         self._session.result_changed.connect(self._take_result)
-        self._session.editor.changed.connect(self._find_errors)
+        for signal in (self._session.editor.changed, self._session.collection_changed):
+            signal.connect(self._find_errors)
         self._find_errors()
         self._refresh()
 
@@ -61,7 +60,10 @@ class MapChooser(QWidget):
         session = self._session
         case, result, drawing = session.case, session.result, session.editor.drawing
         if case and result and result.rule and drawing:
-            session.for_slide("errors", partial(_errors, case, drawing, result), partial(self._show_errors, result))
+            rule = session.study.settings.partition if session.study else PartitionRule()
+            session.for_slide(
+                "errors", partial(_errors, case, drawing, result, rule), partial(self._show_errors, result)
+            )
 
     def _show_errors(self, result: SlideResult, overlay: Overlay | None) -> None:
         if overlay and result is self._session.result:
@@ -70,14 +72,14 @@ class MapChooser(QWidget):
             self._overlays.remove(ERRORS)
 
 
-def _errors(case: Case, drawing: Drawing, result: SlideResult) -> Overlay | None:
-    """None where neither the outlines nor the label say anything of any patch."""
+def _errors(case: Case, drawing: Drawing, result: SlideResult, rule: PartitionRule) -> Overlay | None:
+    """The sets are those that `evaluate` uses. None where outlines and label say nothing of any patch, or conflict."""
     try:
-        region = tumour_region(drawing.outlines, case.classes)
-    except UnknownClassError:
+        covered = cover_of(
+            drawing.outlines, case.classes, Patches(result.key, result.grid, result.cells, result.tumor_map.mpp), rule
+        )
+        tumor = is_tumour(case, outlined=bool(covered.any()))
+    except HistoviewError:
         return None
-    grid = result.grid
-    covered: np.ndarray = cover(region, grid.origin, grid.step, grid.shape).ravel()[result.cells]
-    tumour = True if covered.any() else is_tumour_label(case.record.label or "")
-    sets = partition(covered, tumour=tumour, exhaustive=drawing.complete, overlap=PartitionRule().overlap)
+    sets = partition(covered, tumour=tumor, exhaustive=drawing.complete, overlap=rule.overlap)
     return errors_overlay(result, sets) if sets.any() else None

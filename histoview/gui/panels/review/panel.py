@@ -1,7 +1,5 @@
 """The Review tab, from the model at the top to the sign-off at the bottom."""
 
-from datetime import datetime
-
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QScrollArea
@@ -13,7 +11,7 @@ from histoview.gui.panels.review.finding_list import FindingsView
 from histoview.gui.panels.review.maps import MapChooser
 from histoview.gui.panels.review.model_bar import ModelBar
 from histoview.gui.panels.review.verdict import Verdict
-from histoview.gui.style.widgets import advice, button_for, column, holding, label, plain_tip, row
+from histoview.gui.style.widgets import advice, button_for, column, holding, row
 from histoview.gui.workspace import Workspace
 
 
@@ -25,15 +23,13 @@ class ReviewPanel(QScrollArea):
         self._workspace, self._session, actions = workspace, workspace.session, workspace.actions
         self.models, self.verdict, self.maps = ModelBar(workspace), Verdict(workspace), MapChooser(workspace)
         self.diagnosis, self.findings = DiagnosisView(workspace), FindingsView(workspace)
-        self.advice, self.signed = advice(), label(role="muted", wrap=True)
-        self.signed.setMinimumWidth(1)
+        self.advice = advice()
         self.sign_off, self.report = action_button(actions["sign-off"]), action_button(actions["report"])
         self._art = FindingsArt(workspace)
         layout = column(self.models, self.verdict, self.maps, margin=10)
         for part in (self.advice, self.diagnosis):
             layout.addWidget(part, 1)
         layout.addWidget(self.findings)
-        layout.addWidget(self.signed)
         layout.addLayout(row(self.sign_off, self.report, None, button_for(actions["export-reviews"])))
         self._layout, body = layout, holding(layout)
         body.setObjectName("side")
@@ -77,7 +73,8 @@ class ReviewPanel(QScrollArea):
         self.advice.setVisible(not (diagnosed or listed))
         self.advice.setText(self._next_step())
         self._layout.setStretchFactor(self.findings, int(listed))
-        self._show_sign_off()
+        review = self._workspace.review.review
+        self.sign_off.setText("Sign off again…" if review and review.sign_off else "Sign off…")
 
     def _next_step(self) -> str:
         case, scoring = self._session.case, self._workspace.scoring
@@ -92,15 +89,3 @@ class ReviewPanel(QScrollArea):
         if case.name in self._session.collection.summaries:
             return ""
         return "Choose a model above to have it look for tumour.\n\nYou can also draw lesions and sign off without one."
-
-    def _show_sign_off(self) -> None:
-        review = self._workspace.review.review
-        signed = review and review.sign_off
-        self.signed.setVisible(bool(signed))
-        self.sign_off.setText("Sign off again…" if signed else "Sign off…")
-        if signed:
-            when = datetime.fromisoformat(signed.when).astimezone().strftime("%d %b %Y, %H:%M")
-            state = "Changed since it was signed off" if signed.outdated else "✓ Signed off"
-            note = self.fontMetrics().elidedText(" ".join(signed.note.split()), Qt.TextElideMode.ElideRight, 540)
-            self.signed.setText(f"{state} by {signed.who}, {when}.\n{note}".strip())
-            self.signed.setToolTip(plain_tip(signed.note) if signed.note else "")

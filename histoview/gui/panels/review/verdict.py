@@ -1,17 +1,24 @@
-"""The model's call on the slide, with every reason to doubt it right beside."""
+"""The call on the slide: the signer's if there is one, then the model's, with every reason to doubt that."""
 
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
+from textwrap import shorten
 
 from qtpy.QtWidgets import QFrame
 
 from histoview.encoders.model_file import ModelFile
 from histoview.errors import SlideError
-from histoview.gui.style.widgets import column, label, row
+from histoview.gui.model.units import counted
+from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case
 from histoview.study.leakage import slides_seen
 from histoview.study.prediction.results import Summary, percent
+from histoview.study.teaching.confirmed import conclusion_of
+from histoview.study.teaching.reviews import Review, SignOff
+
+_LONGEST_NOTE = 120
 
 
 class Verdict(QFrame):
@@ -23,12 +30,18 @@ class Verdict(QFrame):
         self.setProperty("role", "verdict")
         self.call, self.mark = label(role="call", wrap=True), label("Unfamiliar", "badge")
         self.figures, self.doubts = label(role="muted", wrap=True), label(role="warning", wrap=True)
-        for text in (self.call, self.doubts):
+        self.signed = label(wrap=True)
+        for text in (self.call, self.signed, self.figures, self.doubts):
             text.setMinimumWidth(1)
         heading = row(self.call, self.mark)
         heading.setStretchFactor(self.call, 1)
-        self.setLayout(column(heading, self.figures, self.doubts, margin=9, spacing=3))
-        for signal in (self._session.case_changed, self._session.collection_changed, self._scoring.changed):
+        self.setLayout(column(heading, self.signed, self.figures, self.doubts, margin=9, spacing=3))
+        for signal in (
+            self._session.case_changed,
+            self._session.collection_changed,
+            self._scoring.changed,
+            workspace.review.changed,
+        ):
             signal.connect(self._refresh)
         self._refresh()
 
@@ -36,27 +49,26 @@ class Verdict(QFrame):
         case = self._session.case
         summary = self._session.collection.summaries.get(case.name) if case else None
         self._ask_if_seen()
-        self.setVisible(summary is not None)
-        if summary is None:
-            return
-        self.call.setText(summary.call)
-        self.mark.setVisible(summary.unfamiliar)
-        for text, words in ((self.figures, _figures(summary)), (self.doubts, "\n".join(self._doubts(summary)))):
+        review = self._workspace.review.review or Review()
+        conclusion = conclusion_of(review)
+        self.setVisible(bool(summary or review.sign_off))
+        self.call.setText(conclusion or (summary.call if summary else "Not scored"))
+        self.mark.setVisible(bool(summary and summary.unfamiliar))
+        self.signed.setToolTip(plain_tip(review.sign_off.note) if review.sign_off and review.sign_off.note else "")
+        for text, words in (
+            (self.signed, _signature(review.sign_off) if review.sign_off else ""),
+            (self.figures, _figures(summary, follows=bool(conclusion)) if summary else ""),
+            (self.doubts, "\n".join(self._doubts(summary)) if summary else ""),
+        ):
             text.setText(words)
             text.setVisible(bool(words))
 
     def _doubts(self, summary: Summary) -> list[str]:
-        if not summary.has_result:
-            return [summary.message, "This does not mean that the slide is benign."]
-        blurred = summary.measures.get("blurred", 0)
         doubts = {
-            "Out of date: the slide or its tissue has changed since.": self._scoring.is_stale(summary.name),
-            "Unlike the slides that the model learnt from, so do not rely on it.": summary.unfamiliar,
-            f"{percent(summary.unscored)} of the tissue was not scored, and may hold tumour.": summary.unscored,
-            f"{blurred:.0%} of the tissue is out of focus.": blurred >= 0.05,
+            "Out of date: score the slide again.": self._scoring.is_stale(summary.name),
             "The model learnt from this slide or patient, so this flatters it.": self._seen,
         }
-        return [text for text, holds in doubts.items() if holds]
+        return [*(text for text, holds in doubts.items() if holds), *summary.warnings]
 
     def _ask_if_seen(self) -> None:
         def done(seen: bool) -> None:
@@ -75,10 +87,19 @@ def _is_seen(model: ModelFile | None, case: Case | None) -> bool:
     return False
 
 
-def _figures(summary: Summary) -> str:
-    if summary.probability is None:
-        return ""
-    if not summary.rule:
-        return f"Suggested by the model, at {percent(summary.probability)}" if summary.label else ""
-    chance = f"Probability of tumour {percent(summary.probability)}"
-    return f"{chance}\n{summary.message}" if summary.status == "ok" and summary.message else chance
+def _signature(signed: SignOff) -> str:
+    when = datetime.fromisoformat(signed.when).astimezone().strftime("%d %b %Y, %H:%M")
+    state = "Changed since it was signed off" if signed.outdated else "✓ Signed off"
+    undecided = f" {counted(signed.undecided, 'finding')} left undecided." * bool(signed.undecided)
+    return f"{state} by {signed.who}, {when}.{undecided}\n{shorten(signed.note, _LONGEST_NOTE)}".strip()
+
+
+def _figures(summary: Summary, *, follows: bool) -> str:
+    """The model's part. Where it `follows` the signer's conclusion, it gives its own call first."""
+    lines = [f"Model: {summary.call}"] * follows
+    if (chance := summary.shown_probability) and summary.rule:
+        lines.append(f"Probability of tumour {chance}; flagged from {percent(summary.rule.threshold)}")
+        lines += summary.rule.caveats
+    elif chance:
+        lines.append(f"Suggested by the model, at {chance}")
+    return "\n".join(lines)

@@ -1,8 +1,7 @@
 """Findings and confirmed lesions in words."""
 
 from histoview.gui.model.findings import Entry
-from histoview.study.prediction.results import percent
-from histoview.study.teaching.confirmed import MACRO_MM, MICRO_MM, diameter_mm, size_class
+from histoview.study.teaching.confirmed import MACRO_MM, MICRO_MM, size_class, size_mm, size_text
 
 CLASS_LIMITS = (
     "The classes of a deposit in a lymph node.\n"
@@ -11,38 +10,28 @@ CLASS_LIMITS = (
 )
 
 
-def millimetres(length: float) -> str:
-    """Never rounded down onto the limit of a class."""
-    digits = 3 if any(limit < length < limit + 0.005 for limit in (MICRO_MM, MACRO_MM)) else 2
-    return f"{length:.{digits}f} mm"
-
-
 def title(entry: Entry) -> str:
-    if entry.rank is not None:
-        return f"Finding {entry.rank + 1}"
+    if entry.lesion and entry.rank is not None:
+        return f"{'Faint peak' if entry.lesion.faint else 'Finding'} {entry.rank + 1}"
     return "Drawn lesion" if entry.decision and entry.decision.origin == "drawn" else "Accepted earlier"
-
-
-def score(entry: Entry) -> str:
-    return percent(entry.lesion.score) if entry.lesion else ""
 
 
 def size(entry: Entry, mpp: tuple[float, float] | None) -> str:
     """An outline that is still the model's is good to a patch."""
     if mpp is None:
         return "No size without a resolution"
-    length, patch = diameter_mm(entry.geometry, mpp), _patch_mm(entry)
-    return f"{length:.2f} ± {patch:.2f} mm" if patch else millimetres(length)
+    length, patch = size_mm(entry.geometry, mpp), _patch_mm(entry)
+    return f"{length:.2f} ± {patch:.2f} mm" if patch else size_text(length)
 
 
-def state(entry: Entry, mpp: tuple[float, float] | None) -> str:
+def state(entry: Entry, mpp: tuple[float, float] | None, lymph_node: bool) -> str:
     if entry.decision is None:
-        return "Faint" if entry.lesion and entry.lesion.faint else ""
+        return "Common in benign tissue" if entry.lesion and entry.lesion.faint else ""
     if not entry.confirmed:
         return "✕ Rejected"
-    if mpp is None:
+    if mpp is None or not lymph_node:
         return "✓ Tumour"
-    length, patch = diameter_mm(entry.geometry, mpp), _patch_mm(entry)
+    length, patch = size_mm(entry.geometry, mpp), _patch_mm(entry)
     unsure = size_class(length - patch) != size_class(length + patch)
     return f"✓ {size_class(length).capitalize()}{', borderline' if unsure else ''}"
 

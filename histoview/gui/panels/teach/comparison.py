@@ -14,9 +14,16 @@ from histoview.gui.canvas.qt_shapes import to_image
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
 from histoview.study.assessment.side_by_side import SideBySide, maps_of
+from histoview.study.prediction.results import CANNOT_ASSESS, FLAGGED, NOT_FLAGGED, percent
 from histoview.study.study import Study
 
-_MEASURES = {"patch_auc": "Patch AUC", "slide_auc": "Slide AUC", "accuracy": "Slide accuracy", "froc": "FROC"}
+_MEASURES = {
+    "patch_auc": "Patch AUC",
+    "slide_auc": "Slide AUC",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "froc": "FROC",
+}
 _MAP_SIDE = 330
 _CAUTION = (
     "In brackets are 95% intervals; where they overlap widely, the difference may be chance. Black lines are the "
@@ -87,5 +94,5 @@ def _figure(figure: Interval) -> str:
 def _call(outcome: Outcome) -> str:
     if not outcome.probabilities:
         return f"No result: {outcome.status}"
-    chance = outcome.probabilities[CLASSES[1]]
-    return f"Is {outcome.truth or 'unlabelled'}; called {outcome.call or 'nothing'} ({chance:.2f})"
+    call = f"{FLAGGED if outcome.call == CLASSES[1] else NOT_FLAGGED} {percent(outcome.probabilities[CLASSES[1]])}"
+    return f"Is {outcome.truth or 'unlabelled'}; {call if outcome.call else CANNOT_ASSESS}"

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from histoview.classifier.model import ClassifierCard
-from histoview.detector.calibration import OperatingPoint
 from histoview.detector.model import DetectorCard
 from histoview.encoders.model_file import ModelFile
+from histoview.evaluation.operating_point import share_text
 from histoview.jobs.progress import Epoch
 from histoview.study.training.train_encoder import FineTunedCard
 
@@ -40,12 +40,15 @@ def facts_of(model: ModelFile) -> Facts:
         settings["Sampled"] = ", ".join(f"{name} {card.counts['sampled'][name]:,}" for name in "ABC")
         settings["Fusion"] = decision.fusion
         scores = {"Patch AUC": figure(next(s.auc for s in decision.fusions if s.name == decision.fusion))}
-        scores |= _reached("Patch", decision.patches) | _reached("Slide", decision.slides)
+        if point := decision.rule.validation:
+            scores |= {"Slide sensitivity": point.sensitivity, "Slide specificity": point.specificity}
+        if caveats := decision.rule.caveats:
+            scores["Caution"] = " ".join(caveats)
     elif isinstance(card, ClassifierCard):
         settings["Slides"] = ", ".join(f"{name} {n:,}" for name, n in zip(card.classes, card.slides, strict=True))
         fold = card.out_of_fold
         right = round(fold.accuracy * fold.slides)
-        scores = {"Slide accuracy": _share(right, fold.slides), "Slide AUC": figure(fold.auc)}
+        scores = {"Slide accuracy": share_text(right, fold.slides), "Slide AUC": figure(fold.auc)}
     else:
         settings["Classes"] = ", ".join(card.classes)
         scores = {"Patch accuracy": figure(card.curves[-1].score)}
@@ -54,14 +57,3 @@ def facts_of(model: ModelFile) -> Facts:
 
 def figure(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"
-
-
-def _reached(unit: str, point: OperatingPoint) -> dict[str, str]:
-    return {
-        f"{unit} sensitivity": _share(point.found, point.positives),
-        f"{unit} specificity": _share(point.cleared, point.negatives),
-    }
-
-
-def _share(part: int, whole: int) -> str:
-    return f"{part / whole:.1%} ({part:,} of {whole:,})" if whole else "n/a"

@@ -143,6 +143,8 @@ class ModelList(QWidget):
         workspace, model = self._workspace, self._file
 
         def show(report: Report) -> None:
+            if workspace.session.study and study and workspace.session.study.folder == study.folder:
+                workspace.scoring.use(model)
             show_report(workspace, report.path, model.path.stem)
 
         if study := workspace.session.study:

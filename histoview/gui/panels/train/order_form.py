@@ -64,11 +64,18 @@ class OrderForm(QWidget):
         self.start = QPushButton()
         self.start.setProperty("role", "primary")
         encoder = holding(row(self.encoder, browse, spacing=2))
-        fields = form(("Model", self.kind), ("Recipe", self.recipe), ("Encoder", encoder), ("Device", self.device))
+        self.aim = NarrowBox(8)
+        self.aim.addItem("Few false flags", None)
+        for sensitivity in (0.9, 0.95, 0.99):
+            self.aim.addItem(f"{sensitivity:.0%} sensitivity", sensitivity)
+        self.aim.setToolTip("How a detector's threshold is set. A high sensitivity flags more benign slides.")
+        choices = ("Model", self.kind), ("Recipe", self.recipe), ("Encoder", encoder), ("Aim", self.aim)
+        self._fields = fields = form(*choices, ("Device", self.device))
         self.setLayout(column(self.purpose, fields, self.estimate, self.start))
         self.kind.currentIndexChanged.connect(self._offer_recipes)
         self.recipe.activated.connect(self.reconsider)
         self.encoder.activated.connect(self.reconsider)
+        self.aim.activated.connect(self.reconsider)
         self.encoder.editTextChanged.connect(self._name_button)
         if line := self.encoder.lineEdit():
             line.editingFinished.connect(self.reconsider)
@@ -87,11 +94,17 @@ class OrderForm(QWidget):
         text = self.encoder.currentText().strip()
         encoder = self.encoder.itemData(self.encoder.findText(text)) or text
         usual = encoder in ("", self.encoder.itemText(0))
-        return Order(kind=self.kind.currentData(), recipe=self.recipe.currentText(), encoder=None if usual else encoder)
+        return Order(
+            kind=self.kind.currentData(),
+            recipe=self.recipe.currentText(),
+            encoder=None if usual else encoder,
+            sensitivity=self.aim.currentData(),
+        )
 
     def show_order(self, order: Order) -> None:
         self.kind.setCurrentIndex(self.kind.findData(order.kind))
         self.recipe.setCurrentText(order.recipe)
+        self.aim.setCurrentIndex(max(self.aim.findData(order.sensitivity), 0))
         listed = self.encoder.findData(order.encoder) if order.encoder else 0
         self.encoder.setEditText(self.encoder.itemText(listed) or order.encoder or "")
         self.reconsider()
@@ -125,6 +138,8 @@ class OrderForm(QWidget):
     def _offer_recipes(self) -> None:
         kind = self.kind.currentData()
         self.purpose.setText(_KINDS[kind][1])
+        self.aim.setCurrentIndex(0)
+        self._fields.setRowVisible(self.aim, "sensitivity" in type(RECIPES[kind]["default"]).model_fields)
         self.recipe.clear()
         for place, name in enumerate(RECIPES[kind]):
             self.recipe.addItem(name)
