@@ -1,40 +1,34 @@
 """Going through findings with the keys and the mouse, on results that are written by hand."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 import shapely
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QDialog, QLabel, QLineEdit, QPlainTextEdit
+from qtpy.QtWidgets import QComboBox, QDialog, QLabel, QLineEdit, QPlainTextEdit, QPushButton, QTabWidget
 
-from histoview.detector.lesions import SlideRule
+from histoview.detector.recipe import PartitionRule
 from histoview.errors import HistoviewError
+from histoview.gui.canvas.picture import photograph
 from histoview.gui.model import result_maps, reviewing
 from histoview.gui.panels.review import wording
 from histoview.gui.shell import review_commands
 from histoview.slides.grid import Grid
+from histoview.study.assessment.report_slide import report_slide
 from histoview.study.prediction.heatmap import heatmap_picture
-from histoview.study.prediction.result_folder import keep_result
-from histoview.study.prediction.results import SlideResult
+from histoview.study.prediction.predict import predict
 from histoview.study.teaching.reviews import read_review
-from tests.support.window import GRID, LEFT, marked_slide
+from tests.support import results
+from tests.support.window import GRID, LEFT, MARK, as_array, marked_slide
 
-SCORES = {9: 0.99, 10: 0.9, 21: 0.8, 41: 0.7, 47: 0.05}
-"""Three findings, of which the first is (256, 256) to (768, 512), and a faint one."""
+SCORES = {9: 0.99, 10: 0.9, 21: 0.8, 41: 0.7, 47: 0.3}
+"""Three findings, of which the first is (256, 256) to (768, 512), and then faint peaks."""
 LOOP = [(1100, 1100), (1400, 1100), (1400, 1300), (1100, 1300)]
 
 
-def write_findings(folder, slide, scores=SCORES, grid=GRID, **fields):
-    cells = np.arange(grid.shape[0] * grid.shape[1])
-    values = np.full(len(cells), 0.001, np.float32)
-    values[list(scores)] = list(scores.values())
-    rule = SlideRule(patch_threshold=0.02)
-    chance, flagged = rule.call(grid, cells, values)
-    fields = {"status": "ok", "label": "tumor" if flagged else "normal", "measures": {"tumor_share": 0.1}} | fields
-    where = {"grid": grid, "cells": cells, "maps": {"probability": values}, "mpp": (0.5, 0.5)}
-    keep_result(folder, SlideResult(name=slide.stem, path=slide, probability=chance, rule=rule, **fields, **where))
-    return folder
+write_findings = partial(results.write_findings, scores=SCORES, grid=GRID)
 
 
 @pytest.fixture
@@ -55,7 +49,8 @@ def saved(app):
 
 
 def states(app):
-    return [wording.state(entry, (0.5, 0.5)) for entry in app.workspace.findings.entries]
+    findings = app.workspace.findings
+    return [wording.state(entry, (0.5, 0.5), findings.lymph_node) for entry in findings.entries[:3]]
 
 
 def click_row(app, panel, row):
@@ -66,15 +61,18 @@ def click_row(app, panel, row):
 
 def test_keys_decide_on_findings_and_each_decision_is_on_disk_at_once(app, panel):
     findings = app.workspace.findings
-    assert (panel.verdict.call.text(), panel.findings.heading.text()) == ("Suspicious", "3 findings to decide")
+    assert (panel.verdict.call.text(), panel.findings.heading.text()) == ("Flagged", "3 findings to decide")
     assert wording.size(findings.entries[0], (0.5, 0.5)) == "0.29 ± 0.13 mm"
     assert states(app) == ["", "", ""] and not panel.findings.largest.isVisible()
     app.press("A")
     assert (saved(app), app.view.port.centre) == ([], (512, 384))  # the first key only shows it
     app.press("A", "D")
     assert (saved(app), findings.current) == ([("tumor", "finding"), ("benign", "finding")], 2)
-    assert states(app) == ["✓ Micrometastasis, borderline", "✕ Rejected", ""]
-    assert panel.findings.largest.text() == "Largest outline: 0.29 mm, micrometastasis"
+    assert (states(app), panel.findings.largest.text()) == (["✓ Tumour", "✕ Rejected", ""], "Largest lesion: 0.29 mm")
+    panel.findings.node.click()
+    app.settle()
+    assert states(app)[0] == "✓ Micrometastasis, borderline"
+    assert panel.findings.largest.text() == "Largest lesion: 0.29 mm, micrometastasis"
     assert not app.session.case.has_outlines
     app.press("Shift+J", "A")
     assert saved(app) == [("tumor", "finding")] * 2
@@ -91,10 +89,9 @@ def test_a_finding_out_of_sight_is_shown_and_not_decided(app, panel):
     assert (saved(app), app.view.port.centre) == ([], (512, 384))
 
 
-def test_faint_findings_are_listed_on_request_and_clicks_choose(app, panel):
+def test_the_best_faint_peaks_are_always_listed_and_clicks_choose(app, panel):
     findings = app.workspace.findings
-    QTest.mouseClick(panel.findings.faint, LEFT)
-    assert states(app) == ["", "", "", "Faint"]
+    assert [wording.title(each) for each in findings.entries[2:4]] == ["Finding 3", "Faint peak 4"]
     click_row(app, panel, 1)
     assert findings.current == 1 and app.view.port.centre == (1408, 640)
     app.press("0")
@@ -104,6 +101,7 @@ def test_faint_findings_are_listed_on_request_and_clicks_choose(app, panel):
 
 
 def test_an_accepted_finding_is_edited_and_redrawn_apart_from_the_outlines(app, panel):
+    app.workspace.findings.set_lymph_node(True)
     app.press("J", "A", "0", "E")
     app.click((500, 400))
     app.drag((768, 512), (800, 600), (900, 700))
@@ -131,8 +129,8 @@ def test_a_missed_lesion_is_drawn_with_no_model(app, slide):
 def test_decisions_outlive_the_model_and_its_grid(app, panel, slide, tmp_path):
     app.press("J", "A", "D", "A")
     finer = Grid.covering((0, 0, 2048, 1536), (128.0, 128.0))
-    app.open(write_findings(tmp_path / "other", slide, {34: 0.99, 74: 0.9}, finer))
-    entries = app.workspace.findings.entries
+    app.open(write_findings(tmp_path / "other", slide, scores={34: 0.99, 74: 0.9}, grid=finer))
+    entries = app.workspace.findings.entries[:3]
     assert [(each.rank, each.decision.verdict) for each in entries] == [(0, "tumor"), (1, "benign"), (None, "tumor")]
 
 
@@ -148,9 +146,13 @@ def test_signing_off_records_who_and_a_later_change_says_so(app, panel):
     app.settle()
     signed = read_review(app.session.case).sign_off
     assert (signed.who, signed.note) == ("ann", "<b>Seen</b>")
-    assert "signed off" in app.workspace.listing.rows[0].facts and "Signed off by ann" in panel.signed.text()
+    assert app.workspace.listing.rows[0].facts == "✓ Uncertain"
+    assert (
+        "Signed off by ann" in panel.verdict.signed.text()
+        and "3 findings left undecided" in panel.verdict.signed.text()
+    )
     app.press("J", "A")
-    assert panel.signed.text().startswith("Changed since") and app.workspace.listing.rows[0].facts == ""
+    assert panel.verdict.signed.text().startswith("Changed since") and app.workspace.listing.rows[0].facts == ""
     assert read_review(app.session.case).decisions[0].who == "ann"
 
 
@@ -187,12 +189,12 @@ def test_a_damaged_review_is_not_written_over(app, panel):
 
 
 def test_doubtful_slides_come_first_and_say_why(app, slide, tmp_path):
-    results = write_findings(tmp_path / "results", slide)
-    doubtful = {"status": "incomplete", "label": None, "unscored": 0.25, "unfamiliar": True}
-    write_findings(results, shutil.copy(slide, tmp_path / "b.tif"), {3: np.nan}, **doubtful)
-    app.open(results)
+    folder = write_findings(tmp_path / "results", slide)
+    doubtful = {"status": "incomplete", "unscored": 0.25, "unfamiliar": True}
+    write_findings(folder, shutil.copy(slide, tmp_path / "b.tif"), scores={3: np.nan}, **doubtful)
+    app.open(folder)
     verdict = app.window.tabs.panel("Review").verdict
-    assert (app.session.case.name, verdict.call.text(), verdict.mark.isVisible()) == ("b", "No call", True)
+    assert (app.session.case.name, verdict.call.text(), verdict.mark.isVisible()) == ("b", "Cannot assess", True)
     assert "25.0% of the tissue was not scored" in verdict.doubts.text()
     assert app.session.overlays.get(result_maps.NOT_SCORED).describe(800, 100) == "Not scored"
     app.press("Ctrl+Return")
@@ -227,14 +229,14 @@ def test_the_report_and_the_export(app, panel, tmp_path, monkeypatch):
     QTest.mouseClick(panel.report, LEFT)
     app.workspace.actions["export-reviews"].trigger()
     app.settle()
-    assert "Faint findings, not listed: 1" in (tmp_path / "out.html").read_text("utf-8")
+    assert "Faint peak 4" in (tmp_path / "out.html").read_text("utf-8")
     assert "a,tumor,finding" in (tmp_path / "out.csv").read_text()
 
 
 def test_among_thousands_of_findings_only_those_in_sight_are_worked_on(app, slide, tmp_path):
     grid = Grid.covering((0, 0, 2048, 1536), (16.0, 16.0))
     cells = np.arange(96 * 128).reshape(96, 128)[::2, ::2].ravel()
-    app.open(write_findings(tmp_path / "results", slide, dict.fromkeys(cells.tolist(), 0.95), grid))
+    app.open(write_findings(tmp_path / "results", slide, scores=dict.fromkeys(cells.tolist(), 0.95), grid=grid))
     app.press("J", "A", "J")
     lesions = app.session.result.lesions
     assert (len(lesions), app.workspace.findings.current) == (3072, 2)
@@ -247,3 +249,111 @@ def test_results_that_are_still_being_read_do_not_reach_the_next_list(app, slide
     app.session.clear()
     app.settle()
     assert (app.session.collection.results, app.session.collection.summaries) == (None, {})
+
+
+def sign(app):
+    """Accepts the conclusion that is offered, and gives all of them."""
+    app.press("Ctrl+Return")
+    dialog = app.window.findChild(QDialog)
+    box = dialog.findChild(QComboBox)
+    offered = [box.itemText(index) for index in range(box.count())]
+    dialog.accept()
+    app.focus()
+    app.settle()
+    return offered
+
+
+def page(app, tmp_path):
+    return report_slide(app.session.collection.results, "a", tmp_path / "a.html").read_text("utf-8")
+
+
+def test_the_signers_conclusion_leads_in_the_list_the_panel_and_the_report(app, slide, tmp_path):
+    app.open(write_findings(tmp_path / "results", slide, scores={}))
+    app.workspace.findings.draw(shapely.box(100, 100, 700, 900))
+    app.workspace.findings.set_lymph_node(True)
+    assert sign(app) == ["Tumour present", "Uncertain"]
+    verdict, row = app.window.tabs.panel("Review").verdict, app.workspace.listing.rows[0]
+    assert (verdict.call.text(), verdict.figures.text().splitlines()[0]) == ("Tumour present", "Model: Not flagged")
+    assert (row.facts, row.verdict.startswith("model: Not flagged")) == ("✓ Tumour present", True)
+    text = page(app, tmp_path)
+    assert text.index("Tumour present") < text.index("0.50 mm") < text.index("before review: Not flagged")
+    assert "micrometastasis" in text
+
+
+def test_a_slide_with_every_finding_rejected_is_reported_as_no_tumour(app, panel, tmp_path):
+    app.press("J", "D", "D", "D")
+    assert sign(app)[0] == "No tumour"
+    text = page(app, tmp_path)
+    assert text.index("No tumour") < text.index("before review: Flagged") and "metastasis" not in text
+
+
+def test_a_redrawn_finding_has_its_new_size_in_the_report(app, panel, tmp_path):
+    app.press("J", "A")
+    app.workspace.findings.draw(shapely.box(300, 300, 420, 460))
+    sign(app)
+    assert "0.10 mm" in page(app, tmp_path) and "0.29 mm" not in page(app, tmp_path)
+
+
+def test_one_lesion_drawn_over_several_findings_is_listed_once(app, panel):
+    app.workspace.findings.draw(shapely.box(0, 0, 1600, 1536))
+    assert (sum(bool(each.confirmed) for each in app.workspace.findings.entries), app.workspace.findings.undecided) == (
+        1,
+        0,
+    )
+
+
+def test_an_outline_added_after_the_sign_off_takes_the_tick_away(app, panel):
+    app.press("J", "A", "D", "D")
+    sign(app)
+    app.editor.draw(shapely.box(0, 0, 2000, 1500))
+    app.settle()
+    assert (panel.verdict.call.text(), app.workspace.listing.rows[0].facts) == ("Flagged", "")
+    assert panel.verdict.signed.text().startswith("Changed since")
+
+
+def test_a_one_patch_lesion_is_offered_on_a_slide_that_is_not_flagged(app, slide, tmp_path):
+    app.open(write_findings(tmp_path / "results", slide, scores={19: 0.9}, level=3))
+    panel = app.window.tabs.panel("Review")
+    assert (panel.verdict.call.text(), panel.findings.rows.isVisible()) == ("Not flagged", True)
+    app.press("J", "A")
+    assert read_review(app.session.case).decisions[0].geometry.bounds == MARK
+
+
+def test_with_no_result_there_is_no_all_clear(app, slide):
+    app.open(slide)
+    app.workspace.findings.draw(shapely.box(0, 0, 100, 100))
+    app.workspace.panel_wanted.emit("Review")
+    app.settle()
+    assert "No model's findings are shown" in app.window.tabs.panel("Review").findings.heading.text()
+
+
+def test_an_exported_picture_carries_the_warning(app, slide, tmp_path):
+    app.open(write_findings(tmp_path / "results", slide, scores={}, unfamiliar=True))
+    assert app.workspace.listing.rows[0].verdict == "Cannot assess · unfamiliar"
+    assert as_array(photograph(app.workspace, 900)())[18, 30:200].mean() < 90
+
+
+def test_errors_follow_the_studys_overlap_and_label_roles(app, study, trained):
+    study = study.set(partition=PartitionRule(overlap=0.9), classes={"reactive": "benign"})
+    study = study.amend({"s12": {"label": "reactive"}})
+    predict(trained.model, study.cases_in("test"), study.folder / "out")
+    app.open(study.folder, results=study.folder / "out")
+    app.session.show("s12")
+    app.settle()
+    assert app.session.overlays.get(result_maps.ERRORS) is not None
+    app.session.show("s11")
+    app.settle()
+    app.editor.draw(shapely.box(352, 352, 384, 368))  # half of a benign patch
+    app.settle()
+    assert app.session.overlays.get(result_maps.ERRORS).describe(360, 360) == "none"
+
+
+def test_the_label_shows_when_it_is_asked_for(app, shared):
+    app.open(shared / "slides" / "CMU-1-Small-Region.svs")
+    app.press("Ctrl+I")
+    tabs = app.window.findChild(QDialog).findChild(QTabWidget)
+    for index in range(2, tabs.count()):
+        tabs.setCurrentIndex(index)
+        tabs.currentWidget().findChild(QPushButton).click()
+        app.settle()
+        assert as_array(tabs.currentWidget().grab().toImage()).std() > 40

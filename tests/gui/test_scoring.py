@@ -9,6 +9,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from histoview.gui.model.result_maps import DISAGREEMENT, PROBABILITY
+from histoview.gui.panels.train.model_list import ModelList
 from histoview.study.models import results_folder
 from histoview.study.prediction.predict import predict
 from histoview.study.prediction.result_folder import read_result
@@ -17,7 +18,7 @@ from histoview.study.training.train_classifier import train_classifier
 from tests.support import steps
 from tests.support.cohort import lesion_of, lesion_outline, make_study, planted_slide
 from tests.support.controls import open_tab
-from tests.support.window import LEFT
+from tests.support.window import LEFT, Driver
 
 
 def pick(app, box, text):
@@ -66,7 +67,7 @@ def test_loose_slides_are_scored_by_a_model_file_as_the_command_line_does(
     assert app.session.result.maps["probability"] == pytest.approx(
         read_result(tmp_path / "out", "s11").maps["probability"], abs=1e-4
     )
-    assert (panel.verdict.call.text(), panel.verdict.doubts.text()) == ("Suspicious", "")
+    assert (panel.verdict.call.text(), panel.verdict.doubts.text()) == ("Flagged", "")
     assert not panel.models.score.isVisible()
 
 
@@ -132,3 +133,34 @@ def test_a_dropped_model_is_chosen_and_leaves_the_slides_open(trained, cohort, a
     assert "damaged.hvm" in app.take_error().text
     assert (app.session.slide.name, app.workspace.scoring.model.path) == ("s12", copy)
     assert app.window.tabs.panel("Review").models.score.isVisible()
+
+
+def test_a_review_goes_on_after_a_restart_with_its_model_scores_and_ticks(trained, cohort, qtbot, app):
+    slides = [cohort / "slides" / f"{name}.tif" for name in ("s11", "s12")]
+    app.open(*slides)
+    app.workspace.scoring.use(trained.model)
+    app.workspace.scoring.score(app.session.cases)
+    wait_for_scores(app)
+    app.session.show("s12")
+    app.settle()
+    app.workspace.review.sign_off("", "No tumour")
+    app.settle()
+    app.close()
+    again = Driver(qtbot)
+    try:
+        again.open(*slides)
+        assert again.workspace.scoring.model == trained.model
+        rows = again.workspace.listing.rows
+        assert [(row.facts, row.summary.call) for row in rows] == [("", "Flagged"), ("✓ No tumour", "Not flagged")]
+        assert open_tab(again, "Review").findings.heading.text() == "1 finding to decide"
+    finally:
+        again.close()
+
+
+def test_review_has_the_results_right_after_evaluate(trained, app, tmp_path):
+    app.open(shutil.copytree(trained.study.folder, tmp_path / "study", ignore=shutil.ignore_patterns("results")))
+    open_tab(app, "Train").findChild(ModelList).evaluate.click()
+    app.until(lambda: "s11" in app.session.collection.summaries, 180)
+    app.session.show("s11")
+    app.settle()
+    assert app.workspace.findings.undecided == 1

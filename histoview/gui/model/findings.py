@@ -49,11 +49,12 @@ class Findings:
         self.entries: list[Entry] = []
         self.current: int | None = None
         self._session, self._review = session, review
+        self._said_node: bool | None = None
         self._lesions: list[Lesion] = []
         self._plain: list[Entry] = []
         self._matcher, self._key = Matcher([]), ""
         session.result_changed.connect(self._take_result)
-        session.case_changed.connect(lambda: self.choose(None))
+        session.case_changed.connect(self._leave_slide)
         review.changed.connect(self._list)
 
     @property
@@ -64,6 +65,17 @@ class Findings:
     def undecided(self) -> int:
         """How many findings still want a decision. Faint ones do not."""
         return sum(each.decision is None and not (each.lesion and each.lesion.faint) for each in self.entries)
+
+    @property
+    def lymph_node(self) -> bool:
+        """Only then do lesions have size classes. It is kept with the sign-off."""
+        if self._said_node is None:
+            return bool(self._review.review and self._review.review.lymph_node)
+        return self._said_node
+
+    def set_lymph_node(self, is_node: bool) -> None:
+        self._said_node = is_node
+        self.changed.emit()
 
     def choose(self, index: int | None) -> None:
         """Make it the current one, and take its outline in hand if it is confirmed. The view stays."""
@@ -123,6 +135,10 @@ class Findings:
         self._review.add(area, "tumor", "drawn", [each for each in accepted if each.origin == "finding"])
         drawn = (at for at, each in enumerate(self.entries) if each.decision and each.decision.geometry is area)
         self.choose(next(drawn, None))
+
+    def _leave_slide(self) -> None:
+        self._said_node = None
+        self.choose(None)
 
     def _next_undecided(self) -> int | None:
         start, count = -1 if self.current is None else self.current, len(self.entries)

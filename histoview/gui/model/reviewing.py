@@ -72,9 +72,11 @@ class Reviewing(Document[Review, Decision]):
         if outline := self.selected_outline:
             self.remove([outline])
 
-    def sign_off(self, note: str, conclusion: str = "", undecided: int = 0) -> None:
+    def sign_off(self, note: str, conclusion: str = "", undecided: int = 0, lymph_node: bool = False) -> None:
         if self.state:
-            signed = SignOff(note, self.who, conclusion=conclusion, undecided=undecided, seen=self._seen())
+            signed = SignOff(
+                note, self.who, conclusion=conclusion, undecided=undecided, seen=self._seen(), lymph_node=lymph_node
+            )
             self._commit(Review.of(self.decisions, (*self.state.sign_offs, signed)), self.selected)
 
     def restore(self, earlier: Review) -> None:

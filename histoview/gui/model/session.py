@@ -256,9 +256,8 @@ class Session:
         if not (folder and case and slide):
             self._take_result(None)
             return
-        if (summary := self.collection.summaries.get(case.name)) and (summary.message or summary.unfamiliar):
-            unfamiliar = f"{case.name} is unlike the slides that the model learnt from. Do not rely on its result."
-            self._messages.tell(f"{unfamiliar * summary.unfamiliar} {summary.message}".strip(), about_slide=True)
+        if (summary := self.collection.summaries.get(case.name)) and not summary.is_reliable:
+            self._messages.tell(" ".join(summary.warnings), about_slide=True)
 
         if summary and summary.status == OUT_OF_DATE:
             self._take_result(None)

@@ -161,6 +161,7 @@ def _associated(workspace: Workspace, slide: Slide, name: str) -> QLayout:
         smooth = Qt.TransformationMode.SmoothTransformation
         picture = picture.scaled(round(600 * ratio), round(350 * ratio), Qt.AspectRatioMode.KeepAspectRatio, smooth)
         picture.setDevicePixelRatio(ratio)
+        place.setWordWrap(False)  # a wrapping label is as high as its text, and this one has none
         place.setPixmap(picture)
         button.hide()
 

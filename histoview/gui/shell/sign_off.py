@@ -40,7 +40,9 @@ def ask_to_sign_off(w: Workspace) -> None:
     def sign() -> None:
         w.review.who = name.text().strip() or w.review.who
         preferences().setValue("reviewer", w.review.who)
-        w.review.sign_off(note.toPlainText().strip(), conclusion.currentText(), w.findings.undecided)
+        w.review.sign_off(
+            note.toPlainText().strip(), conclusion.currentText(), w.findings.undecided, w.findings.lymph_node
+        )
 
     dialog.accepted.connect(sign)
     close_with_slide(w, dialog)

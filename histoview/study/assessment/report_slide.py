@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import shapely
+
 from histoview.errors import HistoviewError, SlideError
 from histoview.files import without_folders, write_text
 from histoview.manifest import Provenance, place_of
@@ -11,6 +13,7 @@ from histoview.study.names import listed
 from histoview.study.prediction.result_folder import is_results, read_result, read_summaries, read_summary
 from histoview.study.prediction.results import Summary
 from histoview.study.settings import SlideRecord
+from histoview.study.teaching.confirmed import known_tumor
 from histoview.study.teaching.reviews import Review, read_review
 
 
@@ -43,13 +46,18 @@ def report_slide(
     provenance.require(out)
     shown = {"path": path, "message": without_folders(summary.message, summary.path)}
     summary, result = summary.model_copy(update=shown), result and result.model_copy(update=shown)
-    write_text(out, slide_page(summary, result, review or _review_of(summary)), provenance.move)
+    own, outlined = _review_of(summary)
+    write_text(out, slide_page(summary, result, review or own, outlined), provenance.move)
     return out
 
 
-def _review_of(summary: Summary) -> Review:
-    """A slide that cannot be reached has none to show."""
+def _review_of(summary: Summary) -> tuple[Review, shapely.Geometry]:
+    """With the outlined tumour that a sign-off vouches for. A slide that cannot be reached has neither."""
+    case = Case(SlideRecord.model_construct(name=summary.name, path=summary.path))
     try:
-        return read_review(Case(SlideRecord.model_construct(name=summary.name, path=summary.path)))
+        if not (review := read_review(case)).sign_off:
+            return review, shapely.Polygon()
+        with case.open() as slide:
+            return review, known_tumor(case.drawing(slide).outlines, case.classes)
     except SlideError:
-        return Review()
+        return Review(), shapely.Polygon()

@@ -44,9 +44,7 @@ _ROWS, _LONGEST_NOTE = 5, 160
 
 def slide_page(summary: Summary, result: SlideResult | None, review: Review, outlined: shapely.Geometry) -> str:
     """HTML that fits one sheet of paper. `outlined` is the tumour in the slide's outlines."""
-    lesions = pieces(
-        shapely.union(confirmed_tumor(review.decisions), outlined if review.sign_off else shapely.Polygon())
-    )
+    lesions = pieces(shapely.union(confirmed_tumor(review.decisions), outlined))
     sizes = sorted((size_mm(each, summary.mpp) for each in lesions), reverse=True) if summary.mpp else []
     blocks = _reviewed(review, sizes)
     blocks += [Text(_model_line(summary, result))] if review.is_signed_off else [_verdict(summary, result)]

@@ -14,10 +14,24 @@ from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.study.case import Case, as_cases
 from histoview.study.sources import slide_digests
-from histoview.study.teaching.confirmed import diameter_mm, size_class
+from histoview.study.teaching.confirmed import size_class, size_mm
 from histoview.study.teaching.reviews import Decision, Review, read_review
 
-_HEADER = ("slide", "decision", "origin", "who", "when", "x", "y", "width", "height", "diameter_mm", "class", "note")
+_HEADER = (
+    "slide",
+    "decision",
+    "origin",
+    "who",
+    "when",
+    "x",
+    "y",
+    "width",
+    "height",
+    "diameter_mm",
+    "class",
+    "note",
+    "conclusion",
+)
 _STEP = "export reviews"
 _Row = dict[str, object]
 
@@ -73,9 +87,15 @@ def _rows(review: Review, mpp: tuple[float, float] | None) -> Iterator[_Row]:
         row: _Row = {"decision": each.verdict, "origin": each.origin, "who": each.who, "when": each.when}
         row |= {"x": left, "y": top, "width": right - left, "height": bottom - top}
         if mpp and each.is_lesion:
-            size = diameter_mm(each.geometry, mpp)
-            row |= {"diameter_mm": round(size, 3), "class": size_class(size)}
+            size = size_mm(each.geometry, mpp)
+            row |= {"diameter_mm": round(size, 3), "class": size_class(size) if review.lymph_node else None}
         yield row
     if signed := review.sign_off:
         state = "changed since sign-off" if signed.outdated else "signed off"
-        yield {"decision": state, "who": signed.who, "when": signed.when, "note": signed.note}
+        yield {
+            "decision": state,
+            "who": signed.who,
+            "when": signed.when,
+            "note": signed.note,
+            "conclusion": signed.conclusion,
+        }

@@ -90,6 +90,8 @@ class SignOff:
     undecided: int = 0
     """How many of the model's findings had no decision."""
     seen: Seen | None = field(default=None, compare=False)
+    lymph_node: bool = False
+    """The signer said that the tissue is one, so that its deposits have size classes."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,10 @@ class Review:
     @property
     def sign_offs(self) -> tuple[SignOff, ...]:
         return (*self.earlier, self.sign_off) if self.sign_off else self.earlier
+
+    @property
+    def lymph_node(self) -> bool:
+        return self.sign_off is not None and self.sign_off.lymph_node
 
     @property
     def is_signed_off(self) -> bool:

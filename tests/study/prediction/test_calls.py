@@ -70,7 +70,7 @@ def test_a_released_model_no_longer_flags_by_one_patch(cohort, tmp_path):
     tumor, benign = (read_result(tmp_path, name) for name in ("s11", "s12"))
     assert (tumor.call, benign.call) == ("Flagged", "Not flagged")
     benign.maps["probability"][70] = 0.999
-    assert (benign.rule.call(benign.tumor_map)[1], benign.lesions[0].peak) == (False, pytest.approx(0.999))
+    assert benign.judged().call == "Not flagged" and max(each.peak for each in benign.lesions) > 0.99
     assert "not known until it is evaluated" in ModelFile(OLD_DETECTOR).card(DetectorCard).decision.rule.caveats[0]
     with pytest.raises(HistoviewError, match="Train it again"):
         predict(OLD_DETECTOR, [planted_slide(tmp_path / "a.tif", lesion_of(1))], tmp_path, sensitivity=0.9)

@@ -38,9 +38,9 @@ class FindingsView(QWidget):
             column(self.hint, row(self.accept, self.reject, self.draw, self.undo, spacing=4), self.largest, self.node)
         )
         self.setLayout(layout)
-        self.node.clicked.connect(self._review.set_lymph_node)
+        self.node.clicked.connect(self._findings.set_lymph_node)
         self._findings.current_changed.connect(self._refresh)
-        for signal in (self._review.changed, self._session.editor.changed):
+        for signal in (self._findings.changed, self._session.editor.changed):
             signal.connect(self._measure)
         self._refresh()
         self._measure()
@@ -77,8 +77,8 @@ class FindingsView(QWidget):
             self._show_largest(0)
 
     def _show_largest(self, length: float) -> None:
-        self.largest.setText(f"Largest lesion: {size_text(length, lymph_node=self._review.lymph_node)}")
-        self.node.setChecked(self._review.lymph_node)
+        self.largest.setText(f"Largest lesion: {size_text(length, lymph_node=self._findings.lymph_node)}")
+        self.node.setChecked(self._findings.lymph_node)
         for widget in (self.largest, self.node):
             widget.setVisible(length > 0)
 

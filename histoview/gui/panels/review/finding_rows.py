@@ -77,7 +77,7 @@ class _RowPainter(QStyledItemDelegate):
         height, bold = option.fontMetrics.height() + 2, QFont(option.font)
         bold.setWeight(QFont.Weight.DemiBold)
         place = QRectF(frame.right() + 10, box.center().y() - 1.5 * height, box.width() - _SIDE - 22, height)
-        state = wording.state(entry, mpp, self._workspace.review.lymph_node)
+        state = wording.state(entry, mpp, self._workspace.findings.lymph_node)
         for line, font, colour, text in (
             (0, bold, theme.text, wording.title(entry)),
             (1, option.font, theme.muted, wording.size(entry, mpp)),

@@ -4,7 +4,7 @@ from histoview.gui.model.findings import Entry
 from histoview.study.teaching.confirmed import MACRO_MM, MICRO_MM, size_class, size_mm, size_text
 
 CLASS_LIMITS = (
-    "The classes of a deposit in a lymph node.\n"
+    "Tick it to give each lesion the class of a deposit in a lymph node.\n"
     f"Macrometastasis: over {MACRO_MM:g} mm. Micrometastasis: over {MICRO_MM:g} mm, or more than 200 cells,\n"
     "which is for you to count. The class comes only from a drawn or accepted outline."
 )
