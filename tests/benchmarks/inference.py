@@ -91,7 +91,7 @@ def shortcuts(model, scratch):
     tumour = [(r.name, x, y) in truth for r in results[0] for x, y in r.grid.corners(r.cells).tolist()]
     calls, faint = (np.mean((fast >= at) == (exact >= at)) for at in (0.5, results[0][0].threshold))
     pairs = list(zip(*results, strict=True))
-    kept = [any(a.cells[0] in b.cells for b in ours.clear_lesions) for ours, full in pairs for a in full.clear_lesions]
+    kept = [any(a.cells[0] in b.cells for b in ours.findings) for ours, full in pairs for a in full.findings]
     return (
         f"{calls:.2%} of patch calls, {sum(a.label == b.label for a, b in pairs)} of {len(pairs)} slide calls and "
         f"{sum(kept)} of {len(kept)} clear findings as in float32; {faint:.1%} at the threshold of faint findings; "

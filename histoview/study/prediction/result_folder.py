@@ -110,7 +110,7 @@ def _stale(name: str) -> str:
 def stored_result(folder: Path, name: str) -> SlideResult | None:
     """As it was kept, whatever has become of its slide."""
     summary = read_summary(folder, name)
-    return summary and _with_maps(folder, summary)
+    return _with_maps(folder, summary) if summary else None
 
 
 def _with_maps(folder: Path, summary: Summary) -> SlideResult | None:

@@ -84,7 +84,7 @@ def test_bad_slides_are_counted_and_named(cli, trained, own_cohort, tmp_path):
     assert "No result for 1 of 4 slides" in page_at(tmp_path / "report.html").text
 
     results = results_folder(study, trained.model)
-    for name, said in (("s11", "No result"), ("s12", "No call")):
+    for name, said in (("s11", "Cannot assess"), ("s12", "Cannot assess")):
         text = page_at(report_slide(results, name, tmp_path / f"{name}.html")).text
         assert said in text and "Not flagged" not in text
 
@@ -129,7 +129,7 @@ def test_one_slides_page(cli, trained, own_cohort, tmp_path):
     cli("predict", trained.model.path, slide, "--out", tmp_path)
     assert cli("report", tmp_path, "s11.tif", "--out", tmp_path / "s11.html").code == 0
     page = page_at(tmp_path / "s11.html")
-    assert "Suspicious" in page.text and f"{read_result(tmp_path, 's11').probability:.1%}" in page.text
+    assert "Flagged" in page.text and f"{read_result(tmp_path, 's11').probability:.1%}" in page.text
     assert page.count("jpeg") >= 2
     assert "no result for 's99'. It has s11" in cli("report", tmp_path, "s99", "--out", tmp_path / "a.html").err
     assert "should end in .html" in cli("report", tmp_path, "s11", "--out", slide).err

@@ -75,7 +75,7 @@ def test_touching_lesions_are_measured_as_one_and_marks_not_at_all():
 
 def test_the_command_exports_a_table_and_outlines(study, cli, tmp_path):
     decisions = (box(0, 0, 300, 400), box(5, 5, 9, 9, verdict="benign", origin="finding"))
-    save_review(study.case("s01"), Review(decisions, SignOff("=cmd()", "ann")))
+    save_review(study.case("s01"), Review(decisions, SignOff("=cmd()", "ann", lymph_node=True)))
     assert cli("export", "reviews", study.folder, tmp_path / "out.csv", "--json").json["slides"] == 1
     drawn, rejected, signed = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
     assert (drawn["diameter_mm"], drawn["class"], rejected["class"]) == ("0.5", "micrometastasis", "")
