@@ -43,9 +43,9 @@ def edited_images() -> set[str]:
 
 
 def studies_holding(path: Path, image: str, identity: str) -> list["Study"]:
-    """The best first: those that list this very file, and among them the one in which the image was edited last.
+    """The best first: one that lists this very file, or another in its folder; then where the image was edited last.
 
-    A study that was never opened here counts if it lies near the file and lists it, as in a copied project.
+    A study that was never opened here counts if it lies near the file and lists its folder, as in a copied project.
     """
     known, real = known_studies(), path.resolve()
     near = [study for folder in real.parents[:_FOLDERS_ABOVE] for study in _studies_in(folder) if study not in known]
@@ -54,9 +54,10 @@ def studies_holding(path: Path, image: str, identity: str) -> list["Study"]:
         with suppress(OSError, HistoviewError):
             signature, edits = file_signature(folder / "study.toml"), folder / "edits" / "images" / image
             keys = _keys(signature, user_folder("cache"))
-            if str(real) in keys or (folder in known and (image in keys or identity in keys or edits.is_dir())):
+            has_file, has_folder = str(real) in keys, str(real.parent) in keys
+            if has_file or ((has_folder or folder in known) and (image in keys or identity in keys or edits.is_dir())):
                 edited = max((version.name.split("-")[1] for version in edits.glob("*/*-*-*.jsonl")), default="")
-                ranked.append(((str(real) in keys, edited, order), _study(signature)))
+                ranked.append(((has_file, has_folder, edited, order), _study(signature)))
     return [study for _, study in sorted(ranked, key=lambda each: each[0], reverse=True)]
 
 
@@ -86,7 +87,7 @@ def _listed_studies(parent: Path) -> list[Path]:
 
 @lru_cache(maxsize=256)
 def _keys(signature: tuple, cache: Path) -> frozenset[str]:
-    """The paths and identities of a study's slides. They are cached, since a large study takes seconds to read."""
+    """The paths, folders and identities of a study's slides. They are cached, since a large study takes seconds to read."""
     index, stamp = cache / "study-slides" / fingerprint(str(signature[0])), fingerprint(signature)
     with suppress(OSError, ValueError, LookupError, TypeError):
         return frozenset(json.loads(index.read_bytes())[stamp])
@@ -94,7 +95,9 @@ def _keys(signature: tuple, cache: Path) -> frozenset[str]:
         records = _study(signature).settings.slides
     except HistoviewError:
         return frozenset()
-    keys = [key for r in records for key in (r.image or r.identity, r.path and str(r.path.resolve())) if key]
+    paths = [record.path.resolve() for record in records if record.path]
+    images = (record.image or record.identity for record in records)
+    keys = sorted({*map(str, paths), *(str(path.parent) for path in paths), *filter(None, images)})
     with suppress(HistoviewError):
         write_text(index, json.dumps({stamp: keys}))
     return frozenset(keys)
