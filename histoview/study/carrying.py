@@ -25,14 +25,15 @@ def carry_edits(edits: Path, before: Sequence[Case], after: Sequence[Case]) -> N
         later = {_link(case) for case in after}
         for case in before:
             if _link(case) not in later and (image := case.record.image or case.record.identity):
-                Place(edits, case.name).note(image)
+                place = Place(edits, case.name)
+                place.note(image, None if place.images_outlined_by() else digest_of(case.record.outlines))
         if joining := [case for case in after if _link(case) not in earlier]:
             edited = edited_images()
             for case in joining:
                 if has_edits_among(case, edited):
                     _bring_along(case)
-                if case.record.outlines:
-                    case.edits.imported  # noqa: B018 (which notes the image that the file is for)
+                if case.record.outlines and case.edits.imported:
+                    case.edits.accept_outline_file()
     except OSError as error:
         raise HistoviewError(f"Could not write in {edits}: {error.strerror or error}.") from error
 
@@ -61,13 +62,7 @@ def _link(case: Case) -> tuple:
 
 
 def _leave_format1(edits: Path, cases: Sequence[Case]) -> None:
-    """Format 1 kept edits by the slide's name, and did not say for which image an outline file was made."""
-    if not (edits / "places").exists():
-        for case in cases:
-            if (image := case.record.image or case.record.identity) and (digest := digest_of(case.record.outlines)):
-                Place(edits, case.name).note(image, digest)
-                with suppress(HistoviewError):
-                    case.edits.imported  # noqa: B018 (which notes the image, if its file is the same)
+    """Format 1 kept edits by the slide's name."""
     named = {case.name: case for case in cases}
     for folder in filter(format1.holds_edits, list(edits.glob("*"))):
         if owner := named.get(folder.name):

@@ -106,7 +106,6 @@ class Documents:
 def _remark(case: Case) -> str:
     edits = case.edits
     if edits.exist:
-        edits.note_place()
         if edits.outlines.overruled():
             return (
                 f"{case.name} was also outlined outside the study. Those older outlines are kept as an earlier version."

@@ -69,7 +69,7 @@ class SlideEdits:
         if kind is OUTLINES:
             is_superseded = partial(format1.is_superseded, loose, in_study)
             sources[len(in_study)] = _as_history(sources[len(in_study)], is_superseded)
-        return Store(kind, self.folder / kind.name, self.record.name, sources, self.note_place)
+        return Store(kind, self.folder / kind.name, self.record.name, sources, self._note_place)
 
     @property
     def outlines(self) -> Store[Drawing]:
@@ -97,7 +97,7 @@ class SlideEdits:
         """Whether an outline file, or edits, were made for another image under this slide's name."""
         return (self.outline_file is not None and self.imported is None) or bool(self.set_aside())
 
-    def note_place(self) -> None:
+    def _note_place(self) -> None:
         self._places()[0].note(self.image)
 
     @property
@@ -107,10 +107,12 @@ class SlideEdits:
             return self.outline_file
         places = self._places()
         made_for = {image for place in places for image in place.images_outlined_by(digest)}
-        if not made_for and self.is_replaced and not places[0].images_outlined_by():
-            return None
         if made_for and made_for.isdisjoint((self.image, self.identity)):
             return None
+        if (
+            self.study and not places[0].images_outlined_by()
+        ):  # noted when the study is saved, and not while it is tried
+            return None if self.is_replaced and not made_for else self.outline_file
         self.accept_outline_file()
         return self.outline_file
 
@@ -217,7 +219,7 @@ class SlideEdits:
         folders = []
         if study := self.study or self.read_only_study:
             folders.append(study / "format1" / self.identity)
-            if self.record.identity in (None, self.identity):
+            if self.record.image is None and self.record.identity in (None, self.identity):
                 folders.append(study / self.record.name)
         return [*folders, format1.loose_root() / self.identity]
 

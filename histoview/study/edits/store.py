@@ -88,13 +88,14 @@ class Store(Generic[State]):
     """`sources` are the versions, oldest first, of other places whose changes belong here too.
 
     Those are merged in at the first use. Where nothing can be written, they are merged afresh at every use.
+    `on_use` is called when a version is read or written.
     """
 
     kind: Kind[State]
     folder: Path
     slide: str
     sources: Sequence[Sequence[Version[State]]] = ()
-    before_writing: Callable[[], object] = bool
+    on_use: Callable[[], object] = bool
 
     def versions(self) -> list[Version[State]]:
         """Oldest first, after those that are kept for good."""
@@ -103,7 +104,8 @@ class Store(Generic[State]):
 
     def present(self) -> Version[State] | None:
         """None if nothing of this kind was ever saved."""
-        versions = self.versions()
+        if versions := self.versions():
+            self.on_use()
         if self._untaken(versions):
             with suppress(HistoviewError), locked(self.folder / ".lock"):
                 self._take_in(writing=True)
@@ -176,7 +178,7 @@ class Store(Generic[State]):
 
     def _write(self, version: Version[State]) -> None:
         path, state = self.folder / version.file_name, version.load()
-        self.before_writing()
+        self.on_use()
         write_text(path, f"{json.dumps({**version.header(), 'format': _FORMAT})}\n{self._text(state)}\n")
         _last_used[self.kind.name] = (file_signature(path), state)
 

@@ -87,10 +87,11 @@ def test_they_follow_a_slide_that_is_renamed_before_the_study_is_first_opened(pr
 
 
 @pytest.mark.parametrize("update", [False, True])
-def test_they_are_set_aside_if_the_image_was_replaced_before_the_study_is_first_opened(project, update):
+def test_they_are_set_aside_if_the_image_was_replaced_before_the_study_is_first_opened(project, update, cli):
     path = project / "slides" / "edited.tif"
     original = path.read_bytes()
     tiny_slide(path, image=50)
+    cli("init", project / "study", project / "slides", "--update", "--dry-run")
     case = (init(project) if update else Study.open(project / "study")).case("edited")
     assert (drawn(case), read_review(case).sign_off, case.given_mpp(), case.tissue_stamp()) == ([], None, None, None)
     assert len([each for each in earlier_versions(case) if each.is_set_aside]) == 5

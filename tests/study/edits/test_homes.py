@@ -105,7 +105,9 @@ def test_an_outline_file_is_not_trained_with_a_rescan(own_cohort, tmp_path, cli,
     study = make_study(tmp_path / "study", own_cohort)
     planted_slide(own_cohort / "slides" / "s01.tif", (6, 6, 4, 4), seed=99)
     if update:
-        assert "set aside: s01" in cli("init", study.folder, own_cohort / "slides", "--update").out
+        assert (
+            "set aside: s01" in cli("init", study.folder, own_cohort / "slides", "--update", "--json").json["notes"][-1]
+        )
 
     def counts():
         now = Study.open(study.folder)
