@@ -11,8 +11,9 @@ from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.study.case import Case
 from histoview.study.edits import format1
-from histoview.study.edits.homes import edited_images
+from histoview.study.edits.homes import edited_images, user_root
 from histoview.study.edits.places import Place, digest_of
+from histoview.study.edits.slide_edits import SlideEdits
 from histoview.study.names import listed
 from histoview.study.teaching.reviews import stores
 
@@ -28,12 +29,10 @@ def carry_edits(edits: Path, before: Sequence[Case], after: Sequence[Case]) -> N
                 place = Place(edits, case.name)
                 place.note(image, None if place.images_outlined_by() else digest_of(case.record.outlines))
         if joining := [case for case in after if _link(case) not in earlier]:
+            names = {key: case.name for case in before for key in (case.record.identity, case.record.image) if key}
             edited = edited_images()
             for case in joining:
-                if has_edits_among(case, edited):
-                    _bring_along(case)
-                if case.record.outlines and case.edits.imported:
-                    case.edits.accept_outline_file()
+                _join(edits, case, names.get(case.record.image or "") or names.get(case.record.identity or ""), edited)
     except OSError as error:
         raise HistoviewError(f"Could not write in {edits}: {error.strerror or error}.") from error
 
@@ -66,7 +65,7 @@ def _leave_format1(edits: Path, cases: Sequence[Case]) -> None:
     named = {case.name: case for case in cases}
     for folder in filter(format1.holds_edits, list(edits.glob("*"))):
         if owner := named.get(folder.name):
-            _take_in(owner)
+            _take_in(owner.edits)
         key = (owner and owner.record.identity) or fingerprint(folder.name)
         if (edits / "format1" / key).exists():
             key = fingerprint(key, folder.name, folder.stat().st_mtime_ns)
@@ -75,12 +74,26 @@ def _leave_format1(edits: Path, cases: Sequence[Case]) -> None:
         folder.rename(edits / "format1" / key)
 
 
+def _join(edits: Path, case: Case, earlier_name: str | None, edited: set[str]) -> None:
+    """What is known of the slide's file, and of the name that its image had, holds under its name in the study."""
+    place = Place(edits, case.name)
+    if earlier_name not in (None, case.name):
+        place.take_over(Place(edits, earlier_name or ""))
+    if case.record.path and place.take_over(Place(user_root(), str(case.record.path.resolve()))):
+        for other in case.edits.set_aside():
+            _take_in(other)
+    if has_edits_among(case, edited):
+        _bring_along(case)
+    if case.record.outlines and case.edits.imported:
+        case.edits.accept_outline_file()
+
+
 def _bring_along(case: Case) -> None:
     """A second study starts with a copy of the first one's edits."""
     own, elsewhere = case.edits, replace(case, study_edits=None).edits
     if elsewhere.study not in (None, own.study) or elsewhere.read_only_study:
         source = replace(elsewhere, study=elsewhere.study or elsewhere.read_only_study, read_only_study=None)
-        _take_in(replace(case, record=source.record, study_edits=source.study))
+        _take_in(source)
         if source.folder.is_dir() and not own.folder.exists():
             own.folder.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=".", dir=own.folder.parent) as scratch:
@@ -89,12 +102,12 @@ def _bring_along(case: Case) -> None:
                     shutil.copyfile(version, kind / version.name)
                 with suppress(FileNotFoundError):
                     Path(scratch, "copy").rename(own.folder)
-    _take_in(case)
+    _take_in(own)
 
 
-def _take_in(case: Case) -> None:
+def _take_in(edits: SlideEdits) -> None:
     """A damaged file stays where it is, and is reported when it is needed."""
     with suppress(HistoviewError):
-        for store in stores(case.edits):
+        for store in stores(edits):
             with suppress(HistoviewError):
                 store.present()

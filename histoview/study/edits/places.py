@@ -26,6 +26,13 @@ class Place:
     def images_outlined_by(self, digest: str = "*") -> set[str]:
         return {path.name.partition("+")[0] for path in self._folder.glob(f"[0-9a-f]*+{digest}")}
 
+    def take_over(self, other: "Place") -> bool:
+        """Note all that `other` has noted, and say whether that is anything."""
+        marks = [path.name.split("+") for path in other._folder.glob("[0-9a-f]*")]
+        for mark in marks:
+            self.note(*mark)
+        return bool(marks)
+
     def note(self, image: str, outline_file: str | None = None) -> None:
         """Where nothing can be written, nothing is noted."""
         mark = self._folder / (f"{image}+{outline_file}" if outline_file else image)

@@ -212,5 +212,5 @@ def shown(case, review):
 
 
 def test_nothing_is_lost_and_nothing_is_shown_on_another_image(tmp_path_factory, home):
-    runs = settings(max_examples=15, stateful_step_count=25, phases=[Phase.generate])
+    runs = settings(max_examples=25, stateful_step_count=30, phases=[Phase.generate])
     run_state_machine_as_test(lambda: Laboratory(tmp_path_factory.mktemp("laboratory")), settings=runs)
