@@ -1,6 +1,7 @@
 """Derived arrays on disk, named by a fingerprint of all that they came from, so that none is ever stale."""
 
 import hashlib
+import io
 import math
 import zipfile
 import zlib
@@ -35,8 +36,9 @@ def cached(folder: Path | None, kind: str, key: str, compute: Callable[[], Array
 def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
     """None if the file is missing or damaged: as a zip file, it has a checksum for each array."""
     try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-            return None if file.zip.testzip() else dict(file) or None
+        with zipfile.ZipFile(path) as file:
+            parts = {name.removesuffix(".npy"): file.read(name) for name in file.namelist()}
+        return {name: np.load(io.BytesIO(part)) for name, part in parts.items()} or None
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         return None
 

@@ -1,5 +1,6 @@
 """The models that a study has trained, and the frame that every kind of training runs in."""
 
+import filecmp
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -70,9 +71,10 @@ def check_destination(study: Study, out: Path | None) -> None:
 
 def _copy_in(study: Study, out: Path) -> Path | None:
     """The study's own copy of the model at `out`, which makes it safe to replace."""
-    digest = file_digest(out) if is_model(out) else None
-    copies = (model.path for model in models_of(study) if model.digest == digest and not model.path.samefile(out))
-    return next(copies, None) if digest else None
+    if not out.is_file():
+        return None
+    others = (model.path for model in models_of(study) if not model.path.samefile(out))
+    return next((path for path in others if filecmp.cmp(path, out, shallow=False)), None)
 
 
 def trained(

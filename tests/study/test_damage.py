@@ -6,6 +6,8 @@ import pytest
 from histoview.encoders import catalog, cpu, pretrained
 from histoview.jobs.progress import SILENT
 from histoview.study.cache import read_arrays, write_arrays
+from histoview.study.intake.feature_files import FeatureFile, FeaturesError
+from histoview.study.patching.embed import embed
 from histoview.study.patching.features import bags_of
 from histoview.study.patching.pixels import extract
 from tests.support.cohort import SPEC
@@ -49,6 +51,12 @@ def test_features_kept_with_no_checksum_are_used_unless_they_are_cut(study):
     assert bags_of(study, study.cases[:1], "resnet18").results["s01"].path.stat().st_mtime_ns == written
     cut(bag.path)
     assert np.array_equal(bags_of(study, study.cases[:1], "resnet18").results["s01"].rows().read(), before)
+
+
+def test_a_damaged_feature_file_is_not_learnt_from(cohort, tmp_path):
+    zeroed(path := embed([cohort / "slides/s01.tif"], tmp_path, patches=SPEC).results["s01"].path)
+    with pytest.raises(FeaturesError, match="damaged"):
+        FeatureFile.open("s01", path).identity()
 
 
 def test_damaged_training_patches_are_read_again(study, tmp_path):

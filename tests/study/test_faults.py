@@ -90,6 +90,14 @@ def test_two_processes_on_one_study_agree(study, tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 
+def test_two_processes_predict_overlapping_slides_into_one_folder(trained, cohort, tmp_path):
+    slides, words = sorted((cohort / "slides").iterdir()), [*COMMAND, "predict", trained.model.path, "--out", tmp_path]
+    both = [subprocess.Popen([*words, *some]) for some in (slides[:10], slides[:6] + slides[10:])]
+    assert [process.wait() for process in both] == [0, 0]
+    assert len((tmp_path / "slides.csv").read_text().splitlines()) == 1 + len(slides)
+    assert not predict(trained.model, slides, tmp_path, each_expert=True).problems
+
+
 def test_a_full_run_opens_no_network_connection(study, cohort, tmp_path):
     script = f"""
 import os, sys

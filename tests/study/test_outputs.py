@@ -14,6 +14,7 @@ from histoview.classifier.recipe import Recipe
 from histoview.detector.recipe import RECIPES
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Progress
+from histoview.manifest import MANIFEST
 from histoview.study.case import loose_cases
 from histoview.study.demo.run import demo_study
 from histoview.study.methods import VERSIONS
@@ -187,6 +188,8 @@ def test_exported_images_are_one_sample_and_a_users_stay(study, out):
 
 def test_an_edited_table_of_patches_is_kept(study, out):
     hv.export_patches(study, None, table := out / "patches.csv")
+    shutil.rmtree(out / MANIFEST)  # as the first release left it
+    hv.export_patches(study, None, table)
     table.write_text("".join(table.read_text().splitlines(keepends=True)[:5]))
     assert_refused(out, "has been changed", lambda p: hv.export_patches(study, None, table, progress=p))
 
@@ -234,6 +237,15 @@ def test_a_report_finds_the_review_and_keeps_other_pages(cli, namesakes, study, 
     assert "Seen twice" in page_at(page).text
     assert_refused(out, "another slide", lambda _: hv.report_slide(out, "s12", page))
     assert "Seen twice" not in page_at(hv.report_slide(out, "s12", page, overwrite=True)).text
+
+
+def test_a_report_finds_a_studys_review_though_the_slide_is_unplugged(own_cohort, out, tmp_path, home):
+    case = make_study(tmp_path / "study", own_cohort).case("s11")
+    hv.predict(OLD_DETECTOR, [case], out)
+    save_review(case, Review(sign_off=SignOff("In the study")))
+    assert "In the study" in page_at(hv.report_slide(out, "s11", out / "page.html")).text
+    case.path.unlink()
+    assert "In the study" in page_at(hv.report_slide(out, "s11", out / "page.html")).text
 
 
 def test_reports_and_models_name_no_folder(own_cohort, out, tmp_path):

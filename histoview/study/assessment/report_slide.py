@@ -41,7 +41,7 @@ def report_slide(
         known = listed(list(read_summaries(results))) or "none"
         raise HistoviewError(f"{results} has no result for '{name}'. It has {known}.")
     path, result = slide or summary.path, read_result(results, summary.name, slide)
-    known_as = [*filter(None, [summary.image, path and place_of(path)])] or [summary.name]
+    known_as = [*filter(None, [summary.image, place_of(path) if path else summary.name])]
     provenance = Provenance("report", {"model": [summary.model], "slide": known_as}, overwrite)
     provenance.require(out)
     shown = {"path": path, "message": without_folders(summary.message, summary.path)}
@@ -52,12 +52,13 @@ def report_slide(
 
 
 def _review_of(summary: Summary) -> tuple[Review, shapely.Geometry]:
-    """With the outlined tumour that a sign-off vouches for. A slide that cannot be reached has neither."""
-    case = Case(SlideRecord.model_construct(name=summary.name, path=summary.path))
+    """With the outlined tumour that a sign-off vouches for. The recorded image finds both if the slide is unplugged."""
+    known = {"name": summary.name, "path": summary.path, "image": summary.image, "identity": summary.file}
+    case = Case(SlideRecord.model_construct(None, **known))
     try:
         if not (review := read_review(case)).sign_off:
             return review, shapely.Polygon()
-        with case.open() as slide:
+        with case.edits.frame() as slide:
             return review, known_tumor(case.drawing(slide).outlines, case.classes)
     except SlideError:
         return Review(), shapely.Polygon()

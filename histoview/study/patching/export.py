@@ -1,6 +1,7 @@
 """The step `export`: the partition and the sample, as a table or as images."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
@@ -24,8 +25,17 @@ _HEADER = ("slide", "x", "y", "size", "split", "set", "cluster", "z", "sampled")
 
 def require_free_table(study: Study, out: Path) -> Provenance:
     provenance = Provenance("export patches", {"study": study_digests(study)})
-    provenance.require(out)
+    # One that the manifest lacks may yet prove to be the very same table, which loses nothing.
+    if provenance.knows(out) or not _has_header(out):
+        provenance.require(out)
     return provenance
+
+
+def _has_header(path: Path) -> bool:
+    header = ",".join(_HEADER).encode() + b"\r\n"
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(header)) == header
+    return False
 
 
 def require_free_images(study: Study, out: Path) -> tuple[Provenance, list[Path]]:
