@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -45,6 +46,7 @@ def _texture_hash(slide: Slide) -> str:
     return np.packbits(projected > 0).tobytes().hex()
 
 
+@cache
 def _signs(seed: bytes, rows: int) -> np.ndarray:
     """Random signs that, unlike NumPy's, are the same in every version."""
     bits = np.unpackbits(np.frombuffer(hashlib.shake_128(seed).digest(rows * _SIDE // 8), np.uint8))

@@ -14,13 +14,14 @@ from histoview.jobs.progress import SILENT, Progress
 from histoview.jobs.threads import overlapped
 from histoview.slides.discovery import slide_identity
 from histoview.slides.slide import open_slide
-from histoview.study.carrying import notes_on_set_aside
+from histoview.study.carrying import has_edits_among, notes_on_set_aside
 from histoview.study.case import Case, loose_cases, require_distinct
+from histoview.study.edits.homes import edited_images
 from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.intake.camelyon import recognise
 from histoview.study.intake.feature_files import check_features
 from histoview.study.intake.labels import LabelRow, read_labels
-from histoview.study.intake.loose_edits import brings_outlines, notes_on_loose_edits
+from histoview.study.intake.loose_edits import bringing_outlines, notes_on_loose_edits
 from histoview.study.intake.matching import add_features, add_labels, add_outlines, mark_partly_outlined
 from histoview.study.intake.update import Change, Fields, carry_over, changes_between, files_elsewhere, pair
 from histoview.study.names import is_camelyon16, listed, one_label, one_spelling
@@ -146,7 +147,8 @@ def with_splits(records: Sequence[SlideRecord], seed: int, notes: list[str]) -> 
     """Give a split to each labelled or outlined slide that lacks one."""
     unit = units(records)
     known = {unit[record.name]: record.split for record in records if record.split}
-    usable = [record for record in records if record.label or record.outlines or brings_outlines(record)]
+    drawn_on = bringing_outlines([record for record in records if not (record.label or record.outlines)])
+    usable = [record for record in records if record.label or record.outlines or record.name in drawn_on]
     test = set() if known else a_fifth([(unit[record.name], record.label or "") for record in usable], seed, leaving=2)
     if lacking := [record.name for record in usable if unit[record.name] not in known]:
         notes.append(
@@ -237,14 +239,14 @@ def _check_slides(
 ) -> list[Problem]:
     """Each must open and have a resolution. One given in the window overrides the table's, and is stored instead."""
     problems, overridden = [], []
-    cases = {case.name: case for case in study.cases} if study else {}
+    cases, edited = {case.name: case for case in (study.cases if study else ())}, edited_images()
     for name, its in progress.each("Checking slides", [each for each in fields.items() if each[1].get("path")]):
         record = validated(SlideRecord, its)
         try:
             if old := earlier.get(name):
                 mpp = replace(cases[old.name], record=record.model_copy(update={"name": old.name})).given_mpp()
             else:
-                mpp = Case(record).given_mpp()
+                mpp = Case(record).given_mpp() if has_edits_among(Case(record), edited) else record.mpp
             if record.mpp not in (None, mpp):
                 overridden.append(f"{name} ({mpp}, not {record.mpp})")
                 its |= {"mpp": mpp, "amended": record.marked_amended(["mpp"]).amended}

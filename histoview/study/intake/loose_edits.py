@@ -1,6 +1,6 @@
 """What the user made on slides before they were in a study. It comes along when they join one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from histoview.errors import HistoviewError
@@ -11,10 +11,14 @@ from histoview.study.names import listed
 from histoview.study.settings import SlideRecord
 
 
-def brings_outlines(record: SlideRecord) -> bool:
-    with suppress(HistoviewError):
-        return record.path is not None and Case(record).is_edited
-    return False
+def bringing_outlines(records: Sequence[SlideRecord]) -> set[str]:
+    """The names of those that have been drawn on."""
+    names, edited = set(), edited_images() if records else set()
+    for case in map(Case, records):
+        with suppress(HistoviewError):
+            if has_edits_among(case, edited) and case.is_edited:
+                names.add(case.name)
+    return names
 
 
 def notes_on_loose_edits(records: Iterable[SlideRecord]) -> list[str]:
