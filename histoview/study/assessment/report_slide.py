@@ -53,8 +53,9 @@ def report_slide(
 
 def _review_of(summary: Summary) -> tuple[Review, shapely.Geometry]:
     """With the outlined tumour that a sign-off vouches for. The recorded image finds both if the slide is unplugged."""
-    known = {"name": summary.name, "path": summary.path, "image": summary.image, "identity": summary.file}
-    case = Case(SlideRecord.model_construct(None, **known))
+    case = Case(
+        SlideRecord.model_construct(name=summary.name, path=summary.path, image=summary.image, identity=summary.file)
+    )
     try:
         if not (review := read_review(case)).sign_off:
             return review, shapely.Polygon()

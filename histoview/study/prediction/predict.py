@@ -145,12 +145,10 @@ class _Run:
         try:
             key = self._key(case)
             if kept := self._finished(case, key):
-                if kept.path and not kept.image:  # the first release's, whose key shows that the file is the same
-                    keep_result(out, kept := kept.model_copy(update=_identities(kept.path)))
                 return kept, kept.message
             with case.open() if case.record.path or not features_read(request.model, case) else nullcontext() as slide:
                 origin = {"key": key, "model": self.digest, "method": VERSIONS["prediction"]}
-                origin |= _identities(case.path) if slide else {}
+                origin |= {"image": image_identity(case.path), "file": slide_identity(case.path)} if slide else {}
                 result = _RUN[request.model.kind](request, case, slide, progress).model_copy(update=origin)
                 provenance = self.provenance(case)
                 provenance.require(*outputs.slide_files(out, case.name))  # another process may have come between
@@ -188,7 +186,7 @@ class _Run:
     def _adopt(self, case: Case, files: Sequence[Path]) -> None:
         """Enter in the manifest those that the first release wrote, and that nobody has changed."""
         kept = stored_result(self.out, case.name)
-        if not kept:
+        if not kept or kept.image:
             return
         here = case.record.path
         is_other = kept.path and not (here and is_of(self.out, kept, here))
@@ -196,10 +194,6 @@ class _Run:
         for path in files:
             if first_release.is_unchanged(path, kept):
                 Provenance("predict", {"model": [kept.model], "slide of this name": slide}).adopt(path)
-
-
-def _identities(path: Path) -> dict[str, str]:
-    return {"image": image_identity(path), "file": slide_identity(path)}
 
 
 def _is_cache(out: Path) -> bool:
