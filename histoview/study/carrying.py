@@ -46,8 +46,7 @@ def has_edits_among(case: Case, edited: set[str]) -> bool:
 
 
 def notes_on_set_aside(cases: Iterable[Case]) -> list[str]:
-    """Of the slides whose image has changed, and on which nothing has been made since."""
-    names = [case.name for case in cases if (edits := case.edits).has_set_aside and not edits.exist]
+    names = [case.name for case in cases if case.edits.has_set_aside]
     text = (
         f"These have another image now, so the earlier one's outlines and edits are set aside: {listed(names, 10)}. "
         "To get them back, open the slide and choose Slide > Earlier versions; an outline file that still fits is "

@@ -100,6 +100,12 @@ class Case:
 
     @property
     def has_outlines(self) -> bool:
+        """This is asked of every slide of a study, so one on which nothing was ever made is not read."""
+        record = self.record
+        if self.study_edits and record.identity and not record.outlines:
+            recorded = SlideEdits(record, self.study_edits, record.image or record.identity, record.identity)
+            if not (recorded.exist or recorded.set_aside()):
+                return False
         edits = self.edits
         return edits.imported is not None or edits.outlines.present() is not None
 

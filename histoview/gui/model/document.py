@@ -29,6 +29,7 @@ class _Placed(Protocol):
 State = TypeVar("State")
 Item = TypeVar("Item", bound=_Placed)
 _clock = count(1)
+_MERGED = "Changes that were made outside this window have been merged in."
 
 
 @dataclass(frozen=True)
@@ -166,6 +167,7 @@ class Document(ABC, Generic[State, Item]):
 
     def leave(self) -> None:
         self._runner.cancel(self)
+        self._messages.withdrawn.emit(_MERGED)
         self._sheets = {key: its for key, its in self._sheets.items() if its.past or its.future or its.unsaved}
         self._sheet = self.selected = None
         self.changed.emit()
@@ -227,7 +229,7 @@ class Document(ABC, Generic[State, Item]):
             if merged is not None and sheet.state is state:
                 self._take_up(sheet, merged)
             while sheet.conflicts:
-                self._messages.tell(f"{sheet.case.name}: {sheet.conflicts.pop(0)}", about_slide=True)
+                self._messages.tell(f"On {sheet.case.name}: {sheet.conflicts.pop(0)}", about_slide=True)
             self.saved.emit(sheet.case.name)
 
         self._runner.run((self, id(sheet)), partial(self._flush, sheet), done, in_order=True)
@@ -248,11 +250,10 @@ class Document(ABC, Generic[State, Item]):
         if sheet is not self._sheet:
             sheet.state = state
         elif state is not sheet.state:
-            held = self.selected_outline
+            held, shown = self.selected_outline, sheet.state
             self._show(state, next((at for at, each in enumerate(self._items(state)) if each == held), None))
-            self._messages.tell(
-                f"{sheet.case.name} now shows changes to its {self.kind.title} from outside this window."
-            )
+            if not sheet.conflicts and shown != state:
+                self._messages.tell(_MERGED)
             self._introduce()
 
     def _show(self, state: State, selected: int | None) -> None:

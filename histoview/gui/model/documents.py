@@ -90,8 +90,12 @@ class Documents:
             document.save_now()
 
     def _tell(self, remark: str) -> None:
+        def show_versions() -> None:
+            self._messages.withdrawn.emit(remark)
+            self.versions_wanted.emit()
+
         if remark:
-            self._messages.tell(remark, ("Earlier versions…", self.versions_wanted.emit), about_slide=True)
+            self._messages.tell(remark, ("Earlier versions…", show_versions), about_slide=True)
 
     def _select_only(self, holder: Document) -> None:
         if holder.selected is not None:
@@ -105,13 +109,10 @@ class Documents:
 
 def _remark(case: Case) -> str:
     edits = case.edits
-    if edits.exist:
-        if edits.outlines.overruled():
-            return (
-                f"{case.name} was also outlined outside the study. Those older outlines are kept as an earlier version."
-            )
-    elif edits.has_set_aside:
-        return f"{case.name} is not the image that it was. What was drawn or reviewed on the earlier one is set aside."
+    if edits.has_set_aside:
+        return f"{case.name} has another image now. The outlines and reviews of the earlier one are set aside."
+    if edits.outlines.overruled():
+        return f"{case.name} was also outlined outside the study. Those older outlines are kept as an earlier version."
     return ""
 
 

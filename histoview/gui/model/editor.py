@@ -17,7 +17,7 @@ from histoview.study.edits.kinds import OUTLINES, Drawing
 from histoview.study.edits.slide_edits import SlideEdits
 from histoview.study.edits.store import Merged, Store
 
-_RIVAL = "The outline file has changed since the same outlines were edited here. No training until you choose."
+_RIVAL = "The outline file has changed since the same outlines were edited here. Choose which to keep."
 
 
 class Editor(Document[Drawing, Outline]):
@@ -26,6 +26,7 @@ class Editor(Document[Drawing, Outline]):
     choice_wanted = Signal()
     kind = OUTLINES
     new_kind = "Tumor"
+    _is_asking = False
 
     @property
     def drawing(self) -> Drawing | None:
@@ -112,10 +113,16 @@ class Editor(Document[Drawing, Outline]):
         return one != other or bool(one.rival) != bool(other.rival)
 
     def _introduce(self) -> None:
-        if self.drawing and self.drawing.rival:
-            self._messages.tell(_RIVAL, ("Choose…", self.choice_wanted.emit), about_slide=True)
-        elif self.drawing and self.drawing.notes:
+        if self.drawing and self.drawing.notes:
             self._messages.tell(" ".join(self.drawing.notes), about_slide=True)
+
+    def _show(self, state: Drawing, selected: int | None) -> None:
+        super()._show(state, selected)
+        if state.rival:
+            self._messages.tell(_RIVAL, ("Choose…", self.choice_wanted.emit), about_slide=True)
+        elif self._is_asking:
+            self._messages.withdrawn.emit(_RIVAL)
+        self._is_asking = state.rival is not None
 
     def _change(self, selected: int | None, **changes: Any) -> None:
         if self.drawing:

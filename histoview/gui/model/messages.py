@@ -33,7 +33,10 @@ class Relay(logging.Handler):
 
 
 class Messages:
+    """`withdrawn` gives the text of a message that no longer holds."""
+
     posted = Signal(Message)
+    withdrawn = Signal(str)
 
     def tell(
         self, text: str, offer: tuple[str, Callable[[], object]] | None = None, *, about_slide: bool = False

@@ -1,7 +1,7 @@
 """Working out what the user's paths are, and loading it. This reads files, so it runs in the background."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from histoview.errors import HistoviewError
@@ -43,6 +43,7 @@ def gather(paths: Sequence[Path], results: Path | None = None) -> tuple[Collecti
     cases = study.cases if study else tuple(loose_cases(slides))
     summaries = current_summaries(results, cases) if results else {}
     if study:
+        study.splits  # noqa: B018 (found here, and not on the main thread)
         return Collection(cases, study, results, summaries), outline_files
     if not slides:
         cases = tuple(
@@ -60,8 +61,13 @@ def _given(summary: Summary) -> float | None:
 
 
 def open_pinned(case: Case) -> tuple[Case, Pyramid]:
-    """The case, tied to the image that is opened, and that image."""
+    """The case, tied to the image that is opened, and that image.
+
+    A resolution that the user has given it goes before the one at which its result was scored.
+    """
     pinned = case.pinned()
+    if not case.study_edits and case.record.mpp and pinned.edits.resolution.read():
+        pinned = replace(pinned, record=case.record.model_copy(update={"mpp": None}))
     return pinned, open_pyramid(pinned)
 
 

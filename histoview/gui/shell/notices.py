@@ -54,6 +54,7 @@ class Notices(QObject):
         self.shown: list[Notice] = []
         self._workspace, self._over = workspace, over
         workspace.messages.posted.connect(self._add)
+        workspace.messages.withdrawn.connect(self._withdraw)
         workspace.session.case_changed.connect(self._leave_slide)
         over.installEventFilter(self)
 
@@ -79,6 +80,9 @@ class Notices(QObject):
         self.shown.append(notice)
         notice.show()
         self.arrange()
+
+    def _withdraw(self, text: str) -> None:
+        self._remove(*(notice for notice in self.shown if notice.message.text == text))
 
     def _leave_slide(self) -> None:
         self._remove(*(notice for notice in self.shown if notice.message.about_slide))

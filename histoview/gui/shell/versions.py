@@ -36,11 +36,16 @@ def ask_which_outlines(workspace: Workspace) -> None:
     text = (
         f"The outline file of {case.name}, or its offset, has changed since the same outlines were edited here. "
         f"The file has {counted(len(rival.outlines), 'outline')}, and the edited version on screen has "
-        f"{len(editor.outlines):,}.\n\nWhichever you choose, the other stays under Slide > Earlier versions."
+        f"{len(editor.outlines):,}.\n\nTraining waits for your choice. "
+        "What you do not keep stays under Slide > Earlier versions."
     )
-    dialog = open_dialog(workspace, "Which outlines?", label(text, wrap=True), buttons=_Buttons.Cancel, size=(520, 190))
+    dialog = open_dialog(workspace, "Which outlines?", label(text, wrap=True), buttons=_Buttons.Cancel, size=(520, 160))
     if box := dialog.findChild(QDialogButtonBox):
-        for title, own, file in (("Keep the edits", True, False), ("Use the file", False, True), ("Both", True, True)):
+        for title, own, file in (
+            ("Keep the edits", True, False),
+            ("Use the file", False, True),
+            ("Keep both", True, True),
+        ):
             box.addButton(title, _Role.AcceptRole).clicked.connect(partial(editor.settle, own=own, file=file))
     close_with_slide(workspace, dialog)
 
@@ -64,6 +69,7 @@ def _list(workspace: Workspace, name: str, versions: list[EarlierVersion]) -> No
     assert box is not None
     restore = box.addButton("Restore", _Role.AcceptRole)
     restore.setEnabled(False)
+    restore.setDefault(True)
 
     def chosen() -> EarlierVersion | None:
         return next((versions[table.indexOfTopLevelItem(item)] for item in table.selectedItems()), None)

@@ -87,7 +87,7 @@ def _listed_studies(parent: Path) -> list[Path]:
 
 @lru_cache(maxsize=256)
 def _keys(signature: tuple, cache: Path) -> frozenset[str]:
-    """The paths, folders and identities of a study's slides. They are cached, since a large study takes seconds to read."""
+    """The paths, folders and identities of a study's slides. Cached: a large study takes seconds to read."""
     index, stamp = cache / "study-slides" / fingerprint(str(signature[0])), fingerprint(signature)
     with suppress(OSError, ValueError, LookupError, TypeError):
         return frozenset(json.loads(index.read_bytes())[stamp])

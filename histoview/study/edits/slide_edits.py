@@ -94,8 +94,10 @@ class SlideEdits:
 
     @property
     def has_set_aside(self) -> bool:
-        """Whether an outline file, or edits, were made for another image under this slide's name."""
-        return (self.outline_file is not None and self.imported is None) or bool(self.set_aside())
+        """Whether an outline file or edits were made for another image, and nothing has taken their place."""
+        if self.outline_file and self.imported is None and self.outlines.present() is None:
+            return True
+        return not self.exist and bool(self.set_aside())
 
     def _note_place(self) -> None:
         self._places()[0].note(self.image)

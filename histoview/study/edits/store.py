@@ -77,6 +77,8 @@ class Version(Generic[State]):
     load: Callable[[], State] = field(compare=False)
     header: Callable[[], dict[str, str]] = field(compare=False)
     is_superseded: Callable[[], bool] = field(default=bool, compare=False)
+    text: str = field(default="", compare=False, repr=False)
+    """The state as JSON, if that is at hand."""
 
     @property
     def file_name(self) -> str:
@@ -168,10 +170,11 @@ class Store(Generic[State]):
         return present
 
     def _following(self, present: Version[State] | None, state: State, who: str) -> Version[State]:
-        digest = hashlib.sha256(self._text(state).encode()).hexdigest()[:20]
+        text = self._text(state)
+        digest = hashlib.sha256(text.encode()).hexdigest()[:20]
         header = {"when": now(), "who": who or getpass.getuser(), "summary": self.kind.describe(state)}
         time = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
-        return Version(present.number + 1 if present else 1, time, digest, lambda: state, lambda: header)
+        return Version(present.number + 1 if present else 1, time, digest, lambda: state, lambda: header, text=text)
 
     def _text(self, state: State) -> str:
         return json.dumps(self.kind.encode(state), separators=(",", ":"))
@@ -179,7 +182,9 @@ class Store(Generic[State]):
     def _write(self, version: Version[State]) -> None:
         path, state = self.folder / version.file_name, version.load()
         self.on_use()
-        write_text(path, f"{json.dumps({**version.header(), 'format': _FORMAT})}\n{self._text(state)}\n")
+        write_text(
+            path, f"{json.dumps({**version.header(), 'format': _FORMAT})}\n{version.text or self._text(state)}\n"
+        )
         _last_used[self.kind.name] = (file_signature(path), state)
 
     def _thin(self) -> None:

@@ -85,6 +85,7 @@ class Laboratory(RuleBasedStateMachine):
         first = self.projects[0]
         for name, image in first.slides.items():
             tiny_slide(first.path(name), image)
+        tiny_slide(first.path("untouched"), 2)  # by which a copy is known to have its slides with it
         outline_file(first.path("a").with_suffix(".xml"), IMPORTED)
         draw(loose(first.path("a")), 2)
         first.made[0] |= {("outline", IMPORTED), ("outline", 2)}
@@ -181,6 +182,7 @@ class Laboratory(RuleBasedStateMachine):
                 for case in project.ways_to_open(name):
                     review = read_review(case)
                     assert shown(case, review) == project.made[image]
+                    assert case.has_outlines or not drawn(case)
                     if review.sign_off:
                         as_signed = self.signed_for[int(review.sign_off.who)] == vouched(project.made[image])
                         assert review.is_signed_off == as_signed
