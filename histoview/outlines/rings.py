@@ -21,7 +21,7 @@ _JOINING = 0.25
 def with_rings_filled(outlines: Sequence[Outline], is_tumor: Callable[[Outline], bool]) -> list[Outline]:
     """The same outlines, but the first line of each class has become the area that its lines ring, if any."""
     lines = defaultdict(list)
-    for index in np.flatnonzero(np.isin(shapely.get_type_id([each.geometry for each in outlines]), _LINES)):
+    for index in np.flatnonzero(np.isin(shapely.get_type_id([each.geometry for each in outlines]), _LINES)).tolist():
         line = outlines[index]
         lines[line.kind, line.cut_out, is_tumor(line)].append(index)
     found = list(outlines)
