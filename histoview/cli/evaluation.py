@@ -97,7 +97,7 @@ def compare(
     out: options.OutFolder,
     seeds: Annotated[int, Option(help="How often each variant is trained.")] = 3,
     only: Annotated[
-        list[str] | None, Option(metavar="NAME", help="default, random, all-patches, one-expert or paper; repeatable.")
+        list[str] | None, Option(metavar="NAME", help="A row of the table, such as random or one-expert; repeatable.")
     ] = None,
     seed: options.Seed = None,
     device: options.Device = "auto",

@@ -1,7 +1,7 @@
 """Choosing the fusion, calibrating and setting thresholds, on out-of-fold scores of the held-out patients."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class HeldOutSlide:
     cells: np.ndarray
     sets: np.ndarray
     opinions: Opinions
+    pixels: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    """For some pixels of its fine map: the experts' mean probability, and 1 if it is tumour."""
 
     def labelled(self, probability: np.ndarray, patch_um: float) -> LabelledMap:
         found = TumorMap(self.grid, self.mpp, self.cells, probability, patch_um)
@@ -69,6 +71,8 @@ class Decision(Frozen):
     fusion: str
     calibration: Calibration
     """From the log-odds of the fused score to a probability at the held-out patients' prevalence."""
+    pixel_calibration: Calibration = Calibration()
+    """The same for the fine map of a dense detector."""
     rule: SlideRule
     strengths: Strengths = Strengths()
     fusions: tuple[Score, ...]
@@ -116,7 +120,9 @@ def decide(
     calibration = Calibration.fit(known_odds, known)
     maps = [slide.labelled(calibration(its), patch_um) for slide, its in zip(slides, odds, strict=True)]
     rule, strengths = fit_rule(maps, recipe.slide_call)
+    pixels = np.concatenate([slide.pixels for slide in slides])
     decision = Decision(
+        pixel_calibration=Calibration.fit(logit(pixels[:, 0]), pixels[:, 1] > 0),
         fusion=chosen,
         calibration=calibration,
         rule=at_sensitivity(rule.model_copy(update={"tumor_patches": int(known.sum())}), strengths, recipe.sensitivity),

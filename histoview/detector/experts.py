@@ -8,10 +8,12 @@ import numpy as np
 from histoview.detector.calibration import sigmoid
 from histoview.detector.partition import B, C
 from histoview.encoders.compute import Compute
+from histoview.encoders.dense import augmented
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.runtime import load_runtime
 from histoview.jobs.progress import SILENT, Progress
 
+BENIGN_PIXEL, TUMOR_PIXEL = 1, 2
 NEGATIVES = {"A v B": (B,), "A v C": (C,), "A v B+C": (B, C)}
 
 
@@ -32,7 +34,14 @@ class Material:
     held_out: np.ndarray
     """The rows that the curves are measured on."""
     checked: np.ndarray
-    """A larger and fair sample of held-out rows, that shortcuts are checked on."""
+    """A larger and fair sample of held-out rows, which shows how far other patients' patches lie from these."""
+    corrected: np.ndarray
+    """A mask of the rows that a pathologist corrected."""
+
+    def patches(self, rows: np.ndarray, size: int) -> np.ndarray:
+        """Their pixels, less any surroundings and labels."""
+        start = (self.pixels.shape[1] - size) // 2
+        return self.pixels[rows, start : start + size, start : start + size, :3]
 
 
 @dataclass(frozen=True)
@@ -76,13 +85,8 @@ class Panel:
     def __call__(self, pixels: np.ndarray) -> Opinions:
         turns = np.arange(len(self.experts) * self._views).reshape(-1, self._views)[::-1]
         features = [
-            np.mean([run(view(pixels, number)) for number in its], axis=0)
+            np.mean([run(augmented(pixels, number)) for number in its], axis=0)
             for run, its in zip(self.runtimes, turns, strict=True)
         ]
         probabilities = [expert.probability(its) for expert, its in zip(self.experts, features, strict=True)]
         return Opinions(np.stack(features, axis=1), np.stack(probabilities, axis=1))
-
-
-def view(pixels: np.ndarray, number: int) -> np.ndarray:
-    """One of the square's eight symmetries; 0 is the patch as it is."""
-    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if number % 2 else pixels, number // 2, (1, 2)))

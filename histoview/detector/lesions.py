@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from histoview.outlines.outline import longest_diameter
+from histoview.outlines.sizes import size_mm
 from histoview.slides.grid import Grid
 
 Box = tuple[float, float, float, float]
@@ -14,7 +14,7 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class Lesion:
-    """One piece, out to where the map falls under half of its peak. Sizes are good to about a patch."""
+    """One piece, out to where the map falls under half of its peak."""
 
     grid: Grid
     mpp: tuple[float, float]
@@ -28,6 +28,8 @@ class Lesion:
     """Benign tissue often gives its like. It is no finding, only one of the best peaks that remain."""
     scanned: Box | None = None
     """The slide's (left, top, right, bottom), which the last patches overhang."""
+    outline: shapely.Geometry | None = None
+    """From the fine map, where the model makes one."""
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -41,16 +43,18 @@ class Lesion:
 
     @property
     def diameter_mm(self) -> float:
-        return longest_diameter(self.geometry, self.mpp) / 1000
+        return size_mm(self.geometry, self.mpp)
 
     @cached_property
     def box(self) -> Box:
-        """(left, top, right, bottom) of its patches, at far less cost than its geometry."""
+        """(left, top, right, bottom), at far less cost than its geometry."""
+        if self.outline:
+            return self.outline.bounds
         corners = self.grid.corners(self.cells)
         (left, top), (right, bottom) = corners.min(axis=0).tolist(), (corners.max(axis=0) + self.grid.step).tolist()
         return left, top, right, bottom
 
     @cached_property
     def geometry(self) -> shapely.Geometry:
-        area = self.grid.area(self.cells)
+        area = self.outline or self.grid.area(self.cells)
         return area.intersection(shapely.box(*self.scanned)) if self.scanned else area

@@ -1,6 +1,7 @@
 """A trained detector, and its file."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,12 @@ from histoview.detector.fusion import Fusion
 from histoview.detector.recipe import Recipe
 from histoview.detector.screen import Screen, Shortcuts
 from histoview.detector.slide_rule import CLASSES
+from histoview.encoders.compute import Compute
+from histoview.encoders.dense import HEADS, with_heads, without_heads
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.familiarity import Familiarity
 from histoview.encoders.model_file import Card, ModelFile, prefixed, write_model
+from histoview.encoders.runtime import Runtime, encode, load_runtime, remembered
 from histoview.jobs.progress import Epoch
 from histoview.slides.grid import PatchSpec
 
@@ -45,17 +49,23 @@ def weights_prefix(expert: str) -> str:
 class Detector:
     card: DetectorCard
     experts: tuple[Expert, ...]
+    """Empty if they are the heads of `dense`."""
     fusion: Fusion
     start: Encoder
     """The network that the experts began as. They have learnt to ignore stain and organ, and it has not."""
     familiarity: Familiarity
     """Judged on the features of `start`."""
     screen: Screen | None = None
+    dense: Encoder | None = None
+    prefilter: Mapping[str, np.ndarray] | None = None
+    """Its graph, in int8."""
 
     @classmethod
     def load(cls, file: ModelFile) -> "Detector":
         card = file.require("detector").card(DetectorCard)
-        experts = [Expert(n, Encoder.inside(file, weights_prefix(n)), file.arrays(f"{n}.head.")) for n in card.experts]
+        heads, count = file.arrays(HEADS), len(card.experts)
+        separate = () if heads else card.experts
+        experts = [Expert(n, Encoder.inside(file, weights_prefix(n)), file.arrays(f"{n}.head.")) for n in separate]
         graph = file.arrays("screen.")
         screen = Screen(graph, graph.pop("head")) if graph else None
         fusion = Fusion(card.decision.fusion, file.arrays("fusion."))
@@ -66,6 +76,8 @@ class Detector:
             Encoder.inside(file, "start."),
             Familiarity(**file.arrays("familiarity.")),
             screen,
+            with_heads(Encoder.inside(file), count, 1, heads) if heads else None,
+            file.arrays("prefilter.") or None,
         )
 
     def save(self, path: Path) -> None:
@@ -74,9 +86,25 @@ class Detector:
         for expert in self.experts:
             arrays |= prefixed(weights_prefix(expert.name), expert.encoder.weights)
             arrays |= prefixed(f"{expert.name}.head.", expert.head)
-        if self.screen:
-            arrays |= prefixed("screen.", {**self.screen.graph, "head": self.screen.head})
+        if self.dense:
+            trunk, heads = without_heads(self.dense)
+            arrays |= prefixed(self.card.encoder.prefix, trunk.weights) | prefixed(HEADS, heads)
+        arrays |= prefixed("prefilter.", self.prefilter or {})
         write_model(path, self.card, arrays)
+
+    def prefilter_runtime(self) -> Runtime:
+        from histoview.encoders.cpu import CpuRuntime
+
+        graph = self.prefilter
+        assert graph and self.dense
+        return remembered(
+            (self.dense.key, "prefilter", graph["weights"][-4096:].tobytes()), lambda: CpuRuntime(graph, "int8")
+        )
+
+    def is_unfamiliar(self, pixels: np.ndarray, compute: Compute) -> bool:
+        """For a fair sample of a slide's patches."""
+        compute = replace(compute, precision="auto") if compute.precision == "int8" else compute
+        return self.familiarity.is_unfamiliar(encode(load_runtime(self.start, pixels.shape[1], compute), pixels))
 
     def probability(self, opinions: Opinions) -> np.ndarray:
         return self.card.decision.calibration(logit(self.fusion(opinions)))

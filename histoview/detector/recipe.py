@@ -1,7 +1,7 @@
 """The detector's settings. A recipe is data: one code path serves them all."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -34,13 +34,17 @@ class Recipe(Frozen):
     """The network that each expert starts from."""
     without: tuple[str, ...] = ()
     """Its last stages that the experts leave out. They describe whole objects in photographs, and tissue has none."""
+    dense: bool = False
+    """The experts are heads on one trunk that maps every pixel, if the encoder is convolutional."""
     smallest_input: int = 0
-    """Patches with fewer pixels a side are enlarged to this before the experts see them."""
+    """If they are not dense, patches with fewer pixels a side are enlarged to this for them."""
     schedule: Schedule
     fresh_negatives: bool = True
     """Draw B' and C' anew for later epochs, as far as the disk budget for patches allows."""
     least_shown: int = Field(default=0, ge=0)
-    """A small sample gets more epochs, up to twice as many, so that each expert is shown this many tumour patches."""
+    """A small sample gets more epochs, up to five times as many, until this many tumour patches are shown."""
+    hard_negatives: float = Field(default=0, ge=0, le=1)
+    """The share of the later epochs' negatives that are the training slides' own false alarms."""
     single_expert: bool = False
     views: int = Field(default=1, ge=1, le=8)
     """How many flips and turns of a patch each expert averages when it is scored."""
@@ -50,28 +54,34 @@ class Recipe(Frozen):
     sensitivity: float | None = Field(default=None, gt=0, le=1)
     """Flag this share of the validation slides with tumour. None limits the benign slides that are flagged."""
     screen: bool = True
-    """Also make the int8 screen that speeds up prediction on a CPU."""
+    """Also make the prefilter that speeds up prediction on a CPU."""
 
     def epochs_for(self, tumour_patches: float) -> int:
         epochs = self.schedule.epochs
-        return min(max(math.ceil(self.least_shown / max(tumour_patches, 1)), epochs), 2 * epochs)
+        return min(max(math.ceil(self.least_shown / max(tumour_patches, 1)), epochs), 5 * epochs)
 
 
-_STEM, _TOP = ("conv1", "bn1"), ("layer4",)
+_STEM = ("conv1", "bn1")
+_DENSE: dict[str, Any] = {"dense": True, "without": ("layer4",), "hard_negatives": 0.3}
 
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe(name="default", without=_TOP, schedule=Schedule(frozen=_STEM), least_shown=50_000),
+        Recipe(name="default", **_DENSE, schedule=Schedule(frozen=_STEM, batch=32, epochs=4), least_shown=9_000),
         Recipe(
             name="accurate",
-            without=_TOP,
-            smallest_input=160,
-            schedule=Schedule(frozen=_STEM, epochs=12, stain=0.35),
-            least_shown=100_000,
+            **_DENSE,
+            schedule=Schedule(frozen=_STEM, batch=32, epochs=12, stain=0.35),
+            least_shown=30_000,
             views=4,
         ),
-        Recipe(name="quick", without=_TOP, schedule=Schedule(frozen=(*_STEM, "layer1"), epochs=3), screen=False),
+        Recipe(
+            name="quick",
+            **_DENSE,
+            schedule=Schedule(frozen=(*_STEM, "layer1"), batch=32, epochs=2),
+            least_shown=2_000,
+            screen=False,
+        ),
         Recipe(
             name="paper",
             partition=PartitionRule(overlap=0, shape="box"),

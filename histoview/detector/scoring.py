@@ -1,4 +1,4 @@
-"""Patches to probabilities, by the fastest way that the detector's own checks allow."""
+"""Patches to probabilities, for a detector whose experts are separate networks."""
 
 from dataclasses import replace
 
@@ -7,7 +7,6 @@ import numpy as np
 from histoview.detector.experts import Panel
 from histoview.detector.model import Detector
 from histoview.encoders.compute import Compute
-from histoview.encoders.runtime import encode, load_runtime
 from histoview.jobs.progress import SILENT, Progress
 
 _CHUNKS_AT_ONCE = 3  # so that the patches which the screen passes on still fill whole batches
@@ -33,7 +32,6 @@ class Scorer:
         exact = compute.precision == "float32" or not card.shortcuts.half
         compute = replace(compute, precision="float32" if exact else "auto")
         self._panel = Panel(detector.experts, card.patches.size, card.recipe.views, compute, progress)
-        self._start = load_runtime(detector.start, card.patches.size, compute, progress)
         self._each_expert = each_expert or not self._screen
         runtime = self._panel.runtimes[-1]
         self.threads, self.chunk = runtime.threads, runtime.chunk * (_CHUNKS_AT_ONCE if self._screen else 1)
@@ -50,6 +48,3 @@ class Scorer:
         probability[doubtful] = self._detector.probability(opinions[doubtful])
         experts = zip(self._detector.card.experts, opinions.probabilities.T, strict=True)
         return {"probability": probability, **dict(experts)}
-
-    def is_unfamiliar(self, pixels: np.ndarray) -> bool:
-        return self._detector.familiarity.is_unfamiliar(encode(self._start, pixels))

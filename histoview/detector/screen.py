@@ -1,4 +1,4 @@
-"""The screen: one expert in int8, with a head taught to mimic the ensemble, that clears plainly benign patches."""
+"""The shortcuts that a detector may take; and the screen, which is the prefilter of a model of format 1."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Shortcuts(Frozen):
     half: bool = True
     """Whether the ensemble may run in 16 bits."""
     floor: float | None = None
-    """Patches that the screen scores under this skip the ensemble. None: the screen clears nothing."""
+    """What the prefilter doubts less than this skips the experts. None: nothing does."""
     rescored: float = 1.0
     agreement: float = 1.0
     auc_loss: float = 0.0
@@ -25,6 +25,8 @@ class Shortcuts(Frozen):
 
 @dataclass(frozen=True)
 class Screen:
+    """One expert in int8, with a head taught to mimic the ensemble. Its doubt is its probability."""
+
     graph: Mapping[str, np.ndarray]
     head: np.ndarray
     """The weights of a line from its features to the ensemble's calibrated log-odds, then the intercept."""

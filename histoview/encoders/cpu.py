@@ -96,12 +96,12 @@ def converted(encoder: Encoder, size: int, progress: Progress) -> Graph:
         with progress.task(f"Tuning {encoder.card.name} for this processor"):
             import torch
 
-            from histoview.encoders.network import Network
+            from histoview.encoders.dense_network import network_for
 
             shape = (max(1, _PIXELS_A_BATCH // max(size, encoder.card.input_size or 0) ** 2), size, size, 3)
             with warnings.catch_warnings(action="ignore"), torch.no_grad():
                 example = torch.zeros(shape, dtype=torch.uint8)
-                traced = torch.jit.trace(Network(encoder).eval(), example, check_trace=False)
+                traced = torch.jit.trace(network_for(encoder).eval(), example, check_trace=False)
                 return _write(ov.convert_model(traced, example_input=example, input=(shape, ov.Type.u8)))
 
     return _kept((encoder.key, size), convert)

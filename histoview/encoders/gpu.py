@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from histoview.encoders.compute import Precision, cores, gpus
+from histoview.encoders.dense_network import network_for
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.network import Network
 
@@ -26,7 +27,7 @@ class GpuRuntime:
         torch.backends.cudnn.allow_tf32 = self._half
         self._idle: queue.SimpleQueue[tuple[Network, torch.device]] = queue.SimpleQueue()
         for each in devices:
-            network = Network(encoder).eval().to(each, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            network = network_for(encoder).eval().to(each, memory_format=torch.channels_last)  # type: ignore[call-overload]
             self._idle.put((network, each))
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:

@@ -72,6 +72,9 @@ class Network(nn.Module):
         self.register_buffer("scale", 1 / 255 / torch.tensor(self.card.std).view(1, 3, 1, 1), persistent=False)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return self.body(self.normalised(pixels))
+
+    def normalised(self, pixels: torch.Tensor) -> torch.Tensor:
         images = pixels.permute(0, 3, 1, 2).float()
         if size := self.card.input_size:
             resized = int(size / self.card.crop)
@@ -82,4 +85,4 @@ class Network(nn.Module):
                 )
             margin = round((resized - size) / 2)
             images = images[:, :, margin : margin + size, margin : margin + size]
-        return self.body((images - self.mean) * self.scale)
+        return (images - self.mean) * self.scale

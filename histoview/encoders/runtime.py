@@ -12,7 +12,7 @@ from histoview.encoders.encoder import Encoder
 from histoview.jobs.progress import SILENT, Progress
 from histoview.jobs.threads import overlapped
 
-_KEPT_RUNTIMES = 5  # a detector's screen and three experts, and one encoder
+_KEPT_RUNTIMES = 7  # three experts in two precisions, and one encoder
 _loaded: "OrderedDict[tuple[object, ...], Runtime]" = OrderedDict()
 _loading = threading.Lock()
 

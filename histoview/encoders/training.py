@@ -1,12 +1,13 @@
 """The one loop that trains a network on patches: experts and fine-tuned encoders both use it."""
 
-import contextlib
 import ctypes
 import math
 import platform
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import torch
@@ -14,14 +15,27 @@ from torch import nn
 
 from histoview.encoders import augment
 from histoview.encoders.checkpoint import restore, save
+from histoview.encoders.dense import STRIDE
+from histoview.encoders.dense_network import DenseNetwork
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.network import Network, weights_of
 from histoview.encoders.schedule import Schedule, one_cycle
 from histoview.errors import HistoviewError
+from histoview.files import replacing
 from histoview.jobs.progress import SILENT, Epoch, Progress
 from histoview.jobs.threads import overlapped
 
 _PIXELS_A_PASS = {"cpu": 16 * 256 * 256, "mps": 32 * 256 * 256, "cuda": 128 * 256 * 256}
+
+
+@dataclass(frozen=True)
+class Cropping:
+    """For a dense network, which is shown random crops of `side`. A patch is the `patch` pixels in the middle."""
+
+    side: int
+    patch: int
+    distil: bool = False
+    """Also train a student, over the later epochs, to give the same maps from pixels at half the resolution."""
 
 
 @dataclass(frozen=True)
@@ -30,26 +44,30 @@ class Lesson:
 
     title: str
     pixels: np.ndarray
-    """uint8 (N, size, size, 3); may be mapped from disk."""
+    """uint8 (N, size, size, 3); may be mapped from disk. With `cropping`, a fourth channel has labels."""
     targets: np.ndarray
     """What `loss` compares with, one row a patch."""
     epochs: Sequence[np.ndarray]
     """For each epoch, the rows that it trains on."""
     outputs: int
-    loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
-    """(logits, targets) -> the mean loss."""
+    loss: Callable[..., torch.Tensor]
+    """(logits, targets) -> the mean loss. With `cropping` the logits are maps, and the pixels' labels follow."""
     held_out: np.ndarray
     score: Callable[[np.ndarray, np.ndarray], float | None]
     """(logits, targets) of the `held_out` rows -> the point on the curve."""
+    cropping: Cropping | None = None
+    mine: Callable[[Callable[[np.ndarray], np.ndarray], int], Sequence[np.ndarray]] | None = None
+    """Halfway, it is given (rows -> logits) and the next epoch's number, and chooses the remaining epochs anew."""
 
 
 @dataclass(frozen=True)
 class Trained:
-    """The network, the linear head on its features (`weight`, `bias`), and the curve."""
+    """The network, the linear head on its features (`weight`, `bias`), and the curve. A dense one holds its heads."""
 
     encoder: Encoder
     head: dict[str, np.ndarray]
     curve: list[Epoch]
+    student: Encoder | None = None
 
 
 def train(
@@ -65,7 +83,7 @@ def train(
     """Train, going on from `checkpoint` if there is one. A resumed run ends as an unbroken one would."""
     _reuse_freed_memory()
     torch.manual_seed(seed)
-    trainer = _Trainer(start, lesson, schedule, torch.device(device))
+    trainer = (_DenseTrainer if lesson.cropping else _Trainer)(start, lesson, schedule, torch.device(device))
     curve = restore(checkpoint, trainer.model, trainer.optimiser) if checkpoint else []
     for point in curve:
         progress.publish(point)
@@ -73,6 +91,8 @@ def train(
         task.skip(sum(map(len, lesson.epochs[: len(curve)])))
         for number in range(len(curve), len(lesson.epochs)):
             task.title = f"{lesson.title}, epoch {number + 1} of {len(lesson.epochs)}"
+            if number >= trainer.halfway and lesson.mine and trainer.epochs is lesson.epochs:
+                trainer.epochs = [*lesson.epochs[: trainer.halfway], *_mined(trainer, checkpoint)]
             loss = trainer.epoch(number, np.random.default_rng([seed, number]), task.advance)
             if not math.isfinite(loss):
                 raise HistoviewError(f"{lesson.title} diverged: its loss is not finite. No model was saved.")
@@ -80,24 +100,36 @@ def train(
             if checkpoint:
                 save(checkpoint, trainer.model, trainer.optimiser, curve)
             progress.publish(curve[-1])
-    encoder = Encoder(start.card, weights_of(trainer.network.body), start.seen)
-    return Trained(encoder, weights_of(trainer.head), curve)
+    return trainer.trained(start, curve)
+
+
+def _mined(trainer: "_Trainer", checkpoint: Path | None) -> Sequence[np.ndarray]:
+    """They are kept beside the checkpoint: a run that resumes later no longer has the network that chose them."""
+    assert trainer.lesson.mine
+    if checkpoint and (kept := checkpoint.with_suffix(".npz")).exists():
+        with suppress(OSError, ValueError, BadZipFile), np.load(kept) as file:
+            return list(file.values())
+    epochs = trainer.lesson.mine(trainer.predict, trainer.halfway)
+    if checkpoint:
+        with replacing(checkpoint.with_suffix(".npz")) as scratch, scratch.open("wb") as stream:
+            np.savez(stream, *epochs)
+    return epochs
 
 
 class _Trainer:
     def __init__(self, start: Encoder, lesson: Lesson, schedule: Schedule, device: torch.device) -> None:
         self.lesson, self.schedule, self.device = lesson, schedule, device
-        self.network = Network(start)
-        self.head = nn.Linear(start.card.dimensions, lesson.outputs)
-        self.model = nn.Sequential(self.network, self.head)
+        self.epochs, self.halfway = lesson.epochs, math.ceil(len(lesson.epochs) / 2)
+        self.model = self._build(start)
         self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.frozen = [part for name, part in self.network.body.named_modules() if name in schedule.frozen]
+        bodies = [each.body for each in self.model if isinstance(each, Network)]
+        self.frozen = [part for body in bodies for name, part in body.named_modules() if name in schedule.frozen]
         for part in self.frozen:
             part.requires_grad_(False)
         kind = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}[schedule.optimiser]
         learning = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         self.optimiser = kind(learning, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
-        side = max(lesson.pixels.shape[1], start.card.input_size or 0)
+        side = lesson.cropping.side if lesson.cropping else max(lesson.pixels.shape[1], start.card.input_size or 0)
         self.at_once = max(8, _PIXELS_A_PASS[device.type] // side**2)
         self.mixed = _has_bfloat16(device)
         torch.backends.cudnn.benchmark = True
@@ -107,7 +139,7 @@ class _Trainer:
         self.model.train()
         for part in self.frozen:
             part.eval()
-        rows = rng.permutation(self.lesson.epochs[number])
+        rows = rng.permutation(self.epochs[number])
         batches = np.array_split(rows, max(1, round(len(rows) / self.schedule.batch)))
         total = torch.zeros((), device=self.device)
         for step, (pixels, targets) in enumerate(overlapped(self._fetch, batches, 2)):
@@ -122,14 +154,22 @@ class _Trainer:
             self.optimiser.step()
         return float(total) / len(rows)
 
-    @torch.inference_mode()
     def score(self) -> float | None:
         rows = self.lesson.held_out
-        if not len(rows):
-            return None
+        return self.lesson.score(self.predict(rows), self.lesson.targets[rows]) if len(rows) else None
+
+    @torch.inference_mode()
+    def predict(self, rows: np.ndarray) -> np.ndarray:
         self.model.eval()
-        logits = torch.cat([self._forward(some) for some in self._fetch(rows)[0].split(self.at_once)])
-        return self.lesson.score(logits.cpu().numpy(), self.lesson.targets[rows])
+        parts = overlapped(self._fetch, np.array_split(rows, math.ceil(len(rows) / self.at_once)), 1)
+        return torch.cat([self._forward(pixels) for pixels, _ in parts]).cpu().numpy()
+
+    def trained(self, start: Encoder, curve: list[Epoch]) -> Trained:
+        network, head = self.model
+        return Trained(Encoder(start.card, weights_of(network.body), start.seen), weights_of(head), curve)
+
+    def _build(self, start: Encoder) -> nn.Sequential:
+        return nn.Sequential(Network(start), nn.Linear(start.card.dimensions, self.lesson.outputs))
 
     def _fetch(self, rows: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         pixels, targets = (
@@ -148,13 +188,64 @@ class _Trainer:
         return self.lesson.loss(self._forward(pixels), targets)
 
     def _forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16) if self.mixed else contextlib.nullcontext():
+        with self._precision():
             return self.model(pixels).float()
+
+    def _precision(self) -> AbstractContextManager:
+        return torch.autocast(self.device.type, torch.bfloat16) if self.mixed else nullcontext()
 
     def _set_rate(self, done: float) -> None:
         if self.schedule.one_cycle:
             for group in self.optimiser.param_groups:
                 group["lr"] = self.schedule.learning_rate * one_cycle(done)
+
+
+class _DenseTrainer(_Trainer):
+    """A student starts halfway as a copy of the network, and from then on learns its maps of the same crops."""
+
+    def epoch(self, number: int, rng: np.random.Generator, advance: Callable[[int], None]) -> float:
+        self._distilling = len(self._networks) > 1 and number >= self.halfway
+        if self._distilling and number == self.halfway:
+            self._networks[1].load_state_dict(self._networks[0].state_dict())
+        return super().epoch(number, rng, advance)
+
+    def trained(self, start: Encoder, curve: list[Epoch]) -> Trained:
+        teacher, *student = (network.encoder(start) for network in self._networks)
+        return Trained(teacher, {}, curve, *student)
+
+    def _build(self, start: Encoder) -> nn.Sequential:
+        assert self.lesson.cropping
+        self._cropping = self.lesson.cropping
+        self._networks = [DenseNetwork(start) for _ in range(1 + (self._cropping.distil and len(self.epochs) > 1))]
+        return nn.Sequential(*self._networks)
+
+    def _loss(self, pixels: torch.Tensor, targets: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+        side = self._cropping.side
+        corners = rng.integers(0, pixels.shape[1] - side + 1, (len(pixels), 2)).tolist()
+        crops = torch.stack([each[y : y + side, x : x + side] for each, (y, x) in zip(pixels, corners, strict=True)])
+        crops = augment.turned(crops) if self.schedule.turn else crops
+        pixels, labels = crops[..., :3].contiguous(), crops[..., 3]
+        pixels = augment.restained(pixels, self.schedule.stain, rng) if self.schedule.stain else pixels
+        logits = self._maps(0, pixels)
+        loss = self.lesson.loss(logits, targets, labels)
+        if self._distilling:
+            even = side // 32 * 32
+            halved = nn.functional.avg_pool2d(pixels[:, :even, :even].permute(0, 3, 1, 2).float(), 2)
+            taught = nn.functional.avg_pool2d(logits.detach().sigmoid()[..., : even // STRIDE, : even // STRIDE], 2)
+            mimicry = nn.functional.binary_cross_entropy_with_logits(self._maps(1, halved.permute(0, 2, 3, 1)), taught)
+            loss = loss + mimicry - mimicry.detach()  # the curve shows the teacher's loss alone
+        return loss
+
+    def _forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        """The mean logits over the patch."""
+        side = min(max(round(self._cropping.patch / 16) * 16, 64), self._cropping.side)
+        start, rim = (pixels.shape[1] - side) // 2, max(side - self._cropping.patch, 0) // 2 // STRIDE
+        logits = self._maps(0, pixels[:, start : start + side, start : start + side, :3])
+        return logits[..., rim : side // STRIDE - rim, rim : side // STRIDE - rim].mean(dim=(2, 3))
+
+    def _maps(self, which: int, pixels: torch.Tensor) -> torch.Tensor:
+        with self._precision():
+            return self._networks[which].maps(pixels)[0].float()
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -23,7 +23,8 @@ class PatchReader:
         self._downsample = slide.levels[self.level].downsample
         step = np.full(2, spec.size * self._downsample) if as_it_is else spec.size * wanted
         self.grid = Grid.covering(slide.bounds, (float(step[0]), float(step[1])))
-        self._width, self._height = (max(round(side / self._downsample), 1) for side in self.grid.step)
+        self.pixel = (self.grid.step[0] / spec.size, self.grid.step[1] / spec.size)
+        """A patch's pixel, in level-0 pixels."""
 
     def read(self, cells: np.ndarray, out: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Pixels (N, size, size, 3), and whether each patch could be read. Cells in order read fastest.
@@ -33,15 +34,18 @@ class PatchReader:
         size = self.spec.size
         pixels = np.empty((len(cells), size, size, 3), np.uint8) if out is None else out[: len(cells)]
         ok = np.ones(len(cells), bool)
-        resampled = (self._width, self._height) != (size, size)
-        region = np.empty((self._height, self._width, 3), np.uint8) if resampled else None
-        corners = np.rint(self.grid.corners(np.asarray(cells)) / self._downsample).astype(np.int64)
-        for index, (x, y) in enumerate(corners.tolist()):
+        for index, corner in enumerate(self.grid.corners(np.asarray(cells))):
             try:
-                self.slide.read_into(pixels[index] if region is None else region, self.level, x, y)
+                self.read_square(corner, pixels[index])
             except BadTileError:
                 pixels[index], ok[index] = 255, False
-                continue
-            if region is not None:
-                resize(region, pixels[index])
         return pixels, ok
+
+    def read_square(self, corner: np.ndarray, out: np.ndarray) -> None:
+        """Fill `out` at the patches' resolution, from the level-0 `corner` (x, y)."""
+        x, y = (round(each / self._downsample) for each in corner.tolist())
+        width, height = (max(round(len(out) * side / self._downsample), 1) for side in self.pixel)
+        if (width, height) == (len(out), len(out)):
+            self.slide.read_into(out, self.level, x, y)
+        else:
+            resize(self.slide.read(self.level, x, y, width, height), out)

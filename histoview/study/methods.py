@@ -8,7 +8,7 @@ VERSIONS = {
     "mosaic": 1,
     "features": 1,  # reading patches and encoding them
     "clusters": 1,
-    "detector": 3,  # training each kind of model
+    "detector": 4,  # training each kind of model
     "classifier": 2,
     "encoder": 2,
     "prediction": 2,  # a slide's maps, findings and call, and the files that hold them

@@ -104,7 +104,7 @@ def test_a_shortcut_that_changes_calls_is_dropped():
     odds = rng.normal(-4, 2.5, 4000)
     exact, truth = sigmoid(odds), rng.random(4000) < sigmoid(odds)
     close, noise = sigmoid(odds + rng.normal(0, 0.3, 4000)), rng.random(4000)
-    kept = check_shortcuts(exact, exact, close, truth, 0.1)
+    kept = check_shortcuts(exact, exact, truth, close, close)
     assert kept.half and kept.rescored < 0.4 and kept.agreement >= 0.995
-    assert check_shortcuts(exact, exact, noise, truth, 0.1).floor is None
-    assert not check_shortcuts(exact, close, noise, truth, 0.1).half
+    assert check_shortcuts(exact, exact, truth, noise, noise).floor is None
+    assert not check_shortcuts(exact, close, truth, noise, noise).half

@@ -90,7 +90,7 @@ class Comparison:
 
 
 def variants(study: Study) -> dict[str, Recipe]:
-    """Each but `paper` differs from `default` in one thing. None makes a screen, so the experts score every patch."""
+    """Each but `paper` differs from `default` in one thing. None makes a prefilter, so the experts score all."""
 
     def sampled(method: str) -> Recipe:
         return changed(RECIPES["default"], sampling=changed(study.settings.sampling, method=method))
@@ -99,7 +99,9 @@ def variants(study: Study) -> dict[str, Recipe]:
         "default": sampled("cluster"),
         "random": sampled("random"),
         "all-patches": sampled("all"),
+        "no-hard-negatives": changed(sampled("cluster"), hard_negatives=0),
         "one-expert": changed(sampled("cluster"), single_expert=True),
+        "three-networks": changed(sampled("cluster"), dense=False),
         "paper": RECIPES["paper"],
     }
     return {name: changed(recipe, name=name, screen=False) for name, recipe in recipes.items()}

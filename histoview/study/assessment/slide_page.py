@@ -24,18 +24,11 @@ from histoview.evaluation.page import (
     render_page,
 )
 from histoview.files import without_folders
+from histoview.outlines.sizes import pieces, size_mm
 from histoview.slides.slide import open_slide
 from histoview.study.assessment.report_pictures import ACROSS, TissueMap, close_up, colours_of, draw_outline
 from histoview.study.prediction.results import PROBABILITY, SlideResult, Summary, percent
-from histoview.study.teaching.confirmed import (
-    Matcher,
-    conclusion_of,
-    confirmed_tumor,
-    pieces,
-    size_class,
-    size_mm,
-    size_text,
-)
+from histoview.study.teaching.confirmed import Matcher, conclusion_of, confirmed_tumor, size_class, size_text
 from histoview.study.teaching.reviews import Review
 
 _MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 345, 220, 42
@@ -153,7 +146,7 @@ def _findings(result: SlideResult, review: Review) -> Table:
         rows.append((name, word, size_text(size_mm(area, result.mpp))))
     notes = [f"The first {_ROWS} of {len(result.findings):,} findings."] * (len(result.findings) > _ROWS)
     notes += ["Benign tissue often gives a faint peak."] * any(each.faint for each in result.lesions[:_ROWS])
-    notes += ["The model's sizes are good to about one patch."]
+    notes += ["The model's sizes are good to about one patch."] * (not result.outlines)
     notes += [f"In validation: {result.rule.validation}."] * bool(result.rule.validation)
     return Table("", ("", "Review", "Longest diameter"), rows, " ".join([*notes, *result.rule.caveats]), labels=2)
 

@@ -19,6 +19,7 @@ from histoview.study.case import Case
 from histoview.study.methods import VERSIONS
 
 R = TypeVar("R")
+_BLOCK = 8
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,15 @@ def scan(
         for count, part in overlapped(read_and_work, range(0, len(cells), pace.chunk), pace.threads):
             yield part
             task.advance(count)
+
+
+def outwards(grid: Grid, cells: np.ndarray, point: tuple[float, float] | None) -> np.ndarray:
+    """Positions of the cells, block by block from the nearest to `point`. Those of a block share the slide's tiles."""
+    if point is None:
+        return np.arange(len(cells))
+    side = np.multiply(grid.step, _BLOCK)
+    blocks = grid.centres(cells) // side
+    return np.lexsort((*blocks.T, np.hypot(*((blocks + 0.5) * side - point).T)))
 
 
 def _pair(values: object) -> tuple:

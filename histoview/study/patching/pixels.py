@@ -13,27 +13,37 @@ from histoview.slides.grid import PatchSpec
 from histoview.slides.patches import PatchReader
 from histoview.study.cache import RowWriter, read_index, write_index
 from histoview.study.case import Case
+from histoview.study.patching.crops import Crops
 
 _PIXELS_AT_ONCE = 64 * 256 * 256
 
 
 def extract(
-    path: Path, wanted: Sequence[tuple[Case, np.ndarray]], spec: PatchSpec, progress: Progress
+    path: Path,
+    wanted: Sequence[tuple[Case, np.ndarray]],
+    spec: PatchSpec,
+    progress: Progress,
+    crops: Crops | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels of each case's cells, end to end and mapped from the file `path`, and which could be read."""
+    """The pixels of each case's cells, end to end and mapped from the file `path`, and which could be read.
+
+    With `crops`, each has its surroundings and their labels.
+    """
     index = read_index(path)
     if index is None:
         total = sum(len(cells) for _, cells in wanted)
+        shape = (crops.side, crops.side, 4) if crops else (spec.size, spec.size, 3)
         index, row = {"readable": np.zeros(total, bool)}, 0
         with (
             progress.task("Reading patches", total) as task,
             replacing(path) as scratch,
-            RowWriter(scratch, (total, spec.size, spec.size, 3), np.uint8) as writer,
+            RowWriter(scratch, (total, *shape), np.uint8) as writer,
         ):
             for case, cells in (each for each in wanted if len(each[1])):
                 with case.open() as slide:
-                    parts = np.array_split(cells, min(len(cells), len(cells) * spec.size**2 // _PIXELS_AT_ONCE + 1))
-                    for pixels, ok in overlapped(PatchReader(slide, spec).read, parts, cores()):
+                    parts = np.array_split(cells, min(len(cells), len(cells) * shape[0] ** 2 // _PIXELS_AT_ONCE + 1))
+                    reader = PatchReader(slide, spec)
+                    for pixels, ok in overlapped(crops.reading(case, reader) if crops else reader.read, parts, cores()):
                         writer.write(row + np.arange(len(ok)), pixels)
                         index["readable"][row : row + len(ok)] = ok
                         row += len(ok)

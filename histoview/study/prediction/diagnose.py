@@ -1,6 +1,5 @@
 """Running a classifier over one slide, or over its imported features."""
 
-import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
@@ -59,7 +58,7 @@ def features_read(model: ModelFile, case: Case) -> Path | None:
     return case.record.features
 
 
-def diagnose(request: Request, case: Case, slide: Slide | None, progress: Progress) -> SlideResult:
+def diagnose(request: Request, case: Case, slide: Slide | None, scratch: Path, progress: Progress) -> SlideResult:
     classifier = _loaded(request.model)
     card = classifier.card
     if path := features_read(request.model, case):
@@ -69,15 +68,14 @@ def diagnose(request: Request, case: Case, slide: Slide | None, progress: Progre
         return _result(request, case, file, readable, readable, grid=grid, cells=cells, places=places)
 
     assert classifier.encoder
-    with tempfile.TemporaryDirectory() as scratch:
-        case = replace(case, cache=case.cache or Path(scratch))
-        patches = patches_of(case, card.patches, card.tissue_sensitivity, slide)
-        bag = bag_of(case, card.patches, patches.cells, classifier.encoder, request.compute, progress)
-        chosen = bag.readable
-        if rule := card.recipe.mosaic:
-            chosen = mosaic_of(case, card.patches, card.tissue_sensitivity, rule, card.seed).chosen
-        where = {"grid": patches.grid, "cells": patches.cells, "mpp": patches.mpp, "model_mpp": card.patches.mpp}
-        return _result(request, case, Cached(bag.rows()), bag.readable, chosen, **where)
+    case = replace(case, cache=case.cache or scratch)
+    patches = patches_of(case, card.patches, card.tissue_sensitivity, slide)
+    bag = bag_of(case, card.patches, patches.cells, classifier.encoder, request.compute, progress)
+    chosen = bag.readable
+    if rule := card.recipe.mosaic:
+        chosen = mosaic_of(case, card.patches, card.tissue_sensitivity, rule, card.seed).chosen
+    where = {"grid": patches.grid, "cells": patches.cells, "mpp": patches.mpp, "model_mpp": card.patches.mpp}
+    return _result(request, case, Cached(bag.rows()), bag.readable, chosen, **where)
 
 
 def _result(

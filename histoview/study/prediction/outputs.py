@@ -1,6 +1,8 @@
 """The files that `predict` writes for people and for other programs."""
 
+import shutil
 from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 
 import imagecodecs
@@ -11,10 +13,11 @@ from histoview.manifest import Provenance
 from histoview.outlines.writing import write_outlines
 from histoview.slides.slide import Slide
 from histoview.study.prediction.heatmap import heatmap_picture, with_warning
+from histoview.study.prediction.result_folder import FINE_MAP
 from histoview.study.prediction.result_outlines import outlines_of
 from histoview.study.prediction.results import SlideResult, Summary
 
-_SUFFIXES = (".patches.csv", ".geojson", ".png")
+_SUFFIXES = (".patches.csv", ".geojson", ".png", FINE_MAP)
 _COLUMNS = ("probability", "attention", "evidence")
 _SLIDE_COLUMNS = ("slide", "status", "label", "probability")
 _ROWS_AT_ONCE = 4096
@@ -39,7 +42,7 @@ def write_slides_table(path: Path, summaries: Iterable[Summary], provenance: Pro
 
 def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, provenance: Provenance) -> None:
     """With no slide there is no picture."""
-    table, findings, picture = slide_files(folder, result.name)
+    table, findings, picture, fine_map = slide_files(folder, result.name)
     columns = [name for name in _COLUMNS if name in result.maps]
 
     def rows() -> Iterable[list[object]]:
@@ -50,6 +53,9 @@ def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, pr
 
     write_csv(table, ["x", "y", "size", *columns], rows(), provenance.move)
     write_outlines(findings, outlines_of(result), slide, provenance.move)
+    if result.fine_map:
+        with replacing(fine_map, provenance.move) as scratch:
+            shutil.copyfile(result.fine_map.path, scratch)
     if slide:
         with replacing(picture, provenance.move) as scratch:
             scratch.write_bytes(
@@ -60,7 +66,8 @@ def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, pr
 
 
 def are_there(folder: Path, result: Summary) -> bool:
-    return all(path.exists() for path in slide_files(folder, result.name) if result.path or path.suffix != ".png")
+    wanted = (True, True, result.path, result.rule or result.map_step)
+    return all(path.exists() for path in compress(slide_files(folder, result.name), wanted))
 
 
 def slide_files(folder: Path, name: str) -> list[Path]:

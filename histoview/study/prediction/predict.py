@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from histoview.classifier.model import ClassifierCard
 from histoview.detector.model import DetectorCard
@@ -146,10 +147,13 @@ class _Run:
             key = self._key(case)
             if kept := self._finished(case, key):
                 return kept, kept.message
-            with case.open() if case.record.path or not features_read(request.model, case) else nullcontext() as slide:
+            needs_slide = case.record.path or not features_read(request.model, case)
+            with case.open() if needs_slide else nullcontext() as slide, TemporaryDirectory() as scratch:
                 origin = {"key": key, "model": self.digest, "method": VERSIONS["prediction"]}
                 origin |= {"image": image_identity(case.path), "file": slide_identity(case.path)} if slide else {}
-                result = _RUN[request.model.kind](request, case, slide, progress).model_copy(update=origin)
+                result = _RUN[request.model.kind](request, case, slide, Path(scratch), progress).model_copy(
+                    update=origin
+                )
                 provenance = self.provenance(case)
                 provenance.require(*outputs.slide_files(out, case.name))  # another process may have come between
                 forget_result(out, case.name)

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from histoview.detector.format1 import is_format1, upgraded_rule
 from histoview.errors import HistoviewError, SlideError
 from histoview.files import write_text
 from histoview.slides.discovery import slide_identity
+from histoview.slides.fine_map import FineMap
 from histoview.slides.identity import image_identity
 from histoview.study.cache import read_arrays, write_arrays
 from histoview.study.case import Case
@@ -20,7 +22,8 @@ from histoview.study.prediction.results import SlideResult, Summary
 
 KEPT = ".histoview"
 OUT_OF_DATE = "out of date"
-_MAP = "map "
+FINE_MAP = ".map.ome.tif"
+_MAP, _OUTLINE = "map ", "outline "
 
 
 class StaleResultError(HistoviewError):
@@ -118,8 +121,21 @@ def _with_maps(folder: Path, summary: Summary) -> SlideResult | None:
     if not (summary.has_result and arrays):
         return None
     maps = {key.removeprefix(_MAP): values for key, values in arrays.items() if key.startswith(_MAP)}
+    path = folder / f"{summary.name}{FINE_MAP}"
+    fine_map = FineMap(path, summary.map_step) if summary.map_step and path.is_file() else None
+    outlines = {
+        int(k.removeprefix(_OUTLINE)): shapely.from_wkb(v.tobytes())
+        for k, v in arrays.items()
+        if k.startswith(_OUTLINE)
+    }
     return SlideResult(
-        **dict(summary), grid=grid_from(arrays), cells=arrays["cells"], maps=maps, places=arrays.get("places")
+        **dict(summary),
+        grid=grid_from(arrays),
+        cells=arrays["cells"],
+        maps=maps,
+        places=arrays.get("places"),
+        fine_map=fine_map,
+        outlines=outlines,
     )
 
 
@@ -133,6 +149,7 @@ def keep_result(folder: Path, result: Summary) -> None:
     if isinstance(result, SlideResult):
         maps = {_MAP + name: values for name, values in result.maps.items()}
         maps |= {} if result.places is None else {"places": result.places}
+        maps |= {f"{_OUTLINE}{cell}": np.frombuffer(area.wkb, np.uint8) for cell, area in result.outlines.items()}
         write_arrays(folder / KEPT / f"{result.name}.npz", {"cells": result.cells, **vars(result.grid), **maps})
         result = result.summary()
     write_text(folder / KEPT / f"{result.name}.json", result.model_dump_json())

@@ -1,16 +1,18 @@
 """What a model made of a slide."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+import shapely
 
 from histoview.detector.lesions import Box, Lesion
 from histoview.detector.slide_rule import CLASSES, SlideRule, TumorMap
 from histoview.encoders.model_file import Frozen
+from histoview.slides.fine_map import FineMap
 from histoview.slides.grid import Grid
 from histoview.study.names import is_tumour_label
 
@@ -52,6 +54,8 @@ class Summary(Frozen):
     model_mpp: float | None = None
     """The resolution that the model works at."""
     scanned: Box | None = None
+    map_step: tuple[float, float] | None = None
+    """The level-0 size of a pixel of its fine map, if the model makes one."""
     rule: SlideRule | None = None
     is_rejudged: bool = False
     """Whether the call that was stored came from a rule of the first release, and has given way."""
@@ -132,6 +136,9 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
     maps: dict[str, np.ndarray]
     places: np.ndarray | None = None
     """For imported features, which need not lie on the grid: each patch's (x, y, size), NaN where unknown."""
+    fine_map: FineMap | None = None
+    outlines: dict[int, shapely.Geometry] = {}
+    """The lesions' smooth outlines, by their first cells."""
 
     @property
     def experts(self) -> list[str]:
@@ -146,7 +153,8 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
     @cached_property
     def lesions(self) -> list[Lesion]:
         """The findings, best first, and then the few faint peaks that come next."""
-        return self.rule.lesions(self.tumor_map, self.scanned) if self.rule else []
+        lesions = self.rule.lesions(self.tumor_map, self.scanned) if self.rule else []
+        return [replace(each, outline=self.outlines.get(int(each.cells[0]))) for each in lesions]
 
     @property
     def findings(self) -> list[Lesion]:
@@ -173,6 +181,10 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
         measures |= {"blurred": float(np.nanmean(self.maps["blurred"]))} if "blurred" in self.maps else {}
         said = {"label": CLASSES[flagged], "probability": chance, "measures": measures}
         return self.model_copy(update=said).qualified()
+
+    def outlined(self, outlines: dict[int, shapely.Geometry]) -> Self:
+        """A new result, since its lesions are remembered."""
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | {"outlines": outlines})
 
     def squares(self, rows: np.ndarray | slice) -> np.ndarray:
         """The (x, y, size) of the patches at these positions in `cells`."""

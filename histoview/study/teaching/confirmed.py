@@ -7,14 +7,13 @@ import shapely
 
 from histoview.detector.lesions import Lesion
 from histoview.outlines.classes import Role, UnknownClassError
-from histoview.outlines.geometry import polygons_of
-from histoview.outlines.outline import Outline, longest_diameter
+from histoview.outlines.outline import Outline
 from histoview.outlines.regions import tumour_region
-from histoview.study.teaching.reviews import Decision, Review, covered_cells
+from histoview.outlines.sizes import size_mm
+from histoview.study.teaching.reviews import Decision, Review
 
 MICRO_MM, MACRO_MM = 0.2, 2.0
 TUMOR_PRESENT, NO_TUMOR, UNCERTAIN = "Tumour present", "No tumour", "Uncertain"
-_TOUCHING = 0.5  # pixels
 
 
 def size_class(diameter_mm: float) -> str:
@@ -28,21 +27,6 @@ def size_text(length_mm: float, *, lymph_node: bool = False) -> str:
     """Never rounded down onto the limit of a class. Only a deposit in a lymph node has one."""
     digits = 3 if any(limit < length_mm < limit + 0.005 for limit in (MICRO_MM, MACRO_MM)) else 2
     return f"{length_mm:.{digits}f} mm" + f", {size_class(length_mm)}" * lymph_node
-
-
-def pieces(area: shapely.Geometry) -> list[shapely.Geometry]:
-    """Parts that touch, if only at a corner, are one piece. Parts that do not are never measured together."""
-    parts = polygons_of(area)
-    if len(parts) < 2:
-        return list(parts)
-    joined = shapely.get_parts(shapely.union_all(shapely.buffer(parts, _TOUCHING, quad_segs=1)))
-    piece, part = shapely.STRtree(parts).query(joined, predicate="intersects")
-    return list(shapely.multipolygons(parts[part], indices=piece))
-
-
-def size_mm(area: shapely.Geometry, mpp: tuple[float, float]) -> float:
-    """The longest diameter of its largest piece."""
-    return max((longest_diameter(piece, mpp) / 1000 for piece in pieces(area)), default=0.0)
 
 
 def confirmed_tumor(decisions: Sequence[Decision]) -> shapely.Geometry:
@@ -81,11 +65,8 @@ class Matcher:
 
     def __init__(self, lesions: Sequence[Lesion]) -> None:
         self._lesions = lesions
-        self._sizes = np.array([len(lesion.cells) for lesion in lesions], int)
+        self._boxes = shapely.STRtree(shapely.box(*np.reshape([lesion.box for lesion in lesions], (-1, 4)).T))
         self._known: dict[Decision, list[int]] = {}
-        self._owners = np.full(np.prod(lesions[0].grid.shape) if lesions else 0, -1)
-        if lesions:
-            self._owners[np.concatenate([each.cells for each in lesions])] = np.arange(len(lesions)).repeat(self._sizes)
 
     def decided(self, decisions: Sequence[Decision]) -> dict[int, Decision]:
         """The latest decision on each finding that has one, by the finding's position."""
@@ -96,8 +77,9 @@ class Matcher:
         if not self._lesions or decision.origin == "mark":
             return []
         if decision not in self._known:
-            cells, shares = covered_cells(decision.geometry, self._lesions[0].grid)
-            shared = np.bincount(self._owners[cells] + 1, shares, len(self._lesions) + 1)[1:]
-            whole = np.minimum(self._sizes, shares.sum()) if decision.is_lesion else self._sizes
-            self._known[decision] = np.flatnonzero((shared > 0) & (shared >= whole / 2)).tolist()
+            area, near = decision.geometry, np.sort(self._boxes.query(decision.geometry))
+            found = np.array([self._lesions[each].geometry for each in near], object)
+            whole = np.minimum(shapely.area(found), area.area if decision.is_lesion else np.inf)
+            shared = shapely.area(shapely.intersection(found, area))
+            self._known[decision] = near[(shared > 0) & (shared >= whole / 2)].tolist()
         return self._known[decision]

@@ -11,10 +11,11 @@ from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import SILENT, Progress
 from histoview.manifest import Provenance, place_of
 from histoview.outlines.outline import Outline
+from histoview.outlines.sizes import size_mm
 from histoview.outlines.writing import write_outlines
 from histoview.study.case import Case, as_cases
 from histoview.study.sources import slide_digests
-from histoview.study.teaching.confirmed import size_class, size_mm
+from histoview.study.teaching.confirmed import size_class
 from histoview.study.teaching.reviews import Decision, Review, read_review
 
 _HEADER = (

@@ -69,6 +69,7 @@ def workload(study: Study, recipe: AnyRecipe, compute: Compute) -> dict[str, Pha
         a = train["A"]
         b, c = (train[name] if method == "all" else min(train[name], a) for name in "BC")
         experts = [a + sum(rest) for rest in ((b,), (c,), (b, c)) if all(rest)]
+        experts = [a + max(b, c)] if recipe.dense else experts
         pixels = max(settings.patches.size, recipe.smallest_input) ** 2
         return phases | {
             "encoding": phase("encoding", sum(train.values()), settings.patches.size**2, ENCODER),

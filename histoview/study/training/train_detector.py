@@ -3,34 +3,44 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from histoview.detector.decision import decide
-from histoview.detector.experts import Expert, possible_experts
+from histoview.detector.experts import Expert, Material, possible_experts
 from histoview.detector.fusion import METHODS, require_fusion
 from histoview.detector.model import Detector, DetectorCard, weights_prefix
-from histoview.detector.partition import A, B, C
+from histoview.detector.partition import B, C
 from histoview.detector.recipe import RECIPES, Recipe
-from histoview.detector.shortcuts import with_shortcuts
 from histoview.encoders.catalog import encoder_label, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
+from histoview.encoders.dense import with_heads, without_heads
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.familiarity import Familiarity
 from histoview.encoders.runtime import encode, load_runtime
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
-from histoview.jobs.progress import SILENT, Epoch, Progress
+from histoview.jobs.progress import SILENT, Progress
+from histoview.slides.patches import PatchReader
 from histoview.study.cache import array_digest
+from histoview.study.case import Case
 from histoview.study.leakage import require_no_leak, seen_of
 from histoview.study.models import Training, check_destination, recipe_named, trained
+from histoview.study.patching.crops import Crops, Layers
 from histoview.study.patching.partition import SlidePartition, partition_study, total_counts
 from histoview.study.patching.sample import Sample, require_present, sample_study
 from histoview.study.study import Study
+from histoview.study.teaching.reviews import read_review
 from histoview.study.training.held_out import score_held_out
 from histoview.study.training.material import gather_material
+from histoview.study.training.pixel_labels import tumor_layers
+from histoview.study.training.shortcut_check import with_shortcuts
 
-_PATCHES_FOR_FAMILIARITY = 3000
+if TYPE_CHECKING:
+    from histoview.encoders.training import Trained
+
+_PATCHES_FOR_FAMILIARITY = 2000
 _USUAL_SHARE = 0.85  # lower than a classifier's, whose slides may each be of one kind of tissue
 
 
@@ -101,59 +111,81 @@ class _Run:
     def key(self) -> str:
         slides = [*self.sample.slides, *self.held_out]
         inputs: list[object] = [(s.patches.key, s.case.record.person, s.tumour, array_digest(s.sets)) for s in slides]
-        inputs += [array_digest(self.sample.corrected)] if self.sample.corrected.any() else []
+        inputs += [(s.case.outlines_stamp(), s.exhaustive) for s in slides if s.cover.any()]
+        inputs += [d.geometry.wkb_hex for s in slides if s.corrected.any() for d in read_review(s.case).decisions]
         settings = self.recipe, self.start.key, self.sample.seed, self.compute.precision, list(METHODS)
         return fingerprint(inputs, array_digest(self.sample.sampled), settings)
 
     def make(self, work: Path, path: Path) -> None:
-        from histoview.detector.teaching import lesson_for
+        from histoview.encoders.dense_network import can_be_dense
         from histoview.encoders.network import shortened
-        from histoview.encoders.training import train
 
         settings, recipe, progress = self.study.settings, self.recipe, self.progress
-        material = gather_material(work, self.sample, self.held_out, settings.patches, recipe, progress)
-        start, experts, curves = shortened(self.start, recipe.without), [], list[Epoch]()
-        for number, name in enumerate(self._experts()):
-            result = train(
-                start,
-                lesson_for(name, material, recipe),
-                recipe.schedule,
-                seed=3 * settings.seed + number,
-                device=self.compute.resolved_device(),
-                checkpoint=work / f"expert-{number}.safetensors",
-                progress=progress,
-            )
-            experts.append(Expert(name, result.encoder, result.head))
-            curves += result.curve
+        names, start = self._experts(), shortened(self.start, recipe.without)
+        crops = Crops(settings.patches.size, self._layers) if recipe.dense and can_be_dense(start) else None
+        material = gather_material(work, self.sample, self.held_out, settings.patches, recipe, progress, crops)
+        results = self._trained(work, start, names, material, crops)
+        dense = results[0].encoder if crops else None
+        experts = [] if dense else [Expert(n, its.encoder, its.head) for n, its in zip(names, results, strict=True)]
 
         compute = replace(self.compute, precision="auto") if self.compute.precision == "int8" else self.compute
-        slides = score_held_out(work, self.held_out, experts, settings.patches, recipe.views, compute, progress)
-        names = tuple(expert.name for expert in experts)
+        slides = score_held_out(work, self.held_out, dense or experts, settings.patches, recipe, compute, progress)
         decision, fusion = decide(slides, names, recipe, settings.patches.microns, settings.seed, progress)
         cases = [slide.case for slide in (*self.sample.slides, *self.held_out)]
         card = DetectorCard(
             kind="detector",
-            encoder=start.card.model_copy(update={"prefix": weights_prefix(names[-1])}),
+            encoder=without_heads(dense)[0].card
+            if dense
+            else start.card.model_copy(update={"prefix": weights_prefix(names[-1])}),
             seen=seen_of(self.study, cases, start.seen),
             patches=settings.patches,
             tissue_sensitivity=settings.tissue_sensitivity,
             recipe=recipe.model_copy(update={"encoder": encoder_label(recipe.encoder)}),
             seed=settings.seed,
-            experts=names,
+            experts=tuple(names),
             counts=self.sample.counts() | {"held-out": total_counts(self.held_out)},
-            curves=tuple(curves),
+            curves=tuple(epoch for each in results for epoch in each.curve),
             decision=decision,
         )
         plain = load_runtime(start, settings.patches.size, compute, progress)
         learnt = np.random.default_rng(settings.seed).permutation(material.draws[0])[:_PATCHES_FOR_FAMILIARITY]
-        checked = material.pixels[material.checked]
-        familiarity = Familiarity.fit(
-            encode(plain, material.pixels[np.sort(learnt)]), encode(plain, checked), _USUAL_SHARE
+        features = (
+            encode(plain, material.patches(rows, settings.patches.size)) for rows in (np.sort(learnt), material.checked)
         )
-        detector = Detector(card, tuple(experts), fusion, start, familiarity)
+        detector = Detector(
+            card, tuple(experts), fusion, start, Familiarity.fit(*features, usual_share=_USUAL_SHARE), dense=dense
+        )
         if recipe.screen:
-            detector = with_shortcuts(detector, checked, material.sets[material.checked] == A, compute, progress)
+            detector = with_shortcuts(detector, results[0].student, self.held_out, compute, progress)
         detector.save(path)
+
+    def _trained(
+        self, work: Path, start: Encoder, names: Sequence[str], material: Material, crops: Crops | None
+    ) -> list["Trained"]:
+        """One dense network, or a network for each expert."""
+        from histoview.detector.teaching import dense_lesson, lesson_for
+        from histoview.encoders.training import Cropping, train
+
+        recipe, lessons = self.recipe, []
+        if crops:
+            start = with_heads(start, len(names), 1)
+            lessons = [dense_lesson(names, material, recipe, Cropping(crops.crop, crops.size, distil=recipe.screen))]
+        return [
+            train(
+                start,
+                lesson,
+                recipe.schedule,
+                seed=3 * self.study.settings.seed + number,
+                device=self.compute.resolved_device(),
+                checkpoint=work / f"expert-{number}.safetensors",
+                progress=self.progress,
+            )
+            for number, lesson in enumerate(lessons or [lesson_for(name, material, recipe) for name in names])
+        ]
+
+    def _layers(self, case: Case, reader: PatchReader) -> Layers:
+        part = next(slide for slide in (*self.sample.slides, *self.held_out) if slide.name == case.name)
+        return tumor_layers(part, reader.slide, self.study.settings.partition)
 
     def _experts(self) -> list[str]:
         drawn = self.sample.sets[self.sample.sampled]

@@ -1,7 +1,8 @@
 """Findings and confirmed lesions in words."""
 
 from histoview.gui.model.findings import Entry
-from histoview.study.teaching.confirmed import MACRO_MM, MICRO_MM, size_class, size_mm, size_text
+from histoview.outlines.sizes import size_mm
+from histoview.study.teaching.confirmed import MACRO_MM, MICRO_MM, size_class, size_text
 
 CLASS_LIMITS = (
     "Tick it to give each lesion the class of a deposit in a lymph node.\n"
@@ -17,7 +18,7 @@ def title(entry: Entry) -> str:
 
 
 def size(entry: Entry, mpp: tuple[float, float] | None) -> str:
-    """An outline that is still the model's is good to a patch."""
+    """An outline that is still a patch-wise model's is good to a patch."""
     if mpp is None:
         return "No size without a resolution"
     length, patch = size_mm(entry.geometry, mpp), _patch_mm(entry)
@@ -37,6 +38,6 @@ def state(entry: Entry, mpp: tuple[float, float] | None, lymph_node: bool) -> st
 
 
 def _patch_mm(entry: Entry) -> float:
-    if entry.lesion is None or (entry.confirmed and entry.confirmed.origin == "drawn"):
+    if entry.lesion is None or entry.lesion.outline or (entry.confirmed and entry.confirmed.origin == "drawn"):
         return 0.0
     return entry.lesion.grid.step[0] * entry.lesion.mpp[0] / 1000

@@ -1,0 +1,134 @@
+"""A fine map as an OME-TIFF: tiled, pyramidal and uint8, with a named channel a class. It is never whole in memory."""
+
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import cv2
+import numpy as np
+
+from histoview.errors import HistoviewError
+from histoview.slides.grid import Grid
+
+if TYPE_CHECKING:
+    import h5py
+
+_TILE = 256
+CERTAIN = 255
+
+
+@dataclass(frozen=True)
+class FineMap:
+    """The map in the file `path`. A pixel of its finest level is `step` (x, y) level-0 pixels of the slide."""
+
+    path: Path
+    step: tuple[float, float]
+
+    def read(self, box: Sequence[float], longest: int) -> tuple[np.ndarray, Grid]:
+        """The part (left, top, right, bottom), from the finest level at which that is about `longest` pixels at most.
+
+        Gives uint8 (channels, rows, columns), and where those pixels lie on the slide.
+        """
+        import tifffile
+
+        corners = np.reshape(box, (2, 2)) / self.step
+        try:
+            with tifffile.TiffFile(self.path) as tiff:
+                levels = tiff.series[0].levels
+                shrink = max(np.ptp(corners, axis=0).max() / longest, 1)
+                level = min(math.ceil(math.log2(shrink)), len(levels) - 1)
+                pages, size = list(levels[level].pages), levels[level].shape[:-3:-1]
+                left, top = np.clip(np.floor(corners[0] / 2**level), 0, np.subtract(size, 1)).astype(int).tolist()
+                right, bottom = np.clip(np.ceil(corners[1] / 2**level), (left + 1, top + 1), size).astype(int).tolist()
+                rows, columns = (range(a // _TILE, -(-b // _TILE)) for a, b in ((top, bottom), (left, right)))
+                tiles = np.empty((len(pages), len(rows), _TILE, len(columns), _TILE), np.uint8)
+                for (channel, page), row, column in product(enumerate(pages), rows, columns):
+                    number = row * -(-size[0] // _TILE) + column
+                    tiff.filehandle.seek(page.dataoffsets[number])
+                    decoded = page.keyframe.decode(tiff.filehandle.read(page.databytecounts[number]), number)[0]
+                    tiles[channel, row - rows[0], :, column - columns[0]] = decoded.reshape(_TILE, _TILE)
+        except (OSError, ValueError, IndexError, RuntimeError) as error:
+            raise HistoviewError(f"The map {self.path.name} is missing or damaged. Score the slide again.") from error
+        whole = tiles.reshape(len(pages), len(rows) * _TILE, -1)
+        pixels = whole[:, top % _TILE :, left % _TILE :][:, : bottom - top, : right - left]
+        x, y = (side * 2**level for side in self.step)
+        return pixels, Grid((round(left * x), round(top * y)), (x, y), (bottom - top, right - left))
+
+
+class MapWriter:
+    """Gathers a map piece by piece in a scratch file. What is never painted is 0."""
+
+    def __init__(self, channels: Sequence[str], size: tuple[int, int], step: tuple[float, float]) -> None:
+        import h5py
+
+        self._channels, self._step, self._resources = list(channels), step, ExitStack()
+        scratch = self._resources.enter_context(tempfile.TemporaryDirectory())
+        self._file = self._resources.enter_context(h5py.File(Path(scratch, "map.h5"), "w", rdcc_nbytes=8 << 20))
+        self._shape = Grid.covering((0, 0, *size), step).shape
+        self._finest = self._new_level(self._shape)
+
+    def paint(self, row: int, column: int, probabilities: np.ndarray) -> None:
+        """(channels, rows, columns) from 0 to 1. What overhangs the slide is dropped."""
+        inside = probabilities[:, : max(self._shape[0] - row, 0), : max(self._shape[1] - column, 0)]
+        if inside.size:
+            place = np.s_[:, row : row + inside.shape[1], column : column + inside.shape[2]]
+            self._finest[place] = np.rint(inside * CERTAIN).astype(np.uint8)
+
+    def save(self, path: Path, mpp: tuple[float, float]) -> FineMap:
+        """`mpp` is the slide's."""
+        import tifffile
+
+        levels = [self._finest]
+        while max(levels[-1].shape[1:]) > _TILE:
+            levels.append(self._halved(levels[-1]))
+        x, y = np.multiply(self._step, mpp).tolist()
+        described = {"axes": "CYX", "Channel": {"Name": self._channels}, "PhysicalSizeX": x, "PhysicalSizeY": y}
+        with tifffile.TiffWriter(path, ome=True) as tiff:
+            for number, level in enumerate(levels):
+                tiff.write(
+                    _tiles(level),
+                    shape=level.shape,
+                    dtype=np.uint8,
+                    tile=(_TILE, _TILE),
+                    photometric="minisblack",
+                    compression="zlib",
+                    compressionargs={"level": 1},
+                    resolution=(1e4 / x / 2**number, 1e4 / y / 2**number),
+                    resolutionunit="CENTIMETER",
+                    maxworkers=1,
+                    subifds=None if number else len(levels) - 1,
+                    subfiletype=int(number > 0),
+                    metadata=None if number else described | {"UUID": "00000000-0000-0000-0000-000000000000"},
+                )
+        return FineMap(path, self._step)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def _new_level(self, shape: tuple[int, int]) -> "h5py.Dataset":
+        chunks = (1, min(shape[0], _TILE), min(shape[1], _TILE))
+        return self._file.create_dataset(None, (len(self._channels), *shape), np.uint8, chunks=chunks)
+
+    def _halved(self, level: "h5py.Dataset") -> "h5py.Dataset":
+        channels, height, width = level.shape
+        half = self._new_level((-(-height // 2), -(-width // 2)))
+        for channel, top in product(range(channels), range(0, height, 2 * _TILE)):
+            band = level[channel, top : top + 2 * _TILE]
+            band = np.pad(band, [(0, side % 2) for side in band.shape], "edge")
+            band = cv2.resize(band, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            half[channel, top // 2 : top // 2 + len(band)] = band
+        return half
+
+
+def _tiles(level: "h5py.Dataset") -> Iterator[np.ndarray]:
+    for channel, top in product(range(level.shape[0]), range(0, level.shape[1], _TILE)):
+        band = level[channel, top : top + _TILE]
+        yield from (band[:, left : left + _TILE] for left in range(0, band.shape[1], _TILE))
