@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 
 from histoview.cli.main import main
-from histoview.study.training.train_detector import train_detector
+from histoview.workflows.training.train_detector import train_detector
 from tests.support.cohort import make_study, write_cohort
 from tests.support.encoders import install_stand_ins
 

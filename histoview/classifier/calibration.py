@@ -3,7 +3,7 @@
 import numpy as np
 
 from histoview.classifier.focatt import normalised
-from histoview.encoders.model_file import Frozen
+from histoview.frozen import Frozen
 
 _SHARPNESS_BOUNDS = (0.02, 8)
 _OFFSET_SPREAD = 2  # how far from the log of a class's prevalence its offset is expected to lie

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from histoview.encoders.training import Lesson
-from histoview.evaluation.metrics import balancing_weights, confusion_matrix
+from histoview.metrics.measures import balancing_weights, confusion_matrix
 
 
 class Hierarchy:

@@ -10,11 +10,12 @@ from histoview.classifier.calibration import Calibration
 from histoview.classifier.focatt import FocAtt, Reading
 from histoview.classifier.recipe import Recipe
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.familiarity import Familiarity
-from histoview.encoders.feature_source import FeatureSource
-from histoview.encoders.model_file import Card, Frozen, ModelFile, prefixed, write_model
 from histoview.errors import HistoviewError
+from histoview.frozen import Frozen
 from histoview.jobs.progress import Epoch
+from histoview.models.feature_source import FeatureSource
+from histoview.models.model_file import Card, ModelFile, prefixed, write_model
+from histoview.models.ood import Familiarity
 from histoview.outlines.classes import folded
 from histoview.slides.grid import PatchSpec
 

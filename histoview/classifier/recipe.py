@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from histoview.encoders.model_file import Frozen
 from histoview.encoders.schedule import Schedule
+from histoview.frozen import Frozen
 from histoview.slides.grid import PatchSpec
 
 FOLDS = 5

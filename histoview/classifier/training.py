@@ -15,8 +15,8 @@ from histoview.classifier.recipe import Recipe
 from histoview.encoders.checkpoint import restore, save
 from histoview.encoders.schedule import one_cycle
 from histoview.errors import HistoviewError
-from histoview.evaluation.metrics import balancing_weights, macro_auc
 from histoview.jobs.progress import SILENT, Epoch, Progress
+from histoview.metrics.measures import balancing_weights, macro_auc
 
 TITLE = "Training FocAtt-MIL"
 _LEAST_STEPS = 8  # in an epoch: a small cohort gets smaller batches

@@ -1,1 +1,1 @@
-"""The command line: a thin layer over the steps in `histoview.study`."""
+"""The command line: a thin layer over the steps in `histoview.workflows`."""

@@ -52,7 +52,7 @@ def classifier(
     from histoview.classifier.model import ClassifierCard
     from histoview.encoders.compute import Compute
     from histoview.study.study import Study
-    from histoview.study.training.train_classifier import train_classifier
+    from histoview.workflows.training.train_classifier import train_classifier
 
     chosen = classifier_recipe(recipe, mosaic, cellularity, encoder=encoder, pooling=pooling, epochs=epochs)
     compute = Compute(device, scheduler=scheduler)
@@ -86,7 +86,7 @@ def encoder(
     from histoview.encoders.compute import Compute
     from histoview.study.models import recipe_named
     from histoview.study.study import Study, changed
-    from histoview.study.training.train_encoder import FineTunedCard, train_encoder
+    from histoview.workflows.training.train_encoder import FineTunedCard, train_encoder
 
     chosen = recipe_named(recipe, ENCODER_RECIPES)
     mosaic = changed(chosen.mosaic, **given(cellularity=cellularity))

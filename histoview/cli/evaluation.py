@@ -11,8 +11,8 @@ from histoview.cli.models import detector_recipe
 from histoview.errors import HistoviewError
 
 if TYPE_CHECKING:
-    from histoview.study.assessment.compare import Spread
-    from histoview.study.assessment.evaluate import Evaluation
+    from histoview.workflows.evaluation.compare import Spread
+    from histoview.workflows.evaluation.evaluate import Evaluation
 
 commands = Typer()
 
@@ -32,8 +32,8 @@ def evaluate(
 ) -> None:
     """Measure a model on a study's test patients, and write a report."""
     from histoview.encoders.compute import Compute
-    from histoview.study.assessment.evaluate import evaluate
     from histoview.study.study import Study
+    from histoview.workflows.evaluation.evaluate import evaluate
 
     study, compute = Study.open(folder), Compute(device, precision, scheduler)
     with shown_progress() as progress:
@@ -71,8 +71,8 @@ def cross_validate(
 ) -> None:
     """Train and test by turns on every labelled slide, by patient. An interrupted run goes on where it stopped."""
     from histoview.encoders.compute import Compute
-    from histoview.study.assessment.cross_validate import cross_validate
     from histoview.study.study import Study
+    from histoview.workflows.evaluation.cross_validate import cross_validate
 
     changes: dict[str, Any] = {"encoder": encoder, "mosaic": mosaic, "cellularity": cellularity}
     changes |= {"pooling": pooling, "epochs": epochs}
@@ -105,9 +105,9 @@ def compare(
 ) -> None:
     """Compare ways to train a detector on this study. An interrupted run goes on where it stopped."""
     from histoview.encoders.compute import Compute
-    from histoview.evaluation.sections import HEADLINES
-    from histoview.study.assessment.compare import MEASURES, compare
+    from histoview.reports.sections import HEADLINES
     from histoview.study.study import Study
+    from histoview.workflows.evaluation.compare import MEASURES, compare
 
     study, compute = Study.open(folder), Compute(device)
     with shown_progress() as progress:
@@ -131,14 +131,14 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Write a printable page on one slide's result."""
-    from histoview.study.assessment.report_slide import report_slide
+    from histoview.reports.slide_report import report_slide
 
     finish(as_json, {"report": report_slide(results, slide, out)}, [f"Wrote {out}"])
 
 
 def _show(done: "Evaluation", as_json: bool) -> None:
-    from histoview.evaluation.page import counted
-    from histoview.evaluation.sections import cautions, headline_cells
+    from histoview.reports.page import counted
+    from histoview.reports.sections import cautions, headline_cells
 
     counts = done.scores.counts
     cells = headline_cells(done.scores)

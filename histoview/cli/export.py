@@ -10,8 +10,8 @@ from histoview.cli.console import finish, shown_progress
 from histoview.jobs.progress import Progress
 
 if TYPE_CHECKING:
-    from histoview.study.patching.sample import Sample
     from histoview.study.study import Study
+    from histoview.workflows.patching.sample import Sample
 
 commands = Typer()
 export = Typer(help="Write a study's patches as a table or as images, or its reviews.")
@@ -28,8 +28,8 @@ def patches(
     as_json: options.Json = False,
 ) -> None:
     """Write a row for every tissue patch: its place, split, set, cluster, and whether it is sampled."""
-    from histoview.study.patching.export import export_patches, require_free_table
     from histoview.study.study import Study
+    from histoview.workflows.patching.export import export_patches, require_free_table
 
     study = Study.open(folder)
     require_free_table(study, out)
@@ -50,8 +50,8 @@ def images(
     as_json: options.Json = False,
 ) -> None:
     """Write the sampled patches as PNG files, in a folder for each set."""
-    from histoview.study.patching.export import export_images, require_free_images
     from histoview.study.study import Study
+    from histoview.workflows.patching.export import export_images, require_free_images
 
     study = Study.open(folder)
     require_free_images(study, out)
@@ -66,7 +66,7 @@ def reviews(
     sources: options.Slides, out: Annotated[Path, Argument(metavar="OUT.csv")], as_json: options.Json = False
 ) -> None:
     """Write a row for every decision and sign-off, and the decisions as GeoJSON in the folder OUT-outlines."""
-    from histoview.study.teaching.export_reviews import export_reviews
+    from histoview.workflows.export_reviews import export_reviews
 
     cases, paths = options.studies_apart(sources)
     with shown_progress() as progress:
@@ -78,6 +78,6 @@ def reviews(
 
 def _drawn(study: "Study", seed: int | None, device: str, progress: Progress) -> "Sample":
     from histoview.encoders.compute import Compute
-    from histoview.study.patching.sample import sample_study
+    from histoview.workflows.patching.sample import sample_study
 
     return sample_study(study.trying(**options.given(seed=seed)), compute=Compute(device), progress=progress)

@@ -38,7 +38,7 @@ def detector(
     from histoview.detector.model import DetectorCard
     from histoview.encoders.compute import Compute
     from histoview.study.study import Study
-    from histoview.study.training.train_detector import train_detector
+    from histoview.workflows.training.train_detector import train_detector
 
     compute = Compute(device, scheduler=scheduler)
     chosen = detector_recipe(recipe, sensitivity)
@@ -83,9 +83,9 @@ def predict(
 ) -> None:
     """Score slides, or for a classifier their feature files. `histoview DIR` then shows the heatmaps."""
     from histoview.encoders.compute import Compute
-    from histoview.encoders.model_file import ModelFile
-    from histoview.study.prediction.diagnose import inputs_for
-    from histoview.study.prediction.predict import predict
+    from histoview.models.model_file import ModelFile
+    from histoview.workflows.prediction.diagnose import inputs_for
+    from histoview.workflows.prediction.predict import predict
 
     cases, paths = options.studies_apart(slides, slide_mpp)
     cases += inputs_for(ModelFile(model), paths, slide_mpp)

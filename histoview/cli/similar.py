@@ -24,7 +24,7 @@ def similar(
     """List the patches on other slides that are most like the one at X Y, and the slides most like this one."""
     from histoview.encoders.compute import Compute
     from histoview.study.study import Study
-    from histoview.study.teaching.similar import find_similar
+    from histoview.workflows.search.similar import find_similar
 
     with shown_progress() as progress:
         found = find_similar(Study.open(folder), slide, x, y, top=top, compute=Compute(device), progress=progress)

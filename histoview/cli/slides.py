@@ -19,7 +19,7 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Show a slide's size, resolution and levels."""
-    from histoview.study.intake.info import slide_info
+    from histoview.workflows.intake.info import slide_info
 
     found = slide_info(slide, set_mpp)
     resolution = "unknown; give it once with --set-mpp"
@@ -48,7 +48,7 @@ def convert(
     as_json: options.Json = False,
 ) -> None:
     """Convert outlines of any known format."""
-    from histoview.study.intake.convert import convert
+    from histoview.workflows.intake.convert import convert
 
     done = convert(outlines, out, slide, offset)
     lines = [
@@ -78,7 +78,7 @@ def embed(
     from histoview.encoders.compute import Compute
     from histoview.slides.grid import PatchSpec
     from histoview.study.case import loose_cases
-    from histoview.study.patching.embed import embed
+    from histoview.workflows.patching.embed import embed
 
     patches, compute = PatchSpec(patch_size, mpp), Compute(device, precision, scheduler)
     cases, paths = options.studies_apart(slides, slide_mpp)
@@ -100,7 +100,7 @@ def fetch(
     as_json: options.Json = False,
 ) -> None:
     """Download a public data set, ready for init. Run it again to resume."""
-    from histoview.study.intake.fetch import BUCKET, fetch, plan
+    from histoview.importers.fetch import BUCKET, fetch, plan
 
     wanted = plan(folder, slides, source or BUCKET)
     size = f"{wanted.slides:,} slides, {wanted.total_bytes / 1e9:,.1f} GB; {wanted.bytes_left / 1e9:,.1f} GB to fetch."

@@ -39,10 +39,10 @@ def init(
     as_json: options.Json = False,
 ) -> None:
     """Make a study from slides or their features, with labels and outlines."""
-    from histoview.study.intake.create import create_study, plan_study
-    from histoview.study.intake.update import told
     from histoview.study.settings import Settings
     from histoview.study.study import Study
+    from histoview.workflows.intake.create import create_study, plan_study
+    from histoview.workflows.intake.update import told
 
     if (drop or prune) and not update:
         raise typer.BadParameter("--drop and --prune change a study, so they need --update.")
@@ -103,8 +103,8 @@ def amend(
     as_json: options.Json = False,
 ) -> None:
     """Give classes their meaning, or correct what a study knows of some slides."""
-    from histoview.study.intake.create import tidied
     from histoview.study.study import Study
+    from histoview.workflows.intake.create import tidied
 
     changes = given(label=label, patient=patient, split=split, offset=offset, outlines_checked=outlines_checked)
     changes |= given(mpp=slide_mpp)
@@ -128,8 +128,8 @@ def relink(
 ) -> None:
     """Find a study's slides and outlines after they have moved."""
     from histoview.jobs.batch import Problem
-    from histoview.study.intake.relink import missing_files, relink
     from histoview.study.study import Study
+    from histoview.workflows.intake.relink import missing_files, relink
 
     study = Study.open(folder)
     before, after = missing_files(study), missing_files(relink(study, place))
@@ -149,8 +149,8 @@ def partition(
     as_json: options.Json = False,
 ) -> None:
     """Split the patches into A, B and C. The study keeps the options given."""
-    from histoview.study.patching.partition import partition_study
     from histoview.study.study import Study, changed
+    from histoview.workflows.patching.partition import partition_study
 
     study = Study.open(folder)
     rule = changed(study.settings.partition, **given(overlap=overlap, shape=shape))
@@ -179,8 +179,8 @@ def sample(
 ) -> None:
     """Draw as many patches from B and from C as there are in A. The study keeps the options given."""
     from histoview.encoders.compute import Compute
-    from histoview.study.patching.sample import sample_study, with_sampling
     from histoview.study.study import Study
+    from histoview.workflows.patching.sample import sample_study, with_sampling
 
     left_out = None if leave_out is None else leave_out.upper().replace(",", " ").split()
     changes = given(method=method, clusters=clusters, distance=distance, quota=quota, leave_out=left_out, seed=seed)

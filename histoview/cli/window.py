@@ -35,9 +35,9 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Train on a small synthetic study, and show the result on unseen slides. With no screen, it prints them."""
+    from histoview.demo.run import demo_folder, run_demo
     from histoview.encoders.compute import Compute
     from histoview.gui import app
-    from histoview.study.demo.run import demo_folder, run_demo
 
     compute, folder = Compute(device), demo_folder(folder, seed or 0)
     if app.has_screen() and not (no_gui or as_json):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from histoview.encoders.model_file import Frozen
+from histoview.frozen import Frozen
 
 _FEWEST_PEAKS = 10
 _PRIOR_PEAKS = 2

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from histoview.encoders.model_file import Frozen
+from histoview.frozen import Frozen
 
 _CERTAINTY = 1e-6
 

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 from histoview.detector.recipe import SamplingRule
 from histoview.encoders.compute import cores
 from histoview.encoders.feature_rows import FeatureRows, gather
-from histoview.encoders.likeness import unit
 from histoview.jobs.progress import SILENT, Progress
 from histoview.jobs.threads import overlapped
+from histoview.models.similarity import unit
 
 _FITTED_ON = 30_000
 _ROWS_A_JOB = 8192

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from histoview.detector.calibration import sigmoid
-from histoview.encoders.likeness import highest
+from histoview.models.similarity import highest
 
 _LINE_PENALTY = 1.0
 _BUMP_PENALTY = 0.2

@@ -8,20 +8,20 @@ import numpy as np
 from pydantic import model_validator
 
 from histoview.detector.calibration import logit
-from histoview.detector.decision import Decision
 from histoview.detector.experts import Expert, Opinions
 from histoview.detector.format1 import upgraded_card
 from histoview.detector.fusion import Fusion
+from histoview.detector.postprocessing import Decision
+from histoview.detector.prefilter import Screen, Shortcuts
 from histoview.detector.recipe import Recipe
-from histoview.detector.screen import Screen, Shortcuts
 from histoview.detector.slide_rule import CLASSES
 from histoview.encoders.compute import Compute
 from histoview.encoders.dense import HEADS, with_heads, without_heads
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.familiarity import Familiarity
-from histoview.encoders.model_file import Card, ModelFile, prefixed, write_model
 from histoview.encoders.runtime import Runtime, encode, load_runtime, remembered
 from histoview.jobs.progress import Epoch
+from histoview.models.model_file import Card, ModelFile, prefixed, write_model
+from histoview.models.ood import Familiarity
 from histoview.slides.grid import PatchSpec
 
 

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from histoview.encoders.model_file import Frozen
 from histoview.encoders.schedule import Schedule
+from histoview.frozen import Frozen
 
 
 class PartitionRule(Frozen):

@@ -10,9 +10,9 @@ import numpy as np
 from histoview.detector.benign_peaks import BenignPeaks
 from histoview.detector.calibration import Calibration
 from histoview.detector.slide_rule import SlideRule, TumorMap
-from histoview.encoders.model_file import Frozen
 from histoview.errors import HistoviewError
-from histoview.evaluation.operating_point import OperatingPoint
+from histoview.frozen import Frozen
+from histoview.metrics.operating_point import OperatingPoint
 
 _FALSE_FLAGS = (0.1, 0.2)
 _MISSED = 0.1

@@ -13,8 +13,8 @@ from histoview.detector.benign_peaks import BenignPeaks
 from histoview.detector.calibration import Calibration
 from histoview.detector.lesions import Box, Lesion
 from histoview.detector.peaks import LEAST_EVIDENCE, Peak, cell_mm2, find_peaks
-from histoview.encoders.model_file import Frozen
-from histoview.evaluation.operating_point import OperatingPoint
+from histoview.frozen import Frozen
+from histoview.metrics.operating_point import OperatingPoint
 from histoview.slides.grid import Grid
 
 CLASSES = ("normal", "tumor")

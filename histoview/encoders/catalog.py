@@ -5,10 +5,10 @@ from pathlib import Path
 
 from histoview import extensions
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.model_file import SUFFIX, ModelFile, is_model
 from histoview.errors import HistoviewError
 from histoview.files import file_digest, fingerprint, user_folder
 from histoview.jobs.progress import SILENT, Progress
+from histoview.models.model_file import SUFFIX, ModelFile, is_model
 
 GROUP = "histoview.encoders"
 BUILT_IN = {"resnet18": "resnet18.tv_in1k", "densenet121": "densenet121.tv_in1k"}

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from histoview.encoders.card import EncoderCard
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.model_file import EncoderCard, prefixed
 from histoview.encoders.runtime import Runtime
+from histoview.models.model_file import prefixed
 
 STRIDE = 8
 """A pixel of the maps spans so many of the input."""

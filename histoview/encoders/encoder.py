@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from histoview.encoders.model_file import Card, EncoderCard, ModelFile, prefixed, write_model
+from histoview.encoders.card import EncoderCard
 from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
+from histoview.models.model_file import Card, ModelFile, prefixed, write_model
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from torch import nn
 from histoview.encoders import download  # noqa: F401  # isort: skip  (turns the hub's telemetry off)
 import timm
 
+from histoview.encoders.card import EncoderCard
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.model_file import EncoderCard
 from histoview.errors import HistoviewError
 
 _READS_FILES = ("pretrained", "checkpoint_path", "cache_dir")

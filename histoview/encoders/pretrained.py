@@ -11,8 +11,8 @@ import torch
 from histoview.encoders import download  # isort: skip  (first: it turns the hub's telemetry off)
 import timm
 
+from histoview.encoders.card import EncoderCard
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.model_file import EncoderCard
 from histoview.encoders.network import backbone, measured, weights_of
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Progress

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from histoview.encoders.model_file import Frozen
+from histoview.frozen import Frozen
 
 
 class Schedule(Frozen):

@@ -1,1 +1,1 @@
-"""What is stored, and the steps that users run."""
+"""What a study stores: settings, slides, edits, reviews, the cache and the list of models."""

@@ -15,7 +15,7 @@ from histoview.study.edits.homes import edited_images, user_root
 from histoview.study.edits.places import Place, digest_of
 from histoview.study.edits.slide_edits import SlideEdits
 from histoview.study.names import listed
-from histoview.study.teaching.reviews import stores
+from histoview.study.reviews import stores
 
 
 def carry_edits(edits: Path, before: Sequence[Case], after: Sequence[Case]) -> None:

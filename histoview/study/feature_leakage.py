@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from histoview.errors import HistoviewError, SlideError
+from histoview.importers.feature_files import FeatureFile, seen_by_encoders
 from histoview.study.case import Case
-from histoview.study.intake.feature_files import FeatureFile, seen_by_encoders
 from histoview.study.leakage import seen_among
 from histoview.study.names import listed
 from histoview.study.study import Study

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from histoview.encoders.model_file import Card, ModelFile
 from histoview.encoders.seen import SaltedHashes, Seen
 from histoview.errors import HistoviewError, SlideError
 from histoview.jobs.progress import SILENT, Progress
+from histoview.models.model_file import Card, ModelFile
 from histoview.slides.discovery import slide_identity
 from histoview.slides.perceptual import near_duplicates
 from histoview.study.case import Case

@@ -8,14 +8,14 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from histoview.encoders.model_file import SUFFIX, Kind, ModelFile, is_model
 from histoview.errors import HistoviewError
 from histoview.files import copy_file, file_digest, fingerprint, locked, sweep, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
 from histoview.manifest import Provenance, prepared_folder
-from histoview.study.basis import basis_of, keep_basis
+from histoview.models.model_file import SUFFIX, Kind, ModelFile, is_model
 from histoview.study.methods import versioned
+from histoview.study.model_provenance import basis_of, keep_basis
 from histoview.study.sources import study_digests
 from histoview.study.study import Study
 

@@ -8,7 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from histoview.detector.recipe import PartitionRule, SamplingRule
-from histoview.encoders.model_file import Frozen
+from histoview.frozen import Frozen
 from histoview.outlines.classes import Role, folded
 from histoview.slides.discovery import slide_identity
 from histoview.slides.grid import PatchSpec

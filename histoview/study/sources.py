@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from histoview.errors import SlideError
 from histoview.files import fingerprint
+from histoview.importers.feature_files import FeatureFile
 from histoview.manifest import place_of
 from histoview.slides.identity import image_identity
 from histoview.study.case import Case
-from histoview.study.intake.feature_files import FeatureFile
 from histoview.study.study import Study
 
 

@@ -12,8 +12,8 @@ import tomli_w
 from pydantic import BaseModel, ValidationError
 
 from histoview.errors import HistoviewError
-from histoview.evaluation.splits import a_fifth
 from histoview.files import fingerprint, locked, user_folder, write_text
+from histoview.metrics.splits import a_fifth
 from histoview.study.carrying import carry_edits
 from histoview.study.case import Case
 from histoview.study.edits.homes import register

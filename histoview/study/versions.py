@@ -12,7 +12,7 @@ from histoview.study.case import Case
 from histoview.study.edits.kinds import OUTLINES, Drawing
 from histoview.study.edits.slide_edits import SlideEdits
 from histoview.study.edits.store import Kind, Store, Version
-from histoview.study.teaching.reviews import stores
+from histoview.study.reviews import stores
 
 
 @dataclass(frozen=True)

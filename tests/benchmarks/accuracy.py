@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from histoview.evaluation.metrics import auc, expected_calibration_error
+from histoview.metrics.measures import auc, expected_calibration_error
 from histoview.slides.slide import open_slide
-from histoview.study.prediction.result_folder import read_result, read_summaries
+from histoview.workflows.prediction.result_folder import read_result, read_summaries
 from tests.benchmarks.harness import DATA, composed, histoview, print_header, print_row, rows_of, train_on_lymph
 from tests.support.slides import write_slide
 

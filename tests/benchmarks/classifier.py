@@ -70,7 +70,7 @@ def heatmap_seconds(model, folder):
     from histoview.classifier.bags import Cached
     from histoview.classifier.model import Classifier
     from histoview.encoders.feature_rows import FeatureRows
-    from histoview.encoders.model_file import ModelFile
+    from histoview.models.model_file import ModelFile
 
     np.save(folder / "bag.npy", np.random.default_rng(1).normal(size=(HEATMAP, DIMENSIONS)).astype(np.float16))
     started = time.perf_counter()

@@ -11,17 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from histoview.classifier.recipe import RECIPES
-from histoview.evaluation.metrics import auc
-from histoview.evaluation.splits import folds
 from histoview.jobs.progress import SILENT
+from histoview.metrics.measures import auc
+from histoview.metrics.splits import folds
 from histoview.slides.grid import PatchSpec
-from histoview.study.intake.create import create_study, plan_study
-from histoview.study.prediction.diagnose import RIVAL, diagnose
-from histoview.study.prediction.request import Request
-from histoview.study.prediction.results import PROBABILITY
 from histoview.study.study import Study, changed, is_study
-from histoview.study.training.train_classifier import train_classifier
-from histoview.study.training.train_encoder import train_encoder
+from histoview.workflows.intake.create import create_study, plan_study
+from histoview.workflows.prediction.diagnose import RIVAL, diagnose
+from histoview.workflows.prediction.request import Request
+from histoview.workflows.prediction.results import PROBABILITY
+from histoview.workflows.training.train_classifier import train_classifier
+from histoview.workflows.training.train_encoder import train_encoder
 from tests.benchmarks.harness import DATA, MAKE_SLIDES, composed, print_header, print_row
 from tests.support.bags import study_of_features, write_musk
 

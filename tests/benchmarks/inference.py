@@ -11,11 +11,11 @@ import numpy as np
 from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
 from histoview.encoders.runtime import encode
-from histoview.evaluation.metrics import auc
 from histoview.jobs.progress import SILENT
+from histoview.metrics.measures import auc
 from histoview.slides.grid import PatchSpec
-from histoview.study.patching.features import runtime_for
-from histoview.study.prediction.result_folder import read_result
+from histoview.workflows.patching.features import runtime_for
+from histoview.workflows.prediction.result_folder import read_result
 from tests.benchmarks.harness import (
     PLAIN,
     composed,

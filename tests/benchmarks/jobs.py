@@ -36,7 +36,7 @@ def pan_times(app, slide, pans):
 
 def measure(folder, slide, pans):
     from histoview.study.study import Study
-    from histoview.study.training.orders import Order, run_order
+    from histoview.workflows.training.training_request import Order, run_order
 
     app, slide = App("wall"), slide or Study.open(folder).cases[0].path
     jobs = app.window.workspace.jobs

@@ -13,12 +13,12 @@ import numpy as np
 import shapely
 
 from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
-from histoview.evaluation.metrics import auc
+from histoview.metrics.measures import auc
 from histoview.study.study import Study
-from histoview.study.teaching.index import Index, encode_slides, sources
-from histoview.study.teaching.next_places import next_places
-from histoview.study.teaching.similar import search
-from histoview.study.teaching.teach import Known, Preview
+from histoview.workflows.active_learning.preview import Known, Preview
+from histoview.workflows.active_learning.queue import next_places
+from histoview.workflows.search.index import Index, encode_slides, sources
+from histoview.workflows.search.similar import search
 from tests.benchmarks.harness import lymph_detector, print_header, print_row
 
 SEEDS = range(5)

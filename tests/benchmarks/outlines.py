@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from histoview.evaluation.bootstrap import score_intervals
+from histoview.importers.labels import match_rows, read_labels
+from histoview.metrics.bootstrap import score_intervals
 from histoview.outlines.cover import cover
 from histoview.outlines.reading import read_outlines
 from histoview.outlines.regions import tumour_region
-from histoview.study.intake.labels import match_rows, read_labels
 from tests.support.outline_files import asap
 
 STEP, SIDE = 1024, 142

@@ -9,7 +9,7 @@ from histoview.detector.clustering import cluster
 from histoview.detector.recipe import SamplingRule
 from histoview.detector.sampling import draw
 from histoview.encoders.feature_rows import FeatureRows
-from histoview.encoders.likeness import unit
+from histoview.models.similarity import unit
 from tests.benchmarks.harness import DATA, print_header, print_row, python
 
 SLIDES, PATCHES, TUMOUR = 400, 11_500, 38_000

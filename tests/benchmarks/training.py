@@ -14,13 +14,13 @@ from histoview.detector.recipe import RECIPES
 from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT
 from histoview.encoders.runtime import encode, load_runtime
-from histoview.evaluation.metrics import auc
 from histoview.jobs.progress import SILENT
+from histoview.metrics.measures import auc
 from histoview.slides.grid import PatchSpec
 from histoview.study.case import loose_cases
-from histoview.study.patching.patches import patches_of
-from histoview.study.patching.pixels import extract
 from histoview.study.study import changed
+from histoview.workflows.patching.patches import patches_of
+from histoview.workflows.patching.pixels import extract
 from tests.benchmarks.harness import PLAIN, composed, print_header, print_row, python, rows_of
 
 
@@ -55,7 +55,7 @@ def pixels_of(rows, spec, path):
 
 def ours(lesson, scratch):
     """The default recipe, counting the time to read the patches and to save each epoch."""
-    from histoview.detector.teaching import lesson_for
+    from histoview.detector.training_tasks import lesson_for
     from histoview.encoders.network import shortened
     from histoview.encoders.training import train
 

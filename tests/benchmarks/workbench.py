@@ -28,11 +28,11 @@ def prepare():
     from histoview.outlines.writing import write_outlines
     from histoview.slides.grid import PatchSpec
     from histoview.study.cache import write_arrays
-    from histoview.study.patching.features import _path
-    from histoview.study.patching.patches import patches_of
-    from histoview.study.patching.sample import ENCODER
     from histoview.study.settings import Settings, SlideRecord
     from histoview.study.study import Study
+    from histoview.workflows.patching.features import _path
+    from histoview.workflows.patching.patches import patches_of
+    from histoview.workflows.patching.sample import ENCODER
     from tests.benchmarks.sampling import made_up_features
     from tests.support.encoders import install_stand_ins
 

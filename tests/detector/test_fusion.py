@@ -5,14 +5,14 @@ from sklearn.ensemble import RandomForestClassifier
 
 from histoview.detector import forest
 from histoview.detector.calibration import Calibration, logit, sigmoid
-from histoview.detector.decision import HeldOutSlide, decide
 from histoview.detector.experts import Opinions, possible_experts
 from histoview.detector.fusion import METHODS, Fusion
 from histoview.detector.partition import A, B, C
+from histoview.detector.postprocessing import HeldOutSlide, decide
+from histoview.detector.prefilter import check_shortcuts
 from histoview.detector.recipe import RECIPES
-from histoview.detector.shortcuts import check_shortcuts
 from histoview.errors import HistoviewError
-from histoview.evaluation.metrics import auc
+from histoview.metrics.measures import auc
 from histoview.slides.grid import Grid
 
 

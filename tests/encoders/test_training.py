@@ -10,8 +10,8 @@ from histoview.encoders.runtime import load_runtime
 from histoview.encoders.schedule import Schedule
 from histoview.encoders.training import Lesson, train
 from histoview.errors import Cancelled, HistoviewError
-from histoview.evaluation.metrics import auc
 from histoview.jobs.progress import Epoch, Progress
+from histoview.metrics.measures import auc
 from tests.support.encoders import tiny_encoder
 
 SCHEDULE = Schedule(batch=16, learning_rate=3e-3, frozen=("conv1", "bn1"))

@@ -19,12 +19,12 @@ from pathlib import Path
 import openpyxl
 
 from histoview.errors import HistoviewError
+from histoview.importers.labels import match_rows, read_labels
 from histoview.outlines.cover import cover
 from histoview.outlines.limits import MAX_COORDINATE
 from histoview.outlines.reading import is_outline_file, read_outlines
 from histoview.outlines.regions import tumour_region, unknown_classes
 from histoview.outlines.writing import write_outlines
-from histoview.study.intake.labels import match_rows, read_labels
 from tests.support import outline_files as files
 
 SLOW_SECONDS = 5

@@ -8,9 +8,9 @@ from qtpy.QtWidgets import QComboBox, QDoubleSpinBox
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.study.case import loose_cases
-from histoview.study.patching.partition import partition_study
-from histoview.study.patching.patches import patches_of
 from histoview.study.study import Study
+from histoview.workflows.patching.partition import partition_study
+from histoview.workflows.patching.patches import patches_of
 from tests.support.cohort import SPEC, lesion_of, lesion_outline, make_study
 from tests.support.controls import LEFT, Key, enter, open_tab, pick, push, save_dialog, shown_dialog
 

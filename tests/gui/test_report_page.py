@@ -1,7 +1,7 @@
 from qtpy.QtWidgets import QTextBrowser
 
-from histoview.evaluation.charts import Axis, Line, chart
-from histoview.evaluation.page import Gallery, Section, render_page
+from histoview.reports.charts import Axis, Line, chart
+from histoview.reports.page import Gallery, Section, render_page
 
 
 def test_a_text_browser_draws_a_reports_charts(qtbot):

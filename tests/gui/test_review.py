@@ -15,11 +15,11 @@ from histoview.gui.canvas.picture import photograph
 from histoview.gui.model import result_maps, reviewing
 from histoview.gui.panels.review import wording
 from histoview.gui.shell import review_commands
+from histoview.reports.slide_report import report_slide
 from histoview.slides.grid import Grid
-from histoview.study.assessment.report_slide import report_slide
-from histoview.study.prediction.heatmap import heatmap_picture
-from histoview.study.prediction.predict import predict
-from histoview.study.teaching.reviews import read_review
+from histoview.study.reviews import read_review
+from histoview.workflows.prediction.heatmap import heatmap_picture
+from histoview.workflows.prediction.predict import predict
 from tests.support import results
 from tests.support.window import GRID, LEFT, MARK, as_array, marked_slide
 

@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QFileDialog
 
 from histoview.detector.sampling import sampler_names, z_bins
 from histoview.gui.panels.gallery import Gallery, Spot
-from histoview.study.patching.sample import sample_study
 from histoview.study.study import Study
+from histoview.workflows.patching.sample import sample_study
 from tests.support.cohort import make_study
 from tests.support.controls import LEFT, Key, drag_over, enter, open_tab, pick, push
 from tests.support.window import GLASS, INK, MARK, as_array, marked_slide

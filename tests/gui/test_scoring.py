@@ -11,10 +11,10 @@ from qtpy.QtWidgets import QFileDialog
 from histoview.gui.model.result_maps import DISAGREEMENT, PROBABILITY
 from histoview.gui.panels.train.model_list import ModelList
 from histoview.study.models import results_folder
-from histoview.study.prediction.predict import predict
-from histoview.study.prediction.result_folder import read_result
 from histoview.study.study import Study
-from histoview.study.training.train_classifier import train_classifier
+from histoview.workflows.prediction.predict import predict
+from histoview.workflows.prediction.result_folder import read_result
+from histoview.workflows.training.train_classifier import train_classifier
 from tests.support import steps
 from tests.support.cohort import lesion_of, lesion_outline, make_study, planted_slide
 from tests.support.controls import open_tab

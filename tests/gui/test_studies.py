@@ -10,7 +10,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit
 
 from histoview.encoders.compute import Compute
-from histoview.gui.model.roster import Roster
+from histoview.gui.model.slide_table import Roster
 from histoview.gui.shell.preferences import stored_compute
 from histoview.gui.shell.settings import show_settings
 from histoview.gui.studies.editing import EditStudy
@@ -20,7 +20,7 @@ from histoview.outlines.outline import Outline
 from histoview.study.case import Drawing, loose_cases
 from histoview.study.settings import SlideRecord
 from histoview.study.study import Study
-from histoview.study.training.orders import Order
+from histoview.workflows.training.training_request import Order
 from tests.support.cohort import make_study
 
 

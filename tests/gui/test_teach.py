@@ -12,10 +12,10 @@ from histoview.detector.model import DetectorCard
 from histoview.gui.panels.teach.searching import LIKENESS
 from histoview.gui.panels.teach.teaching import PREVIEW
 from histoview.study.models import models_of, results_folder
-from histoview.study.prediction.predict import predict
+from histoview.study.reviews import read_review
 from histoview.study.study import Study
-from histoview.study.teaching.index import encode_slides, sources
-from histoview.study.teaching.reviews import read_review
+from histoview.workflows.prediction.predict import predict
+from histoview.workflows.search.index import encode_slides, sources
 from tests.support.cohort import lesion_of, lesion_outline, planted_slide
 from tests.support.controls import open_tab, push
 

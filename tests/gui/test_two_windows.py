@@ -3,7 +3,7 @@
 import pytest
 from qtpy.QtWidgets import QDialog, QPushButton, QTreeWidget
 
-from histoview.study.teaching.reviews import read_review
+from histoview.study.reviews import read_review
 from tests.support.cohort import planted_slide
 from tests.support.edits import drawn, init, loose, numbers, outline_file, square
 from tests.support.window import Driver, marked_slide, write_result

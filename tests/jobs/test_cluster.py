@@ -7,9 +7,9 @@ import pytest
 from histoview.encoders.compute import Compute
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Progress, Tick
-from histoview.study.patching.embed import embed
-from histoview.study.patching.sample import sample_study
-from histoview.study.prediction.predict import predict
+from histoview.workflows.patching.embed import embed
+from histoview.workflows.patching.sample import sample_study
+from histoview.workflows.prediction.predict import predict
 from tests.support.cohort import SPEC, make_study
 
 distributed = pytest.importorskip("distributed")

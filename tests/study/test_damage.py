@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from histoview.encoders import catalog, cpu, pretrained
+from histoview.importers.feature_files import FeatureFile, FeaturesError
 from histoview.jobs.progress import SILENT
 from histoview.study.cache import read_arrays, write_arrays
-from histoview.study.intake.feature_files import FeatureFile, FeaturesError
-from histoview.study.patching.embed import embed
-from histoview.study.patching.features import bags_of
-from histoview.study.patching.pixels import extract
+from histoview.workflows.patching.embed import embed
+from histoview.workflows.patching.features import bags_of
+from histoview.workflows.patching.pixels import extract
 from tests.support.cohort import SPEC
 from tests.support.encoders import tiny_encoder
 

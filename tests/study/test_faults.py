@@ -11,12 +11,12 @@ import pytest
 
 from histoview.errors import HistoviewError
 from histoview.manifest import MANIFEST
-from histoview.study.patching.embed import embed
-from histoview.study.patching.sample import sample_study
-from histoview.study.prediction import outputs
-from histoview.study.prediction.predict import predict
-from histoview.study.prediction.result_folder import read_result
 from histoview.study.study import Study
+from histoview.workflows.patching.embed import embed
+from histoview.workflows.patching.sample import sample_study
+from histoview.workflows.prediction import outputs
+from histoview.workflows.prediction.predict import predict
+from histoview.workflows.prediction.result_folder import read_result
 from tests.support.cohort import SPEC
 
 COMMAND = [sys.executable, "-m", "histoview"]

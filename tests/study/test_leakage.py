@@ -6,17 +6,17 @@ from safetensors import safe_open
 
 from histoview.classifier.recipe import Recipe
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.model_file import Card, ModelFile
 from histoview.errors import HistoviewError
-from histoview.study.assessment.cross_validate import folds_of
-from histoview.study.assessment.evaluate import evaluate
-from histoview.study.intake.create import create_study, plan_study
-from histoview.study.intake.feature_files import FeatureFile
+from histoview.importers.feature_files import FeatureFile
+from histoview.models.model_file import Card, ModelFile
 from histoview.study.leakage import seen_among, seen_of, slides_seen
-from histoview.study.patching.embed import embed
 from histoview.study.study import Study
-from histoview.study.training.train_classifier import train_classifier
-from histoview.study.training.train_detector import train_detector
+from histoview.workflows.evaluation.cross_validate import folds_of
+from histoview.workflows.evaluation.evaluate import evaluate
+from histoview.workflows.intake.create import create_study, plan_study
+from histoview.workflows.patching.embed import embed
+from histoview.workflows.training.train_classifier import train_classifier
+from histoview.workflows.training.train_detector import train_detector
 from tests.support.cohort import SPEC, make_study, planted_slide
 from tests.support.format1 import FORMAT1, OLD_DETECTOR
 from tests.support.slides import recompressed

@@ -11,21 +11,21 @@ import shapely
 
 import histoview as hv
 from histoview.classifier.recipe import Recipe
+from histoview.demo.run import demo_study
 from histoview.detector.recipe import RECIPES
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Progress
 from histoview.manifest import MANIFEST
 from histoview.study.case import loose_cases
-from histoview.study.demo.run import demo_study
 from histoview.study.methods import VERSIONS
 from histoview.study.models import results_folder
-from histoview.study.patching.sample import with_sampling
-from histoview.study.prediction.currency import currency
-from histoview.study.prediction.result_folder import StaleResultError, current_summaries, read_summaries
-from histoview.study.teaching.index import Index, encode_slides, sources
-from histoview.study.teaching.reviews import Decision, Review, SignOff, save_review
-from histoview.study.teaching.teach import known_of
-from histoview.study.training.orders import evaluate_in_study
+from histoview.study.reviews import Decision, Review, SignOff, save_review
+from histoview.workflows.active_learning.preview import known_of
+from histoview.workflows.patching.sample import with_sampling
+from histoview.workflows.prediction.result_folder import StaleResultError, current_summaries, read_summaries
+from histoview.workflows.prediction.staleness import currency
+from histoview.workflows.search.index import Index, encode_slides, sources
+from histoview.workflows.training.training_request import evaluate_in_study
 from tests.support.bags import study_of_features, write_planted
 from tests.support.cohort import SPEC, lesion_of, make_study, planted_slide
 from tests.support.encoders import tiny_encoder

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from histoview.classifier.model import Classifier, ClassifierCard
-from histoview.encoders.model_file import ModelFile
 from histoview.files import write_csv
-from histoview.study.assessment.evaluate import evaluate
-from histoview.study.intake.create import plan_study
+from histoview.models.model_file import ModelFile
 from histoview.study.settings import SlideRecord
 from histoview.study.sites import has_hospitals
-from histoview.study.training.train_classifier import train_classifier
+from histoview.workflows.evaluation.evaluate import evaluate
+from histoview.workflows.intake.create import plan_study
+from histoview.workflows.training.train_classifier import train_classifier
 from tests.support.bags import study_of_features, write_bag
 
 

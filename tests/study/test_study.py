@@ -4,9 +4,9 @@ import pytest
 
 from histoview.errors import HistoviewError
 from histoview.study.case import Drawing, loose_cases
-from histoview.study.intake.create import create_study, plan_study
-from histoview.study.intake.relink import missing_files, relink
 from histoview.study.study import Study
+from histoview.workflows.intake.create import create_study, plan_study
+from histoview.workflows.intake.relink import missing_files, relink
 from tests.support.cohort import lesion_outline, make_study, planted_slide
 
 

@@ -4,7 +4,7 @@ import h5py
 import numpy as np
 
 from histoview.files import write_csv
-from histoview.study.intake.create import create_study, plan_study
+from histoview.workflows.intake.create import create_study, plan_study
 
 
 def write_bag(path, features, coords=None, encoder=None, **coords_attributes):

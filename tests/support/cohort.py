@@ -8,7 +8,7 @@ from histoview.files import write_csv
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.grid import PatchSpec
-from histoview.study.intake.create import create_study, plan_study
+from histoview.workflows.intake.create import create_study, plan_study
 from tests.support.slides import write_slide
 
 SPEC = PatchSpec(32, 1.0)

@@ -5,9 +5,9 @@ import shapely
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.study.case import Drawing, loose_cases
-from histoview.study.intake.create import create_study, plan_study
+from histoview.study.reviews import Decision, Review, SignOff, read_review, save_review
 from histoview.study.study import Study
-from histoview.study.teaching.reviews import Decision, Review, SignOff, read_review, save_review
+from histoview.workflows.intake.create import create_study, plan_study
 from tests.support.slides import texture, write_slide
 
 

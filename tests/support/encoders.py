@@ -1,8 +1,8 @@
 """A tiny untrained network that stands in for the pretrained ones, so that tests download nothing."""
 
 from histoview.encoders import catalog
+from histoview.encoders.card import EncoderCard
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.model_file import EncoderCard
 
 
 def tiny_encoder(seed=0, **fields):

@@ -7,8 +7,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from histoview.slides.grid import Grid
-from histoview.study.prediction.result_folder import keep_result
-from histoview.study.prediction.results import SlideResult
+from histoview.workflows.prediction.result_folder import keep_result
+from histoview.workflows.prediction.results import SlideResult
 from tests.support.slides import write_slide
 
 LEFT = Qt.MouseButton.LeftButton

@@ -2,10 +2,10 @@
 
 from napari.qt import QtViewer
 
-from histoview.gui.canvas.glass import Glass
 from histoview.gui.canvas.navigator import Navigator
 from histoview.gui.canvas.pointer import Pointer
 from histoview.gui.canvas.stage import Stage
+from histoview.gui.canvas.vector_layer import Glass
 from histoview.gui.workspace import Workspace
 
 

@@ -10,7 +10,7 @@ from histoview.gui.model.overlays import Categories, Overlay, Ramp
 from histoview.gui.model.units import figure, length_text, round_length
 from histoview.gui.model.view import Viewport
 from histoview.gui.style.theme import SELECTED
-from histoview.study.prediction.heatmap import UNSCORED
+from histoview.workflows.prediction.heatmap import UNSCORED
 
 MARGIN = 12
 _PAD = 9

@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QNativeGestureEvent, QWheelEvent
 from qtpy.QtWidgets import QWidget
 
-from histoview.gui.canvas.glass import Glass
+from histoview.gui.canvas.vector_layer import Glass
 from histoview.gui.workspace import Workspace
 
 REACH = 7.0

@@ -10,8 +10,8 @@ from histoview.detector.lesions import Lesion
 from histoview.gui.model.reviewing import Reviewing
 from histoview.gui.model.session import Session
 from histoview.gui.model.view import Box
-from histoview.study.teaching.confirmed import Matcher
-from histoview.study.teaching.reviews import Decision, Verdict
+from histoview.study.confirmed import Matcher
+from histoview.study.reviews import Decision, Verdict
 
 _LEAST_FIELD_UM = 400
 

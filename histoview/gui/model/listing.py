@@ -10,7 +10,7 @@ from psygnal import Signal
 
 from histoview.gui.model.session import Session
 from histoview.study.case import Case
-from histoview.study.prediction.results import Summary
+from histoview.workflows.prediction.results import Summary
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
-from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint, user_folder, write_text
 from histoview.gui.model.opening import Collection
+from histoview.models.model_file import ModelFile
 from histoview.study.models import models_of, results_folder
 
 

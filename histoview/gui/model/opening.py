@@ -8,10 +8,10 @@ from histoview.errors import HistoviewError
 from histoview.outlines.reading import is_outline_file
 from histoview.slides.pyramid import Pyramid
 from histoview.study.case import Case, loose_cases
-from histoview.study.prediction.result_folder import current_summaries, is_results
-from histoview.study.prediction.results import Summary
 from histoview.study.settings import SlideRecord
 from histoview.study.study import Study, is_study
+from histoview.workflows.prediction.result_folder import current_summaries, is_results
+from histoview.workflows.prediction.results import Summary
 
 
 @dataclass(frozen=True)

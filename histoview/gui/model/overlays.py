@@ -7,7 +7,7 @@ import numpy as np
 from psygnal import Signal
 
 from histoview.slides.grid import Grid
-from histoview.study.prediction.heatmap import HEAT, OPACITY, STEPS, UNSCORED, colour_scale, rgba
+from histoview.workflows.prediction.heatmap import HEAT, OPACITY, STEPS, UNSCORED, colour_scale, rgba
 
 
 @dataclass(frozen=True)

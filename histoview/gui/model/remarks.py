@@ -11,8 +11,8 @@ from histoview.gui.model.reviewing import Reviewing
 from histoview.gui.model.scoring import Scoring
 from histoview.gui.model.session import Session
 from histoview.study.case import Case
-from histoview.study.teaching.confirmed import conclusion_of
-from histoview.study.teaching.reviews import read_review
+from histoview.study.confirmed import conclusion_of
+from histoview.study.reviews import read_review
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

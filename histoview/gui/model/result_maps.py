@@ -6,8 +6,8 @@ import numpy as np
 
 from histoview.detector.partition import NONE, A
 from histoview.gui.model.overlays import Categories, Overlay, Ramp
-from histoview.study.prediction.heatmap import UNSCORED
-from histoview.study.prediction.results import SlideResult
+from histoview.workflows.prediction.heatmap import UNSCORED
+from histoview.workflows.prediction.results import SlideResult
 
 PROBABILITY = "Tumour probability"
 DISAGREEMENT = "Experts' disagreement"

@@ -13,17 +13,7 @@ from histoview.gui.model.session import Session
 from histoview.study.case import Case
 from histoview.study.edits.slide_edits import SlideEdits
 from histoview.study.edits.store import Merged, Store, now
-from histoview.study.teaching.reviews import (
-    REVIEW,
-    Decision,
-    Origin,
-    Review,
-    Seen,
-    SignOff,
-    Verdict,
-    review_store,
-    save_review,
-)
+from histoview.study.reviews import REVIEW, Decision, Origin, Review, Seen, SignOff, Verdict, review_store, save_review
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

@@ -12,7 +12,6 @@ from psygnal import Signal
 from histoview.classifier.model import ClassifierCard
 from histoview.detector.model import DetectorCard
 from histoview.encoders.compute import Compute
-from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.model_choice import choose_results_folder, model_for
@@ -22,10 +21,11 @@ from histoview.gui.model.result_maps import PROBABILITY
 from histoview.gui.model.session import Session
 from histoview.gui.model.units import counted
 from histoview.jobs.queue import Job
+from histoview.models.model_file import ModelFile
 from histoview.study.case import Case, require_distinct
-from histoview.study.prediction.currency import Asked, currency
-from histoview.study.prediction.predict import predict
-from histoview.study.prediction.results import PartialMap, Summary
+from histoview.workflows.prediction.predict import predict
+from histoview.workflows.prediction.results import PartialMap, Summary
+from histoview.workflows.prediction.staleness import Asked, currency
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

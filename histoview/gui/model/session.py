@@ -20,9 +20,9 @@ from histoview.gui.model.view import Box, View, Viewport
 from histoview.slides.pyramid import Pyramid
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
-from histoview.study.prediction.result_folder import OUT_OF_DATE, current_summaries, read_result
-from histoview.study.prediction.results import SlideResult, Summary
 from histoview.study.study import Study
+from histoview.workflows.prediction.result_folder import OUT_OF_DATE, current_summaries, read_result
+from histoview.workflows.prediction.results import SlideResult, Summary
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 from psygnal import Signal
 
 from histoview.encoders.compute import Compute
-from histoview.encoders.model_file import ModelFile
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.messages import Message, Messages
 from histoview.gui.model.session import Session
 from histoview.jobs.progress import Epoch
 from histoview.jobs.queue import Job
 from histoview.jobs.worker import WorkerError
-from histoview.study.basis import basis_of, changes_since
+from histoview.models.model_file import ModelFile
+from histoview.study.model_provenance import basis_of, changes_since
 from histoview.study.models import Training, models_of
 from histoview.study.study import Study
-from histoview.study.training.orders import Order, forget_order, run_order, unfinished_orders
+from histoview.workflows.training.training_request import Order, forget_order, run_order, unfinished_orders
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner

@@ -20,7 +20,7 @@ from histoview.gui.shell.commands import all_commands
 from histoview.gui.shell.dialogs import offer_resolution, show_details
 from histoview.gui.shell.missing import offer_relinking
 from histoview.gui.shell.versions import offer_dialogs
-from histoview.gui.style.dress import dress_dock
+from histoview.gui.style.stylesheet import dress_dock
 from histoview.gui.style.theme import DARK, LIGHT, Theme
 from histoview.gui.style.widgets import column
 from histoview.gui.workspace import Workspace

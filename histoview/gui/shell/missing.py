@@ -6,9 +6,9 @@ from pathlib import Path
 from qtpy.QtWidgets import QFileDialog
 
 from histoview.gui.workspace import Workspace
-from histoview.study.intake.relink import missing_files, relink
 from histoview.study.names import listed
 from histoview.study.study import Study
+from histoview.workflows.intake.relink import missing_files, relink
 
 
 def offer_relinking(workspace: Workspace, *, looked: bool = False) -> None:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog
 
-from histoview.encoders.model_file import SUFFIX, ModelFile
 from histoview.errors import HistoviewError
 from histoview.gui.shell.choosers import start_folder
 from histoview.gui.shell.preferences import preferences
 from histoview.gui.workspace import Workspace
+from histoview.models.model_file import SUFFIX, ModelFile
 
 
 def last_model() -> Path | None:

@@ -14,8 +14,8 @@ from histoview.gui.shell.model_files import ask_for_model
 from histoview.gui.shell.sign_off import ask_to_sign_off
 from histoview.gui.workspace import Workspace
 from histoview.jobs.batch import Batch
-from histoview.study.teaching.export_reviews import export_reviews
-from histoview.study.teaching.reviews import read_review
+from histoview.study.reviews import read_review
+from histoview.workflows.export_reviews import export_reviews
 
 
 def _can_score(w: Workspace) -> bool:
@@ -38,7 +38,7 @@ def _report(w: Workspace) -> None:
         return
 
     def write() -> Path:
-        from histoview.study.assessment.report_slide import report_slide
+        from histoview.reports.slide_report import report_slide
 
         return report_slide(folder, case.name, out, read_review(case), slide=case.record.path, overwrite=True)
 

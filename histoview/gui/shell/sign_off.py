@@ -8,9 +8,9 @@ from histoview.gui.shell.preferences import preferences
 from histoview.gui.style.widgets import Part, form, label
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case
+from histoview.study.confirmed import NO_TUMOR, TUMOR_PRESENT, UNCERTAIN, confirmed_tumor, known_tumor
 from histoview.study.names import is_tumour_label
-from histoview.study.prediction.results import PROBABILITY, Summary
-from histoview.study.teaching.confirmed import NO_TUMOR, TUMOR_PRESENT, UNCERTAIN, confirmed_tumor, known_tumor
+from histoview.workflows.prediction.results import PROBABILITY, Summary
 
 _Buttons = QDialogButtonBox.StandardButton
 

@@ -8,15 +8,15 @@ from typing import Any
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QMainWindow, QPushButton, QSizePolicy, QToolBar
 
-from histoview.encoders.model_file import ModelFile
+from histoview.demo import run as demo
 from histoview.gui.style.widgets import holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.queue import Job
 from histoview.jobs.worker import Step
-from histoview.study.demo import run as demo
-from histoview.study.patching.sample import ENCODER, sample_study
+from histoview.models.model_file import ModelFile
 from histoview.study.study import Study
-from histoview.study.training.orders import Order
+from histoview.workflows.patching.sample import ENCODER, sample_study
+from histoview.workflows.training.training_request import Order
 
 DETECTOR = Order(kind="detector", recipe=demo.RECIPE)
 CLASSIFIER = Order(kind="classifier", encoder=ENCODER)  # whose weights the sample has fetched

@@ -33,8 +33,8 @@ from histoview.gui.shell.preferences import preferences, recent, set_recent
 from histoview.gui.shell.status import StatusBar
 from histoview.gui.shell.versions import offer_dialogs
 from histoview.gui.shell.welcome import Welcome
-from histoview.gui.style.dress import dress
 from histoview.gui.style.icons import app_icon
+from histoview.gui.style.stylesheet import dress
 from histoview.gui.style.theme import DARK, LIGHT
 from histoview.gui.style.widgets import holding
 from histoview.gui.workspace import Workspace

@@ -4,7 +4,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QDialogButtonBox
 
 from histoview.errors import HistoviewError
-from histoview.gui.model.roster import Roster
+from histoview.gui.model.slide_table import Roster
 from histoview.gui.studies.table import RosterTable
 from histoview.gui.style.widgets import column, label
 from histoview.gui.workspace import Workspace

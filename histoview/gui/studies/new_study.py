@@ -14,7 +14,7 @@ from qtpy.QtGui import QKeyEvent
 from qtpy.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QPlainTextEdit, QPushButton, QSpinBox, QStackedWidget
 
 from histoview.errors import HistoviewError
-from histoview.gui.model.roster import Roster
+from histoview.gui.model.slide_table import Roster
 from histoview.gui.studies.path_field import PathField
 from histoview.gui.studies.table import RosterTable
 from histoview.gui.style.widgets import advice, column, form, holding, label, row
@@ -22,8 +22,8 @@ from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import Progress, Tick
 from histoview.jobs.queue import Job
 from histoview.slides.grid import PatchSpec
-from histoview.study.intake.create import Plan, create_study, plan_study
 from histoview.study.study import Study
+from histoview.workflows.intake.create import Plan, create_study, plan_study
 
 _START = "Choose a folder of slides. Nothing is written until you create the study, and your files never change."
 _MOST_LINES = 6

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from histoview.gui.model.roster import FIELDS, Roster
+from histoview.gui.model.slide_table import FIELDS, Roster
 from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.batch import Problem

@@ -16,8 +16,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from histoview.gui.model.editor import Editor
 from histoview.gui.model.messages import Messages
+from histoview.study.reviews import read_review
 from histoview.study.study import Study
-from histoview.study.teaching.reviews import read_review
 from histoview.study.versions import earlier_versions
 from tests.support.edits import draw, drawn, init, loose, numbers, outline_file, sign, square, tiny_slide
 

@@ -7,8 +7,8 @@ import pytest
 
 from histoview.errors import HistoviewError
 from histoview.study.edits import store
+from histoview.study.reviews import read_review
 from histoview.study.study import Study
-from histoview.study.teaching.reviews import read_review
 from histoview.study.versions import earlier_versions
 from tests.support.edits import draw, drawn, init, loose, numbers, outline_file, tiny_slide
 from tests.support.format1 import FORMAT1

@@ -8,10 +8,10 @@ import shapely
 
 from histoview.errors import HistoviewError
 from histoview.study.edits.kinds import OUTLINES, Drawing
-from histoview.study.patching.partition import partition_study
+from histoview.study.reviews import read_review
 from histoview.study.study import Study
-from histoview.study.teaching.reviews import read_review
 from histoview.study.versions import earlier_versions
+from histoview.workflows.patching.partition import partition_study
 from tests.support.cohort import make_study, planted_slide
 from tests.support.edits import draw, drawn, init, loose, numbers, outline_file, sign, square, tiny_slide
 

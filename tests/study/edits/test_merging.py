@@ -14,7 +14,7 @@ from histoview.outlines.outline import Outline
 from histoview.study.case import Drawing
 from histoview.study.edits import store
 from histoview.study.edits.merge import merge_lists
-from histoview.study.teaching.reviews import Decision, Review, SignOff, read_review, save_review
+from histoview.study.reviews import Decision, Review, SignOff, read_review, save_review
 from tests.support.edits import draw, drawn, init, loose, numbers, outline, outline_file, sign, square, tiny_slide
 
 

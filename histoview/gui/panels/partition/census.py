@@ -11,8 +11,8 @@ from histoview.errors import HistoviewError
 from histoview.gui.workspace import Workspace
 from histoview.outlines.classes import UnknownClassError
 from histoview.study.case import Case
-from histoview.study.patching.partition import SlidePartition, partition_slide, total_counts
 from histoview.study.study import Study
+from histoview.workflows.patching.partition import SlidePartition, partition_slide, total_counts
 
 Outcome = SlidePartition | HistoviewError
 

@@ -15,8 +15,8 @@ from histoview.gui.workspace import Workspace
 from histoview.outlines.classes import UnknownClassError
 from histoview.study.case import Case
 from histoview.study.names import listed
-from histoview.study.patching.partition import OffTissueError, SlidePartition
 from histoview.study.study import changed
+from histoview.workflows.patching.partition import OffTissueError, SlidePartition
 
 _SAVE_OR_CANCEL = QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
 _ROLES = {"": "Choose…", "tumor": "Tumour", "benign": "Benign (cuts tumour out)", "ignore": "Ignore"}

@@ -17,7 +17,7 @@ from histoview.gui.panels.set_bars import SET_COLOURS, SET_TITLES, SetBars, imba
 from histoview.gui.style.settings import SettingsPanel, choices, explained, push_button, say, sentence
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
-from histoview.study.patching.partition import SlidePartition
+from histoview.workflows.patching.partition import SlidePartition
 
 OVERLAY = "Partition"
 _LEGEND = Categories(tuple(SET_TITLES.values()), tuple(SET_COLOURS.values()))

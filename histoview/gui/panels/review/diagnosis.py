@@ -10,8 +10,8 @@ from histoview.gui.panels.gallery import Gallery, Spot
 from histoview.gui.panels.review.buttons import captioned, choice_box, offer
 from histoview.gui.style.widgets import column, holding, label, plain_tip
 from histoview.gui.workspace import Workspace
-from histoview.study.prediction.diagnose import FOCAL
-from histoview.study.prediction.results import PROBABILITY, SlideResult, percent
+from histoview.workflows.prediction.diagnose import FOCAL
+from histoview.workflows.prediction.results import PROBABILITY, SlideResult, percent
 
 _WEIGHTIEST = 30
 _FOCAL_TIP = "The focal factor is the weight that the slide as a whole gives to a diagnosis."

@@ -14,8 +14,8 @@ from histoview.gui.style.widgets import button_for, column, label, row
 from histoview.gui.workspace import Workspace
 from histoview.outlines.outline import Outline
 from histoview.study.case import Case
-from histoview.study.teaching.confirmed import known_tumor, largest_mm, size_text
-from histoview.study.teaching.reviews import Decision
+from histoview.study.confirmed import known_tumor, largest_mm, size_text
+from histoview.study.reviews import Decision
 
 
 class FindingsView(QWidget):

@@ -13,9 +13,9 @@ from histoview.gui.model.result_maps import DISAGREEMENT, ERRORS, errors_overlay
 from histoview.gui.panels.review.buttons import captioned, choice_box, offer
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case, Drawing
-from histoview.study.patching.partition import cover_of, is_tumour
-from histoview.study.patching.patches import Patches
-from histoview.study.prediction.results import SlideResult
+from histoview.workflows.patching.partition import cover_of, is_tumour
+from histoview.workflows.patching.patches import Patches
+from histoview.workflows.prediction.results import SlideResult
 
 _EXPERTS = "experts"
 

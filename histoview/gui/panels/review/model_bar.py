@@ -7,12 +7,12 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QPushButton, QWidget
 
-from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
 from histoview.gui.panels.review.buttons import action_button, captioned, choice_box, offer
 from histoview.gui.shell.model_files import last_model
 from histoview.gui.style.widgets import column, row
 from histoview.gui.workspace import Workspace
+from histoview.models.model_file import ModelFile
 from histoview.study.models import models_of
 from histoview.study.study import Study
 

@@ -7,16 +7,16 @@ from textwrap import shorten
 
 from qtpy.QtWidgets import QFrame
 
-from histoview.encoders.model_file import ModelFile
 from histoview.errors import SlideError
 from histoview.gui.model.units import counted
 from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
+from histoview.models.model_file import ModelFile
 from histoview.study.case import Case
+from histoview.study.confirmed import conclusion_of
 from histoview.study.leakage import slides_seen
-from histoview.study.prediction.results import Summary, percent
-from histoview.study.teaching.confirmed import conclusion_of
-from histoview.study.teaching.reviews import Review, SignOff
+from histoview.study.reviews import Review, SignOff
+from histoview.workflows.prediction.results import Summary, percent
 
 _LONGEST_NOTE = 120
 

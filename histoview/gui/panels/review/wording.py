@@ -2,7 +2,7 @@
 
 from histoview.gui.model.findings import Entry
 from histoview.outlines.sizes import size_mm
-from histoview.study.teaching.confirmed import MACRO_MM, MICRO_MM, size_class, size_text
+from histoview.study.confirmed import MACRO_MM, MICRO_MM, size_class, size_text
 
 CLASS_LIMITS = (
     "Tick it to give each lesion the class of a deposit in a lymph node.\n"

@@ -20,7 +20,7 @@ from histoview.gui.shell.choosers import ask_where_to_save
 from histoview.gui.style.settings import SettingsPanel, push_button, say, sentence
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
-from histoview.study.patching.export import export_images, export_patches
+from histoview.workflows.patching.export import export_images, export_patches
 
 _PURPOSE = (
     "Benign patches far outnumber tumour. Sampling sorts B and C into clusters of similar patches, and draws as many "

@@ -16,8 +16,8 @@ from histoview.gui.panels.sample.survey import Survey, survey_of
 from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import Progress, Tick
 from histoview.jobs.queue import Job
-from histoview.study.patching.sample import Sample, cached_sample, resample, sample_study, with_sampling
 from histoview.study.study import Study
+from histoview.workflows.patching.sample import Sample, cached_sample, resample, sample_study, with_sampling
 
 Stage = Literal["working", "unencoded", "failed", "current"]
 

@@ -12,8 +12,8 @@ import numpy as np
 from histoview.detector.partition import NONE, SET_NAMES, A, B, C
 from histoview.detector.sampling import BINS, LOWEST_Z, z_bins
 from histoview.encoders.feature_rows import FeatureRows, gather
-from histoview.encoders.likeness import unit
-from histoview.study.patching.sample import Sample
+from histoview.models.similarity import unit
+from histoview.workflows.patching.sample import Sample
 
 ODD_Z = 2
 _BACKDROP, _SAMPLED_ON_MAP, _AXES_FITTED_ON = 12_000, 6_000, 4_000

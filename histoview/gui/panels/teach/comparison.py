@@ -8,14 +8,14 @@ from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QDialog, QGridLayout, QLabel, QListWidget, QPushButton
 
 from histoview.detector.model import CLASSES
-from histoview.evaluation.bootstrap import Interval
-from histoview.evaluation.outcomes import Outcome
 from histoview.gui.canvas.qt_shapes import to_image
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
-from histoview.study.assessment.side_by_side import SideBySide, maps_of
-from histoview.study.prediction.results import CANNOT_ASSESS, FLAGGED, NOT_FLAGGED, percent
+from histoview.metrics.bootstrap import Interval
+from histoview.metrics.outcomes import Outcome
+from histoview.reports.side_by_side import SideBySide, maps_of
 from histoview.study.study import Study
+from histoview.workflows.prediction.results import CANNOT_ASSESS, FLAGGED, NOT_FLAGGED, percent
 
 _MEASURES = {
     "patch_auc": "Patch AUC",

@@ -9,7 +9,7 @@ from histoview.gui.model.units import counted
 from histoview.gui.workspace import Workspace
 from histoview.jobs.queue import Job
 from histoview.study.case import Case, require_distinct
-from histoview.study.teaching.index import Encoded, Index, Source, encode_slides, index_at_hand, sources
+from histoview.workflows.search.index import Encoded, Index, Source, encode_slides, index_at_hand, sources
 
 _MODELS_TRIED = 2
 

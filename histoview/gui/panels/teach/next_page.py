@@ -12,8 +12,8 @@ from histoview.gui.panels.teach.teaching import Teaching
 from histoview.gui.style.theme import class_colour
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
-from histoview.study.teaching.next_places import Place, Reason
-from histoview.study.teaching.reviews import Verdict
+from histoview.study.reviews import Verdict
+from histoview.workflows.active_learning.queue import Place, Reason
 
 _REASONS: dict[Reason, tuple[str, str]] = {
     "missed": ("Missed?", "It looks like tumour, but is not outlined."),

@@ -6,13 +6,13 @@ from psygnal import Signal
 
 from histoview.detector.model import DetectorCard
 from histoview.detector.recipe import RECIPES
-from histoview.encoders.model_file import ModelFile
 from histoview.errors import HistoviewError
 from histoview.gui.panels.teach.comparison import ComparisonWindow
 from histoview.gui.workspace import Workspace
-from histoview.study.assessment.side_by_side import SideBySide, side_by_side
+from histoview.models.model_file import ModelFile
+from histoview.reports.side_by_side import SideBySide, side_by_side
 from histoview.study.study import Study
-from histoview.study.training.orders import Order
+from histoview.workflows.training.training_request import Order
 
 
 class Retraining:

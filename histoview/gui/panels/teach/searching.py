@@ -8,7 +8,7 @@ from psygnal import Signal
 from histoview.gui.model.overlays import Overlay, Ramp
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
-from histoview.study.teaching.similar import Similar, patches_under, search
+from histoview.workflows.search.similar import Similar, patches_under, search
 
 LIKENESS = "Likeness"
 _MATCHES = 60

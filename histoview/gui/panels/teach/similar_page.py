@@ -8,7 +8,7 @@ from histoview.gui.panels.teach.picking import PickButton
 from histoview.gui.panels.teach.searching import Searching
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
-from histoview.study.teaching.similar import SlideMatch, similar_slides
+from histoview.workflows.search.similar import SlideMatch, similar_slides
 
 _UNPREPARED = "Prepare this slide, with the button below, to find tissue like a part of it."
 _NO_QUERY = "Press Find similar, then click a patch or drag around a region."

@@ -10,10 +10,10 @@ from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
 from histoview.gui.model.overlays import Overlay
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
-from histoview.study.teaching.next_places import Place, next_places
-from histoview.study.teaching.reviews import Verdict
-from histoview.study.teaching.similar import patches_under
-from histoview.study.teaching.teach import Preview, known_of
+from histoview.study.reviews import Verdict
+from histoview.workflows.active_learning.preview import Preview, known_of
+from histoview.workflows.active_learning.queue import Place, next_places
+from histoview.workflows.search.similar import patches_under
 
 PREVIEW = "Taught preview"
 

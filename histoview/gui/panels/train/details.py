@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QGridLayout, QLayout, QTableWidget, QTableWidgetItem, QWidget
 
-from histoview.detector.decision import Decision
 from histoview.detector.fusion import METHODS
 from histoview.detector.model import DetectorCard
+from histoview.detector.postprocessing import Decision
 from histoview.gui.model.training import Kept
 from histoview.gui.panels.train.facts import Facts, facts_of, figure
 from histoview.gui.shell.dialogs import open_dialog

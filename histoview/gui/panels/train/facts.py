@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from histoview.classifier.model import ClassifierCard
 from histoview.detector.model import DetectorCard
-from histoview.encoders.model_file import ModelFile
-from histoview.evaluation.operating_point import share_text
 from histoview.jobs.progress import Epoch
-from histoview.study.training.train_encoder import FineTunedCard
+from histoview.metrics.operating_point import share_text
+from histoview.models.model_file import ModelFile
+from histoview.workflows.training.train_encoder import FineTunedCard
 
 _Card = DetectorCard | ClassifierCard | FineTunedCard
 _CARDS: dict[str, type[_Card]] = {"detector": DetectorCard, "classifier": ClassifierCard, "encoder": FineTunedCard}

@@ -15,7 +15,6 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from histoview.encoders.model_file import SUFFIX, ModelFile
 from histoview.errors import HistoviewError
 from histoview.files import copy_file
 from histoview.gui.model.training import Kept
@@ -24,8 +23,9 @@ from histoview.gui.panels.train.report import show_report
 from histoview.gui.shell.choosers import ask_for_slides, ask_where_to_save
 from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
+from histoview.models.model_file import SUFFIX, ModelFile
 from histoview.study.models import rename_model
-from histoview.study.training.orders import Report, evaluate_in_study
+from histoview.workflows.training.training_request import Report, evaluate_in_study
 
 _MOST_ROWS = 5
 

@@ -14,8 +14,8 @@ from histoview.gui.style.widgets import NarrowBox, column, form, holding, label,
 from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import duration
 from histoview.study.study import Study
-from histoview.study.training.estimate import Estimate, estimate
-from histoview.study.training.orders import RECIPES, Order
+from histoview.workflows.training.estimate import Estimate, estimate
+from histoview.workflows.training.training_request import RECIPES, Order
 
 _KINDS = {
     "detector": ("Detector", "Learns from outlines where the tumour is."),

@@ -1,0 +1,71 @@
+"""The shortcuts that a detector may take; and the screen, which is the prefilter of a model of format 1."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from histoview.detector.calibration import sigmoid
+from histoview.frozen import Frozen
+from histoview.metrics.measures import auc
+
+
+class Shortcuts(Frozen):
+    """What `auto` precision may do, and how that compared with the float32 ensemble on held-out patches."""
+
+    half: bool = True
+    """Whether the ensemble may run in 16 bits."""
+    floor: float | None = None
+    """What the prefilter doubts less than this skips the experts. None: nothing does."""
+    rescored: float = 1.0
+    agreement: float = 1.0
+    auc_loss: float = 0.0
+    sensitivity_loss: float = 0.0
+    """The fall in the share of tumour patches that are part of a finding."""
+
+
+@dataclass(frozen=True)
+class Screen:
+    """One expert in int8, with a head taught to mimic the ensemble. Its doubt is its probability."""
+
+    graph: Mapping[str, np.ndarray]
+    head: np.ndarray
+    """The weights of a line from its features to the ensemble's calibrated log-odds, then the intercept."""
+
+    def probability(self, features: np.ndarray) -> np.ndarray:
+        return sigmoid(np.einsum("nd,d->n", features, self.head[:-1]) + self.head[-1])
+
+
+FLOORS = (0.4, 0.3, 0.2, 0.1, 0.05)
+_AGREEMENT = 0.995
+_AUC_LOSS = 0.003
+_LOST = 0.01
+_IN_A_FINDING = 0.25
+
+
+def check_shortcuts(
+    exact: np.ndarray,
+    half: np.ndarray,
+    truth: np.ndarray,
+    prefiltered: np.ndarray | None = None,
+    doubt: np.ndarray | None = None,
+) -> Shortcuts:
+    """The fastest way to score these patches that keeps the calls, findings and AUC of `exact`.
+
+    `half` is in 16 bits. `doubt` is the prefilter's, for the most doubted tile that each patch lies on.
+    """
+    for floor in [*(() if doubt is None else FLOORS), None]:
+        spared = np.zeros(len(exact), bool) if floor is None or doubt is None else doubt < floor
+        result = half if prefiltered is None else np.where(spared, prefiltered, half)
+        tried = Shortcuts(
+            floor=floor,
+            rescored=1 - float(spared.mean()),
+            agreement=float(np.mean((result >= 0.5) == (exact >= 0.5))),
+            auc_loss=(auc(truth, exact) or 0) - (auc(truth, result) or 0),
+            sensitivity_loss=float(
+                np.sum(truth & (exact >= _IN_A_FINDING) & (result < _IN_A_FINDING)) / max(truth.sum(), 1)
+            ),
+        )
+        if tried.agreement >= _AGREEMENT and tried.auc_loss <= _AUC_LOSS and tried.sensitivity_loss <= _LOST:
+            return tried
+    return Shortcuts(half=False)

@@ -1,0 +1,1 @@
+"""Other people's tables, feature files and data sets."""

@@ -1,0 +1,103 @@
+"""Matching a table's rows, outline files and feature files to slides, with notes on what did not match."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from histoview.errors import HistoviewError
+from histoview.importers.feature_files import find_feature_files
+from histoview.importers.labels import LabelRow, LabelTable, match_rows
+from histoview.outlines.reading import outline_files
+from histoview.study.names import is_exhaustive, listed, patient_from_name
+from histoview.study.settings import FROM_TABLE
+from histoview.workflows.intake.update import Fields, take
+
+
+def add_labels(fields: Fields, table: LabelTable | None, notes: list[str]) -> tuple[LabelRow, ...]:
+    """Gives the rows that match no slide."""
+    matches = match_rows(table or LabelTable(()), fields)
+    if table and not matches.rows:
+        raise HistoviewError(
+            f"No row of the labels table names one of the slides. It has {listed([r.slide for r in table.rows], 3)}; "
+            f"the slides are {listed(list(fields), 3)}."
+        )
+    notes += [*(table.notes if table else ()), *matches.notes]
+    if matches.unmatched_rows:
+        rows = [f"{row.slide} (line {row.line})" for row in matches.unmatched_rows]
+        notes.append(f"These rows of the table match no slide: {listed(rows, 10)}.")
+    amended, kept = [], []
+    for name, its in fields.items():
+        row = matches.rows.get(name, LabelRow(name))
+        for field in take(its, {field: getattr(row, field) for field in FROM_TABLE}):
+            amended.append(f"{name} ({field} {its[field] or 'none'}, not {getattr(row, field)})")
+        if not its.get("patient") and "patient" not in its["amended"]:
+            its["patient"] = patient_from_name(name)
+        if table and its.get("label") and not row.label:
+            kept.append(name)
+    if amended:
+        notes.append(
+            f"These were amended, and stay so though the table differs: {listed(amended, 10)}. To follow the table, "
+            "amend them to what it says."
+        )
+    if kept:
+        notes.append(
+            f"The table gives these no label, so they keep the study's: {listed(kept, 10)}. To leave a slide out: "
+            '`histoview amend STUDY SLIDE_NAME --label ""`.'
+        )
+    _note_gaps(fields, table, notes)
+    return matches.unmatched_rows
+
+
+def _note_gaps(fields: Fields, table: LabelTable | None, notes: list[str]) -> None:
+    if table and (unlabelled := [name for name, its in fields.items() if not its.get("label")]):
+        notes.append(f"These slides have no label: {listed(unlabelled, 10)}.")
+    if alone := sum(not its.get("patient") for its in fields.values()):
+        notes.append(
+            f"No patient is given for {alone:,} of the slides, so each counts as its own patient. If a patient has "
+            "several slides, add a `patient` column, or results will look better than they are."
+        )
+
+
+def mark_partly_outlined(fields: Fields, is_camelyon16: bool, notes: list[str]) -> None:
+    partial = [name for name, its in fields.items() if its.get("exhaustive") is None and not is_exhaustive(name)]
+    if partial and is_camelyon16:
+        notes.append(f"These are CAMELYON16's partly outlined slides, so they give no B: {listed(partial)}.")
+        for name in partial:
+            fields[name]["exhaustive"] = False
+    elif partial := [name for name in partial if fields[name].get("outlines")]:
+        notes.append(
+            f"The study is not recognised as CAMELYON16, so these count as fully outlined: {listed(partial)}. If they "
+            "are that data set's, give them `no` in an `exhaustive` column."
+        )
+
+
+def add_outlines(fields: Fields, folders: Sequence[Path], notes: list[str]) -> dict[str, Path]:
+    found: dict[str, set[Path]] = defaultdict(set)
+    for folder in folders:
+        for name, paths in outline_files(folder).items():
+            found[name].update(paths)
+    matches = match_rows(LabelTable(tuple(map(LabelRow, found))), fields)
+    for name, row in matches.rows.items():
+        first, *others = sorted(found[row.slide])
+        if others:
+            raise HistoviewError(f"{name} has two outline files, {first} and {others[0]}. Keep one in the folder.")
+        fields[name]["outlines"] = first
+    unmatched = {row.slide: min(found[row.slide]) for row in matches.unmatched_rows}
+    if unmatched:
+        notes.append(f"These outline files match no slide: {listed([path.name for path in unmatched.values()], 10)}.")
+    return unmatched
+
+
+def add_features(fields: Fields, folder: Path, notes: list[str]) -> Mapping[str, Path]:
+    """A file that matches no slide stands for one. Gives the files found, by slide."""
+    if not (files := find_feature_files(folder)):
+        raise HistoviewError(f"There are no .h5 or .pt files of features in {folder}.")
+    matches = match_rows(LabelTable(tuple(map(LabelRow, files))), fields)
+    if lacking := [name for name in matches.unlabelled_slides if not fields[name].get("features")]:
+        notes.append(f"These slides have no feature file: {listed(lacking, 10)}.")
+    if matches.unmatched_rows and any(its.get("path") for its in fields.values()):
+        notes.append(f"These have features and no slide: {listed([row.slide for row in matches.unmatched_rows], 10)}.")
+    rows = matches.rows | {row.slide: row for row in matches.unmatched_rows}
+    for name, row in rows.items():
+        fields.setdefault(name, {"name": name})["features"] = files[row.slide]
+    return {name: files[row.slide] for name, row in rows.items()}

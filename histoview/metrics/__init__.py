@@ -1,0 +1,1 @@
+"""Splits, measures, FROC and their confidence intervals."""

@@ -1,0 +1,213 @@
+"""Every measure of a set of outcomes, by patch, slide and lesion, with intervals over patients.
+
+A slide with no result has no probability to rank, so it is counted, shown in the confusion matrix, and wrong in
+`accuracy_with_failures`. A slide with a result but no call is wrong whatever its truth.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from histoview.metrics import measures as metrics
+from histoview.metrics.bootstrap import ROUNDS, Interval, interval, score_intervals
+from histoview.metrics.froc import RATES, Froc, Hits, froc
+from histoview.metrics.operating_point import OperatingPoint, wilson_interval
+from histoview.metrics.outcomes import Outcome, PatchOutcomes
+
+NO_CALL = "no call"
+UNDEFINED = Interval(None)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`positive` is the class that means tumour, if there are two and one does. No `rounds` give no intervals."""
+
+    outcomes: Sequence[Outcome]
+    classes: tuple[str, ...]
+    positive: str | None = None
+    seed: int = 0
+    rounds: int = ROUNDS
+
+    def headline(self) -> dict[str, Interval]:
+        return {
+            "patch_auc": self.patches.get("auc", UNDEFINED),
+            "slide_auc": self.slides["auc"],
+            **{name: self.slides.get(name, UNDEFINED) for name in ("sensitivity", "specificity", "balanced_accuracy")},
+            "accuracy": self.slides["accuracy"],
+            "froc": self.froc_score,
+        }
+
+    def values(self) -> dict[str, float | None]:
+        return {name: each.value for name, each in self.headline().items()}
+
+    def as_json(self) -> dict[str, Any]:
+        def plain(measures: dict[str, Interval]) -> dict[str, Any]:
+            return {name: asdict(each) for name, each in measures.items()}
+
+        lesions = self.froc and {
+            "froc": asdict(self.froc_score),
+            "sensitivity_at": dict(zip(map(str, RATES), self.froc.sensitivities, strict=True)),
+        }
+        return self.values() | {
+            "counts": self.counts,
+            "patch_level": plain(self.patches) or None,
+            "slide_level": plain(self.slides),
+            "lesion_level": lesions,
+            "classes": {name: plain(its) for name, its in self.by_class.items()},
+            "confusion": self.confusion,
+            "vertical": self.vertical,
+        }
+
+    @cached_property
+    def judged(self) -> list[Outcome]:
+        return [each for each in self.outcomes if each.is_judged]
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        every = self.outcomes
+        return {
+            "slides": len(every),
+            "patients": len({each.patient for each in every}),
+            "judged": len(self.judged),
+            "failed": sum(not each.probabilities for each in every),
+            "incomplete": sum(each.status == "incomplete" for each in every),
+            "unfamiliar": sum(each.unfamiliar for each in every),
+            "unlabelled": sum(each.truth is None for each in every),
+            "patches": len(self.pooled.truth) if self.pooled else 0,
+            "tumor_patches": int(self.pooled.truth.sum()) if self.pooled else 0,
+            "unscored_patches": sum(each.patches.unscored for each in every if each.patches),
+            "lesions": sum(len(each.hits.lesions) for each in every if each.hits),
+        }
+
+    @cached_property
+    def pooled(self) -> PatchOutcomes | None:
+        """The patches of all slides, end to end."""
+        parts = [each.patches for each in self.outcomes if each.patches and len(each.patches.truth)]
+        fields = ("cells", "truth", "probability", "called")
+        joined: dict[str, Any] = {f: np.concatenate([getattr(p, f) for p in parts]) for f in fields if parts}
+        return PatchOutcomes(**joined) if parts else None
+
+    @cached_property
+    def patches(self) -> dict[str, Interval]:
+        """The keys of `score_intervals`, and `balanced_` ones for the three measures that need no threshold."""
+        if not (pooled := self.pooled):
+            return {}
+        patient = np.unique([each.patient for each in self.outcomes], return_inverse=True)[1]
+        patients = np.repeat(patient, [len(each.patches.truth) if each.patches else 0 for each in self.outcomes])
+        ranked, called = (
+            score_intervals(pooled.truth, score, patients, 0.5, self.rounds, self.seed)
+            for score in (pooled.probability, pooled.called)
+        )
+        found = called | {name: ranked[name] for name in ("auc", "average_precision", "calibration_error")}
+        balanced = (pooled.truth, pooled.probability, metrics.balancing_weights(pooled.truth))
+        both = found["auc"].value is not None
+        return found | {
+            "balanced_auc": found["auc"],
+            "balanced_average_precision": Interval(metrics.average_precision(*balanced) if both else None),
+            "balanced_calibration_error": Interval(metrics.expected_calibration_error(*balanced) if both else None),
+        }
+
+    @cached_property
+    def slides(self) -> dict[str, Interval]:
+        judged, ranked = self.judged, self.ranked_classes
+        truth = np.array([ranked.index(each.truth) if each.truth in ranked else -1 for each in judged])
+        chances = np.array([[each.probabilities.get(name, 0) for name in ranked] for each in judged])
+        found = {
+            "auc": self._interval(judged, lambda weights: metrics.macro_auc(truth, chances, weights)),
+            "accuracy": self._share(judged, lambda each: each.is_right),
+            "balanced_accuracy": self._interval(judged, self._balanced_accuracy),
+            "accuracy_with_failures": self._share([o for o in self.outcomes if o.truth], lambda each: each.is_right),
+        }
+        if grouped := [each for each in judged if each.group]:
+            found["vertical_accuracy"] = self._share(grouped, lambda each: each.call_in_group == each.truth)
+        return found | (self.by_class[self.positive] if self.positive else {})
+
+    @property
+    def ranked_classes(self) -> tuple[str, ...]:
+        """The classes that have a ROC curve of their own. Of two, one says it all."""
+        return (self.positive or self.classes[1],) if len(self.classes) == 2 else self.classes
+
+    @cached_property
+    def by_class(self) -> dict[str, dict[str, Interval]]:
+        def of(name: str) -> dict[str, Interval]:
+            its, others = ([o for o in self.judged if (o.truth == name) == side] for side in (True, False))
+            return {
+                "sensitivity": self._share(its, lambda each: each.is_right),
+                "specificity": self._share(others, lambda each: each.call not in (name, None)),
+            }
+
+        return {name: of(name) for name in self.classes}
+
+    @cached_property
+    def confusion(self) -> dict[str, dict[str, int]]:
+        """Slides by truth and then by call, the failed ones among them."""
+        pairs = Counter((each.truth, each.call or NO_CALL) for each in self.outcomes if each.truth)
+        truths = dict.fromkeys([*self.classes, *(truth for truth, _ in pairs)])
+        calls = dict.fromkeys([*self.classes, *(call for _, call in pairs)])
+        return {truth: {call: pairs[truth, call] for call in calls} for truth in truths}
+
+    @cached_property
+    def vertical(self) -> list[dict[str, Any]]:
+        """For each diagnosis of each group, the accuracy when the group is given."""
+        grouped = [each for each in self.judged if each.group]
+        slides = Counter((each.group, each.truth) for each in grouped)
+        right = Counter((each.group, each.truth) for each in grouped if each.call_in_group == each.truth)
+        return [
+            {"group": key[0], "diagnosis": key[1], "slides": count, "accuracy": right[key] / count}
+            for key, count in sorted(slides.items())
+        ]
+
+    @cached_property
+    def froc(self) -> Froc | None:
+        return self._froc(np.ones(len(self._searched)))
+
+    @cached_property
+    def froc_score(self) -> Interval:
+        return self._interval(self._searched, lambda weights: found.score if (found := self._froc(weights)) else None)
+
+    @cached_property
+    def _searched(self) -> list[Outcome]:
+        return [each for each in self.outcomes if each.hits]
+
+    def _froc(self, weights: np.ndarray) -> Froc | None:
+        """A slide that cannot show false positives must not dilute their rate: an empty slide takes its weight off."""
+        partial = weights @ [not each.exhaustive for each in self._searched]
+        if partial == weights.sum():
+            return None
+        hits = [each.hits for each in self._searched if each.hits]
+        return froc([*hits, Hits(np.empty(0), np.empty(0))], [*weights, -partial])
+
+    @cached_property
+    def operating_point(self) -> OperatingPoint | None:
+        """The counts behind the slides' sensitivity and specificity."""
+        its, others = (
+            [o.is_right for o in self.judged if (o.truth == self.positive) == side] for side in (True, False)
+        )
+        counts = {"found": sum(its), "positives": len(its), "cleared": sum(others), "negatives": len(others)}
+        return OperatingPoint(**counts) if self.positive else None
+
+    @cached_property
+    def _right_by_class(self) -> tuple[np.ndarray, np.ndarray]:
+        classes = np.unique([each.truth or "" for each in self.judged], return_inverse=True)[1]
+        return classes, np.array([each.is_right for each in self.judged])
+
+    def _balanced_accuracy(self, weights: np.ndarray) -> float:
+        classes, right = self._right_by_class
+        found, slides = np.bincount(classes, weights * right), np.bincount(classes, weights)
+        return float(np.mean(found[slides > 0] / slides[slides > 0]))
+
+    def _share(self, outcomes: Sequence[Outcome], holds: Callable[[Outcome], bool]) -> Interval:
+        """Its interval is no narrower than Wilson's: 20 right out of 20 resample to no interval at all."""
+        held = np.array(list(map(holds, outcomes)))
+        found = self._interval(outcomes, lambda weights: float(weights @ held / weights.sum()))
+        if found.low is None or found.high is None:
+            return found
+        low, high = wilson_interval(int(held.sum()), len(held))
+        return Interval(found.value, min(low, found.low), max(high, found.high))
+
+    def _interval(self, outcomes: Sequence[Outcome], measure: Callable[[np.ndarray], float | None]) -> Interval:
+        return interval(measure, [each.patient for each in outcomes], self.rounds, self.seed) if outcomes else UNDEFINED

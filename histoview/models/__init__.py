@@ -1,0 +1,1 @@
+"""The model file, and what every kind of model shares."""

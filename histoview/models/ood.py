@@ -1,0 +1,37 @@
+"""Telling when a slide is unlike those that a model learnt from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from histoview.models.similarity import unit
+
+_SHRINKAGE = 0.01
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """A patch is odd if its Mahalanobis distance from the training patches exceeds that of most held-out ones.
+
+    A slide is unfamiliar if most of its patches are odd.
+    """
+
+    centre: np.ndarray
+    whitening: np.ndarray
+    """Scaled so that the limit is a distance of 1."""
+
+    @classmethod
+    def fit(cls, training: np.ndarray, held_out: np.ndarray, usual_share: float = 0.95) -> "Familiarity":
+        points = unit(training)
+        variances, axes = np.linalg.eigh(np.cov(points, rowvar=False))
+        whitening = (axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean() + 1e-12)).astype(np.float32)
+        unscaled = cls(points.mean(axis=0), whitening)
+        limit = np.quantile(unscaled.distances(held_out), usual_share) + 1e-12
+        return cls(unscaled.centre, whitening / np.float32(limit))
+
+    def distances(self, features: np.ndarray) -> np.ndarray:
+        return np.linalg.norm((unit(features) - self.centre) @ self.whitening, axis=1)
+
+    def is_unfamiliar(self, features: np.ndarray) -> bool:
+        """For a fair sample of a slide's patches; a few hundred are enough."""
+        return len(features) > 0 and bool(np.median(self.distances(features)) > 1)

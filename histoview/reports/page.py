@@ -1,0 +1,136 @@
+"""A report as plain data, and as one HTML page that needs nothing else.
+
+The page serves browsers, printers and Qt's QTextBrowser, so it keeps to tables, simple CSS and `<img>` data URIs.
+"""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+import imagecodecs
+import numpy as np
+
+from histoview.metrics.bootstrap import Interval
+
+if TYPE_CHECKING:
+    import jinja2
+
+WIDTH = 680
+"""Of the text, in CSS pixels: it fits A4 and Letter."""
+NOTICE = "histoview is for research use. It is not a medical device, and its results are not a diagnosis."
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A value, with an `aside` in small type. `tone` is good, bad or empty."""
+
+    text: str
+    aside: str = ""
+    tone: str = ""
+
+
+Value = Cell | str | int | float | Interval | None
+Row = Sequence[Value]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns are text, and the others are figures. An empty `header` is left out."""
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Row]
+    note: str = ""
+    labels: int = 1
+
+
+@dataclass(frozen=True)
+class Figure:
+    uri: str
+    width: int
+    height: int
+    title: str = ""
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    caption: str
+    figures: Sequence[Figure]
+    columns: int = 2
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """The few figures that a reader should see first, by name."""
+
+    values: dict[str, Cell]
+
+
+@dataclass(frozen=True)
+class Text:
+    """`style` is empty, warning or code."""
+
+    text: str
+    style: str = ""
+
+
+Block = Table | Gallery | Tiles | Text
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
+    """Sections, tables and galleries that hold nothing are left out."""
+
+    def holds_something(block: Block) -> bool:
+        return bool(block.rows if isinstance(block, Table) else block.figures if isinstance(block, Gallery) else True)
+
+    kept = [Section(s.title, blocks) for s in sections if (blocks := list(filter(holds_something, s.blocks)))]
+    return template("page.html").render(title=title, subtitle=subtitle, sections=kept, notice=NOTICE)
+
+
+def cell(value: Value) -> Cell:
+    if isinstance(value, Interval):
+        return Cell(cell(value.value).text, "" if value.low is None else f"{value.low:.3f}–{value.high:.3f}")
+    if isinstance(value, int | float):
+        return Cell(f"{value:,}" if isinstance(value, int) else f"{value:.3f}")
+    return value if isinstance(value, Cell) else Cell("n/a" if value is None else value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def picture(pixels: np.ndarray, box: tuple[int, int], title: str = "", caption: str = "") -> Figure:
+    """RGB pixels, shown as large as fits a `box` of (width, height)."""
+    height, width = pixels.shape[:2]
+    scale = min(box[0] / width, box[1] / height)
+    jpeg = imagecodecs.jpeg8_encode(np.ascontiguousarray(pixels), level=88)
+    return Figure(data_uri("jpeg", bytes(jpeg)), round(width * scale) or 1, round(height * scale) or 1, title, caption)
+
+
+def data_uri(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{b64encode(data).decode()}"
+
+
+@cache
+def template(name: str) -> "jinja2.Template":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("histoview.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"cell": cell, "kind": lambda block: type(block).__name__}
+    return environment.get_template(name)

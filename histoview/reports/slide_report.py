@@ -1,0 +1,65 @@
+"""The step `report`: one slide's page, from a folder of results."""
+
+from pathlib import Path
+
+import shapely
+
+from histoview.errors import HistoviewError, SlideError
+from histoview.files import without_folders, write_text
+from histoview.manifest import Provenance, place_of
+from histoview.reports.slide_page import slide_page
+from histoview.study.case import Case
+from histoview.study.confirmed import known_tumor
+from histoview.study.names import listed
+from histoview.study.reviews import Review, read_review
+from histoview.study.settings import SlideRecord
+from histoview.workflows.prediction.result_folder import is_results, read_result, read_summaries, read_summary
+from histoview.workflows.prediction.results import Summary
+
+
+def report_slide(
+    results: Path | str,
+    name: str,
+    out: Path | str,
+    review: Review | None = None,
+    *,
+    slide: Path | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write the page for the slide `name`, from the folder that `predict` wrote. It fits one sheet of paper.
+
+    `review` is by default the slide's own. `slide` is where the slide is now, if it has moved.
+    """
+    results, out = Path(results), Path(out)
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise HistoviewError(
+            f"The report is a web page, so {out.name} should end in .html. A browser prints it to PDF."
+        )
+    if not is_results(results):
+        raise HistoviewError(f"{results} holds no results. Give the folder that `histoview predict` wrote.")
+    if not (summary := read_summary(results, name) or read_summary(results, Path(name).stem)):
+        known = listed(list(read_summaries(results))) or "none"
+        raise HistoviewError(f"{results} has no result for '{name}'. It has {known}.")
+    path, result = slide or summary.path, read_result(results, summary.name, slide)
+    known_as = [*filter(None, [summary.image, place_of(path) if path else summary.name])]
+    provenance = Provenance("report", {"model": [summary.model], "slide": known_as}, overwrite)
+    provenance.require(out)
+    shown = {"path": path, "message": without_folders(summary.message, summary.path)}
+    summary, result = summary.model_copy(update=shown), result and result.model_copy(update=shown)
+    own, outlined = _review_of(summary)
+    write_text(out, slide_page(summary, result, review or own, outlined), provenance.move)
+    return out
+
+
+def _review_of(summary: Summary) -> tuple[Review, shapely.Geometry]:
+    """With the outlined tumour that a sign-off vouches for. The recorded image finds both if the slide is unplugged."""
+    case = Case(
+        SlideRecord.model_construct(name=summary.name, path=summary.path, image=summary.image, identity=summary.file)
+    )
+    try:
+        if not (review := read_review(case)).sign_off:
+            return review, shapely.Polygon()
+        with case.edits.frame() as slide:
+            return review, known_tumor(case.drawing(slide).outlines, case.classes)
+    except SlideError:
+        return Review(), shapely.Polygon()

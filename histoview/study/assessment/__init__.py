@@ -1,1 +1,0 @@
-"""Evaluating, cross-validating and comparing models, and the reports."""

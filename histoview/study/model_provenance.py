@@ -1,0 +1,45 @@
+"""What a study was like when a model was trained on it, so that the model can be marked once it has changed."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from histoview.files import fingerprint, write_text
+from histoview.models.model_file import Kind, ModelFile
+from histoview.study.reviews import read_review
+from histoview.study.study import Study
+
+
+def basis_of(study: Study, kind: Kind) -> dict[str, str]:
+    """A fingerprint of each part of the study that shapes a model of this kind. Test slides are no part."""
+    cases, settings = study.cases_in("train", "held-out"), study.settings
+    records = [case.record for case in cases]
+    parts: dict[str, object] = {
+        "slides": [(r.name, r.identity, r.person, r.mpp) for r in records],
+        "labels": {r.name: (r.label, r.site, r.group) for r in records},
+        "tissue": (settings.patches, settings.tissue_sensitivity, [s for c in cases if (s := c.tissue_stamp())]),
+    }
+    if kind == "detector":
+        parts["outlines"] = [(case.outlines_stamp(), case.is_complete) for case in cases if case.has_outlines]
+        decided = [(case.name, read_review(case).decisions) for case in cases]
+        parts["corrections"] = [(name, d.verdict, d.geometry.wkb_hex) for name, its in decided for d in its]
+        parts["partition"], parts["sample"] = settings.partition, (settings.sampling, settings.seed)
+    return {name: fingerprint(part) for name, part in parts.items()}
+
+
+def keep_basis(study: Study, model: ModelFile, basis: Mapping[str, str]) -> None:
+    write_text(_path(study, model), json.dumps(basis))
+
+
+def changes_since(study: Study, model: ModelFile, basis: Mapping[str, str]) -> list[str] | None:
+    """The parts of today's `basis` that differ from the model's. None if it was not trained in this study."""
+    try:
+        then = json.loads(_path(study, model).read_bytes())
+    except (OSError, ValueError):
+        return None
+    differing = [name for name, part in basis.items() if then.get(name) != part]
+    return ["slides"] if "slides" in differing else differing
+
+
+def _path(study: Study, model: ModelFile) -> Path:
+    return study.folder / "models" / "basis" / f"{model.digest}.json"

@@ -1,1 +1,0 @@
-"""A pathologist's decisions, and what is learnt from them."""

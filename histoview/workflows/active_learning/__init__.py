@@ -1,0 +1,1 @@
+"""Active learning: previewing what corrections teach, and choosing what to label next."""

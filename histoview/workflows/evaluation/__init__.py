@@ -1,0 +1,1 @@
+"""Measuring models against a study's ground truth."""

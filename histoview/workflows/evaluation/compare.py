@@ -1,0 +1,210 @@
+"""The step `compare`: what cluster sampling, three experts and the default recipe buy on a study's own slides."""
+
+import json
+import statistics
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from importlib import import_module
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from histoview.detector.model import DetectorCard
+from histoview.detector.recipe import RECIPES, Recipe
+from histoview.encoders.compute import DEFAULT, Compute
+from histoview.errors import HistoviewError
+from histoview.files import file_digest, fingerprint, write_csv, write_text
+from histoview.frozen import Frozen
+from histoview.jobs.batch import Problem
+from histoview.jobs.progress import SILENT, Progress
+from histoview.manifest import Provenance, prepared_folder
+from histoview.models.model_file import SUFFIX, ModelFile
+from histoview.study.case import Case
+from histoview.study.methods import VERSIONS
+from histoview.study.model_provenance import basis_of
+from histoview.study.models import Training, check_destination, recipe_named
+from histoview.study.sources import study_digests
+from histoview.study.study import Study, changed
+from histoview.workflows.evaluation.evaluate import cases_to_test, require_free_results
+from histoview.workflows.evaluation.ground_truth import judge, scores_of
+from histoview.workflows.patching.sample import sample_study
+from histoview.workflows.training.train_detector import following, train_detector
+
+MEASURES = (
+    "patch_auc",
+    "slide_auc",
+    "sensitivity",
+    "specificity",
+    "accuracy",
+    "froc",
+    "calibration_error",
+    "patches",
+    "seconds",
+)
+_TIMING, _STATE = "timing.json", "state of the study"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One variant with one seed. `patches` counts its sample; `seconds` is None if its training was interrupted."""
+
+    name: str
+    seed: int
+    measures: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Over seeds. One seed has no standard deviation."""
+
+    mean: float | None
+    sd: float | None
+
+    @classmethod
+    def of(cls, values: Iterable[float | None]) -> "Spread":
+        known = [value for value in values if value is not None]
+        return cls(statistics.fmean(known) if known else None, statistics.stdev(known) if known[1:] else None)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    runs: tuple[Run, ...]
+    problems: tuple[Problem, ...] = ()
+
+    def spreads(self) -> dict[str, dict[str, Spread]]:
+        return {
+            name: {key: Spread.of(run.measures[key] for run in self.runs if run.name == name) for key in MEASURES}
+            for name in dict.fromkeys(run.name for run in self.runs)
+        }
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A variant's mean of each measure, and the standard deviation as `MEASURE_sd`."""
+        return [
+            {"name": name, "seeds": sum(run.name == name for run in self.runs)}
+            | {key + end: value for key, s in its.items() for end, value in (("", s.mean), ("_sd", s.sd))}
+            for name, its in self.spreads().items()
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"rows": self.rows(), "runs": list(map(asdict, self.runs))}
+
+
+def variants(study: Study) -> dict[str, Recipe]:
+    """Each but `paper` differs from `default` in one thing. None makes a prefilter, so the experts score all."""
+
+    def sampled(method: str) -> Recipe:
+        return changed(RECIPES["default"], sampling=changed(study.settings.sampling, method=method))
+
+    recipes = {
+        "default": sampled("cluster"),
+        "random": sampled("random"),
+        "all-patches": sampled("all"),
+        "no-hard-negatives": changed(sampled("cluster"), hard_negatives=0),
+        "one-expert": changed(sampled("cluster"), single_expert=True),
+        "three-networks": changed(sampled("cluster"), dense=False),
+        "paper": RECIPES["paper"],
+    }
+    return {name: changed(recipe, name=name, screen=False) for name, recipe in recipes.items()}
+
+
+def compare(
+    study: Study,
+    out: Path | str,
+    *,
+    seeds: int = 3,
+    only: Sequence[str] = (),
+    seed: int | None = None,
+    compute: Compute = DEFAULT,
+    progress: Progress = SILENT,
+) -> Comparison:
+    """Train each variant, or `only` some, with `seeds` seeds from `seed` on, and score each on the test split.
+
+    The tables in `out` grow with every run, and finished runs are kept, those of other variants and seeds too.
+    """
+    if seeds < 1:
+        raise HistoviewError("A comparison needs at least one seed.")
+    every, out, cases = variants(study), prepared_folder(out), cases_to_test(study, "detector")
+    recipes = [recipe_named(name, every) for name in dict.fromkeys(only or every)]
+    first = study.settings.seed if seed is None else seed
+    wanted = [
+        (n, recipe, out / "runs" / f"{recipe.name}-{n}") for n, recipe in product(range(first, first + seeds), recipes)
+    ]
+    table, record, run = out / "comparison.csv", out / "comparison.json", study_digests(study)
+    provenance = Provenance("compare", {"study": run, _STATE: [_state_of(study, cases)]})
+    afresh = _of_study(study)
+    afresh.require(table, record)
+    others = _other_runs(record, {(recipe.name, number) for number, recipe, _ in wanted})
+    if others:
+        provenance.require(record)
+    for *_, folder in wanted:
+        check_destination(study, folder / f"model{SUFFIX}")
+        require_free_results(folder / "results", cases, run)
+        _of_study(study).require(folder / _TIMING)
+    if not provenance.allows(table, record):
+        afresh.remove(table, record)
+    done = Comparison(())
+    for number, recipe, folder in progress.each("Comparing", wanted):
+        training, seconds = _timed(*following(study, recipe, number), folder, compute, progress)
+        trial = judge(training.model, study, cases, folder / "results", compute, progress, run)
+        scores = replace(scores_of([trial]), rounds=0)
+        sampled = training.model.card(DetectorCard).counts["sampled"]
+        measures = scores.values() | {
+            "calibration_error": scores.patches["calibration_error"].value if scores.patches else None,
+            "patches": sum(sampled.values()),
+            "seconds": seconds,
+        }
+        problems = tuple(dict.fromkeys(done.problems + training.problems + trial.problems))
+        done = Comparison((*done.runs, Run(recipe.name, number, measures)), problems)
+        whole = Comparison((*others, *done.runs))
+        rows = whole.rows()
+        write_csv(table, list(rows[0]), (list(row.values()) for row in rows), provenance.move)
+        write_text(record, json.dumps(whole.as_json(), indent=2), provenance.move)
+    return done
+
+
+def _other_runs(record: Path, wanted: Collection[tuple[str, int]]) -> list[Run]:
+    runs = json.loads(record.read_bytes() or "{}").get("runs", ()) if record.exists() else ()
+    return [Run(**run) for run in runs if (run["name"], run["seed"]) not in wanted]
+
+
+def _state_of(study: Study, cases: Sequence[Case]) -> str:
+    """Runs can share a table for as long as this stays the same."""
+    tested = [(case.record.identity, case.record.label, case.outlines_stamp()) for case in cases]
+    return fingerprint(basis_of(study, "detector"), tested, VERSIONS)
+
+
+def _of_study(study: Study) -> Provenance:
+    return Provenance("compare", {"study": study_digests(study)})
+
+
+class _Timing(Frozen):
+    """With no `model`, a training has begun and has not ended."""
+
+    model: str | None = None
+    seconds: float | None = None
+
+
+def _timed(
+    study: Study, recipe: Recipe, folder: Path, compute: Compute, progress: Progress
+) -> tuple[Training, float | None]:
+    """What all variants share comes before the clock starts: features, clusters, and loading torch."""
+    path, record = folder / f"model{SUFFIX}", folder / _TIMING
+    sample_study(study, compute=compute, progress=progress)
+    import_module("histoview.encoders.training")
+    earlier = _Timing.model_validate_json(record.read_bytes()) if record.exists() else None
+    had = file_digest(path) if path.exists() else None
+    if not had:
+        write_text(record, _Timing().model_dump_json(), _of_study(study).move)
+    start = time.monotonic()
+    training = train_detector(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
+    seconds = _seconds(earlier, had, training.model, time.monotonic() - start)
+    write_text(record, _Timing(model=training.model.digest, seconds=seconds).model_dump_json(), _of_study(study).move)
+    return training, seconds
+
+
+def _seconds(earlier: _Timing | None, had: str | None, model: ModelFile, taken: float) -> float | None:
+    """The time of a whole training: this one's, or the one on record. Part of one would flatter the variant."""
+    if earlier and earlier.model == model.digest:
+        return earlier.seconds
+    return None if had == model.digest or (earlier and not earlier.model) else taken

@@ -1,0 +1,1 @@
+"""Making and updating studies, and looking at or converting their inputs."""

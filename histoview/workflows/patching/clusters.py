@@ -1,0 +1,78 @@
+"""The clusters of B and C, kept in the cache, with those that were left out set apart by what they hold."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from histoview.detector.clustering import Clustering, Region, cluster, nearest, numbering, set_apart
+from histoview.detector.partition import SET_NAMES, B, C
+from histoview.encoders.feature_rows import FeatureRows
+from histoview.files import fingerprint
+from histoview.jobs.progress import Progress
+from histoview.study.cache import array_digest, cached
+from histoview.study.left_out import keep_region, names_kept, read_regions
+from histoview.study.methods import versioned
+from histoview.study.study import Study
+from histoview.workflows.patching.features import Bag
+
+_CLUSTER_SEED = 0  # not the study's: a new seed then redraws at once
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """k-means on the sets B and C as they are today, whatever is left out."""
+
+    bags: Sequence[Bag]
+    sets: np.ndarray
+    clusterings: Mapping[int, Clustering] = field(repr=False)
+
+    @classmethod
+    def of(cls, study: Study, bags: Sequence[Bag], sets: np.ndarray, progress: Progress) -> "Fit":
+        rule = study.settings.sampling
+
+        def clustering(which: int) -> Clustering:
+            def fit() -> Clustering:
+                return cluster(
+                    _rows(bags, sets, which), rule, _CLUSTER_SEED, progress, f"Clustering {SET_NAMES[which]}"
+                )
+
+            key = versioned("clusters", *_inputs(bags, sets, which), rule.clusters, rule.distance)
+            return Clustering(**cached(study.cache, "clusters", key, lambda: vars(fit())))
+
+        return cls(bags, sets, {which: clustering(which) for which in (B, C)})
+
+    def arranged(self, study: Study) -> Mapping[int, Clustering]:
+        """Each left-out cluster has its old number and its old tissue. The others take the numbers that are free."""
+        regions = read_regions(study.folder, study.settings.sampling.leave_out)
+        found = {which: self._arranged(study, which, _of_set(which, regions)) for which in (B, C)}
+        return self.clusterings if all(found[which] is self.clusterings[which] for which in found) else found
+
+    def keep_left_out(self, study: Study, names: Iterable[str]) -> None:
+        """Keep what these clusters hold, by the numbers that the user has been seeing."""
+        regions = read_regions(study.folder, names_kept(study.folder))
+        for which, clustering in self.clusterings.items():
+            for own, number in enumerate(numbering(clustering, _of_set(which, regions))):
+                if (name := f"{SET_NAMES[which]}{number}") in names and name not in regions:
+                    keep_region(study.folder, name, Region(clustering.centroids, own))
+
+    def _arranged(self, study: Study, which: int, regions: Mapping[int, Region]) -> Clustering:
+        def assigned(centroids: np.ndarray) -> np.ndarray:
+            key = fingerprint(*_inputs(self.bags, self.sets, which), array_digest(centroids))
+            rows = _rows(self.bags, self.sets, which)
+            return cached(study.cache, "nearest", key, lambda: {"cluster": nearest(rows, centroids)})["cluster"]
+
+        return set_apart(self.clusterings[which], regions, assigned)
+
+
+def _of_set(which: int, regions: Mapping[str, Region]) -> dict[int, Region]:
+    return {int(name[1:]): region for name, region in regions.items() if name[0] == SET_NAMES[which]}
+
+
+def _inputs(bags: Sequence[Bag], sets: np.ndarray, which: int) -> tuple[list[str], str]:
+    return [bag.path.name for bag in bags], array_digest(sets == which)
+
+
+def _rows(bags: Sequence[Bag], sets: np.ndarray, which: int) -> list[FeatureRows]:
+    by_slide = np.split(sets, np.cumsum([len(bag.cells) for bag in bags]))
+    return [bag.rows(its == which) for bag, its in zip(bags, by_slide, strict=False)]

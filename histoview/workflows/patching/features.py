@@ -1,0 +1,139 @@
+"""The feature cache: each slide is encoded once for each encoder, whatever then uses its features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from histoview.classifier.recipe import MosaicRule
+from histoview.encoders.catalog import load_encoder
+from histoview.encoders.compute import DEFAULT, Compute
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.feature_rows import FeatureRows
+from histoview.encoders.runtime import Runtime, load_runtime
+from histoview.errors import SlideError
+from histoview.files import replacing, sweep
+from histoview.jobs.batch import Batch, Problem, each_slide
+from histoview.jobs.progress import SILENT, Progress
+from histoview.slides.grid import PatchSpec
+from histoview.slides.patches import PatchReader
+from histoview.study.cache import RowWriter, array_digest, read_index, write_index
+from histoview.study.case import Case
+from histoview.study.methods import versioned
+from histoview.study.study import Study
+from histoview.workflows.patching.mosaics import mosaic_of
+from histoview.workflows.patching.patches import patches_of, scan
+
+_ROWS_COPIED_AT_ONCE = 8192
+_SLIDES_TO_QUANTISE_ON = 4
+
+
+@dataclass(frozen=True)
+class Bag:
+    """A slide's features: row i of the array at `path` is of `cells[i]`, if that was `readable`."""
+
+    path: Path
+    cells: np.ndarray
+    readable: np.ndarray
+
+    def rows(self, wanted: np.ndarray | bool = True) -> FeatureRows:
+        return FeatureRows(self.path, np.flatnonzero(self.readable & wanted))
+
+
+def runtime_for(encoder: Encoder, spec: PatchSpec, compute: Compute, progress: Progress) -> Runtime:
+    """int8 is quantised on synthetic tissue, so that features do not depend on which slide came first."""
+
+    def examples() -> np.ndarray:
+        from histoview.demo.synthetic import draw_slide
+
+        side = max(1024, 2 * spec.size)
+        slides = [draw_slide(seed, side=side).pixels for seed in range(_SLIDES_TO_QUANTISE_ON)]
+        corners = np.linspace(side // 8, side - side // 8 - spec.size, 4).astype(int)
+        return np.stack([s[y : y + spec.size, x : x + spec.size] for y in corners for x in corners for s in slides])
+
+    return load_runtime(encoder, spec.size, compute, progress, examples)
+
+
+def bags_of(
+    study: Study,
+    cases: Sequence[Case],
+    encoder: str,
+    compute: Compute = DEFAULT,
+    progress: Progress = SILENT,
+    mosaic: MosaicRule | None = None,
+    smallest_input: int = 0,
+) -> Batch[Bag]:
+    """The features of all tissue of `cases`, or of their mosaics, encoding what the cache lacks."""
+    settings = study.settings
+    load_encoder(encoder, progress)  # a wrong name or a failed download stops the step, not each slide
+    spec, sensitivity, seed = settings.patches, settings.tissue_sensitivity, settings.seed
+
+    def work(case: Case, progress: Progress) -> Bag:
+        cells = patches_of(case, spec, sensitivity).cells
+        if mosaic:
+            cells = cells[mosaic_of(case, spec, sensitivity, mosaic, seed).chosen]
+        return bag_of(case, spec, cells, load_encoder(encoder).enlarging(spec.size, smallest_input), compute, progress)
+
+    batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
+    lost = {name: int(np.sum(~bag.readable)) for name, bag in batch.results.items()}
+    damaged = [unreadable(name, count, len(batch.results[name].cells)) for name, count in lost.items() if count]
+    return Batch(batch.results, (*batch.problems, *damaged))
+
+
+def unreadable(name: str, count: int, total: int) -> Problem:
+    return Problem(name, "incomplete", f"{count:,} of the {total:,} patches of {name} could not be read.")
+
+
+def cached_bag(case: Case, spec: PatchSpec, cells: np.ndarray, encoder: Encoder, precision: str = "auto") -> Bag | None:
+    """The bag if it is in the cache already. This runs no network."""
+    return _read(_path(case, spec, cells, encoder, precision))
+
+
+def bag_of(
+    case: Case,
+    spec: PatchSpec,
+    cells: np.ndarray,
+    encoder: Encoder,
+    compute: Compute,
+    progress: Progress = SILENT,
+) -> Bag:
+    """The features of the sorted `cells` of a study's slide. Patches encoded for other cells are reused."""
+    path = _path(case, spec, cells, encoder, compute.precision)
+    if bag := _read(path):
+        return bag
+    sweep(path.parent)
+    number = np.float32 if compute.precision == "float32" else np.float16
+    readable = np.zeros(len(cells), bool)
+    with (
+        replacing(path) as scratch,
+        RowWriter(scratch, (len(cells), encoder.card.dimensions), number) as writer,
+    ):
+        for earlier in filter(None, map(_read, path.parent.glob(f"{path.stem.rpartition('-')[0]}-*.npy"))):
+            _, here, there = np.intersect1d(cells, earlier.cells, assume_unique=True, return_indices=True)
+            useful = earlier.readable[there] & ~readable[here]
+            for some in np.array_split(np.flatnonzero(useful), useful.sum() // _ROWS_COPIED_AT_ONCE + 1):
+                writer.write(here[some], FeatureRows(earlier.path, there[some]).read())
+            readable[here[useful]] = True
+        if len(lacking := np.flatnonzero(~readable)):
+            runtime = runtime_for(encoder, spec, compute, progress)
+            with case.open() as slide:
+                for part in scan(PatchReader(slide, spec), cells[lacking], runtime, runtime, progress):
+                    writer.write(lacking[part.rows], part.value)
+                    readable[lacking[part.rows]] = True
+        if not readable.any():
+            raise SlideError(f"None of the patches of {case.name} could be read.")
+    write_index(path, {"cells": cells, "readable": readable})
+    return Bag(path, cells, readable)
+
+
+def _path(case: Case, spec: PatchSpec, cells: np.ndarray, encoder: Encoder, precision: str) -> Path:
+    if case.cache is None:
+        raise ValueError("only the slides of a study have a cache")
+    key = versioned("features", case.stamp(), spec, encoder.key, precision)
+    return case.cache / f"features-{key}-{array_digest(cells)}.npy"
+
+
+def _read(path: Path) -> Bag | None:
+    index = read_index(path)
+    return Bag(path, index["cells"], index["readable"]) if index else None

@@ -1,0 +1,81 @@
+"""The files that `predict` writes for people and for other programs."""
+
+import shutil
+from collections.abc import Iterable
+from itertools import compress
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from histoview.files import replacing, without_folders, write_csv
+from histoview.manifest import Provenance
+from histoview.outlines.writing import write_outlines
+from histoview.slides.slide import Slide
+from histoview.workflows.prediction.heatmap import heatmap_picture, with_warning
+from histoview.workflows.prediction.result_folder import FINE_MAP
+from histoview.workflows.prediction.result_outlines import outlines_of
+from histoview.workflows.prediction.results import SlideResult, Summary
+
+_SUFFIXES = (".patches.csv", ".geojson", ".png", FINE_MAP)
+_COLUMNS = ("probability", "attention", "evidence")
+_SLIDE_COLUMNS = ("slide", "status", "label", "probability")
+_ROWS_AT_ONCE = 4096
+
+
+def write_slides_table(path: Path, summaries: Iterable[Summary], provenance: Provenance) -> None:
+    rows = list(summaries)
+    measures = list(dict.fromkeys(name for row in rows for name in row.measures))
+    write_csv(
+        path,
+        [*_SLIDE_COLUMNS, *measures, "unscored", "unfamiliar", "message"],
+        (
+            [row.name, row.status, row.label]
+            + [_number(value) for value in (row.probability, *map(row.measures.get, measures))]
+            + ([_number(row.unscored), int(row.unfamiliar)] if row.has_result else [None, None])
+            + [without_folders(row.message, row.path)]
+            for row in rows
+        ),
+        provenance.move,
+    )
+
+
+def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, provenance: Provenance) -> None:
+    """With no slide there is no picture."""
+    table, findings, picture, fine_map = slide_files(folder, result.name)
+    columns = [name for name in _COLUMNS if name in result.maps]
+
+    def rows() -> Iterable[list[object]]:
+        for start in range(0, len(result.cells), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            for values in np.column_stack([result.squares(some), *(result.maps[c][some] for c in columns)]).tolist():
+                yield list(map(_number, values))
+
+    write_csv(table, ["x", "y", "size", *columns], rows(), provenance.move)
+    write_outlines(findings, outlines_of(result), slide, provenance.move)
+    if result.fine_map:
+        with replacing(fine_map, provenance.move) as scratch:
+            shutil.copyfile(result.fine_map.path, scratch)
+    if slide:
+        with replacing(picture, provenance.move) as scratch:
+            scratch.write_bytes(
+                imagecodecs.png_encode(with_warning(heatmap_picture(slide, result), " ".join(result.warnings)), level=1)
+            )
+    else:
+        provenance.remove(picture)
+
+
+def are_there(folder: Path, result: Summary) -> bool:
+    wanted = (True, True, result.path, result.rule or result.map_step)
+    return all(path.exists() for path in compress(slide_files(folder, result.name), wanted))
+
+
+def slide_files(folder: Path, name: str) -> list[Path]:
+    return [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
+
+
+def _number(value: float | None) -> float | None:
+    """Seven digits, which is all that float32 holds. NaN is an empty cell."""
+    if value is None or value != value:
+        return None
+    return int(value) if value == int(value) else float(f"{value:.7g}")

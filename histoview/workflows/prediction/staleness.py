@@ -1,0 +1,50 @@
+"""Whether results that were kept still hold for their slides."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import get_args
+
+from histoview.classifier.model import ClassifierCard
+from histoview.encoders.compute import Precision
+from histoview.errors import SlideError
+from histoview.models.model_file import ModelFile
+from histoview.study.case import Case
+from histoview.workflows.prediction.predict import result_key
+from histoview.workflows.prediction.results import Summary
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What `predict` was asked, to give a result."""
+
+    precision: Precision
+    group: str | None
+
+
+def currency(model: ModelFile, cases: Iterable[Case], summaries: Mapping[str, Summary]) -> dict[str, Asked | None]:
+    """For each slide with a result: what would give that result today, or None if it is out of date.
+
+    A slide that cannot be reached is left out, since there is no telling.
+    """
+    groups = model.card(ClassifierCard).groups if model.kind == "classifier" else ()
+    choices = [Asked(*each) for each in product(get_args(Precision), (None, *groups))]
+    found = {}
+    for case in cases:
+        if (summary := summaries.get(case.name)) and summary.has_result:
+            with suppress(SlideError):
+                matches = (
+                    asked
+                    for read_as, asked in product(_readings(case), choices)
+                    if result_key(model, read_as, asked.precision, asked.group) == summary.key
+                )
+                found[case.name] = next(matches, None)
+    return found
+
+
+def _readings(case: Case) -> list[Case]:
+    """A slide opened from its results has the resolution that it was scored at, which may be its file's own."""
+    if case.study_edits or not case.record.mpp:
+        return [case]
+    return [case, replace(case, record=case.record.model_copy(update={"mpp": None}))]

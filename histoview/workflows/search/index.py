@@ -1,0 +1,178 @@
+"""The index: a short vector for every tissue patch of some slides, made from the best features at hand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from histoview.encoders.catalog import is_kept, load_encoder
+from histoview.encoders.compute import DEFAULT, Compute
+from histoview.encoders.feature_rows import FeatureRows, gather
+from histoview.errors import SlideError
+from histoview.files import user_folder
+from histoview.jobs.batch import Batch, each_slide
+from histoview.jobs.progress import SILENT, Progress
+from histoview.models.model_file import Card, ModelFile
+from histoview.models.similarity import Space
+from histoview.slides.discovery import slide_identity
+from histoview.slides.grid import Grid, PatchSpec
+from histoview.study.case import Case
+from histoview.study.models import models_of
+from histoview.study.settings import Settings
+from histoview.study.study import Study
+from histoview.workflows.patching.features import Bag, bag_of, cached_bag, unreadable
+from histoview.workflows.patching.patches import patches_of
+
+_GENERAL = "resnet18"
+_PATCHES_FOR_THE_SPACE = 20_000
+_ROWS_AT_ONCE = 8192
+
+
+class _GridCard(Card):
+    patches: PatchSpec | None = None
+    tissue_sensitivity: float | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where features come from: the encoder inside `model` on that model's grid or, with none, resnet18."""
+
+    model: ModelFile | None
+    patches: PatchSpec
+    tissue_sensitivity: float
+
+    @property
+    def encoder(self) -> str:
+        return str(self.model.path) if self.model else _GENERAL
+
+    @property
+    def name(self) -> str:
+        return self.model.path.stem if self.model else _GENERAL
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A slide with its features. Its `case` has a cache, even outside a study."""
+
+    case: Case
+    grid: Grid
+    bag: Bag
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return self.bag.cells[self.bag.readable]
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    """`vectors` runs through the cells of `slides` end to end; a *row* is a position in it."""
+
+    source: Source
+    slides: tuple[Encoded, ...]
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, source: Source, slides: Sequence[Encoded]) -> "Index":
+        """Test slides are placed in the space, but do not shape it unless there are no others."""
+        shaping = [slide.bag.rows() for slide in slides if slide.case.record.split != "test"]
+        shaping = shaping or [slide.bag.rows() for slide in slides]
+        space = Space.fit(gather(shaping, spread(sum(len(part.rows) for part in shaping), _PATCHES_FOR_THE_SPACE)))
+        vectors, row = np.empty((sum(len(slide.cells) for slide in slides), space.axes.shape[1]), np.float32), 0
+        for slide in slides:
+            for some in np.array_split(slide.bag.rows().rows, len(slide.cells) // _ROWS_AT_ONCE + 1):
+                vectors[row : row + len(some)] = space(FeatureRows(slide.bag.path, some).read())
+                row += len(some)
+        return cls(source, tuple(slides), vectors)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum([0, *(len(slide.cells) for slide in self.slides)])
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each slide's position in `slides`."""
+        return {slide.case.name: number for number, slide in enumerate(self.slides)}
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """The mean vector of each slide."""
+        return np.stack([self.vectors[self.rows(name)].mean(axis=0) for name in self.numbers])
+
+    def slide(self, name: str) -> Encoded:
+        return self.slides[self.numbers[name]]
+
+    def rows(self, name: str) -> slice:
+        number = self.numbers[name]
+        return slice(int(self.starts[number]), int(self.starts[number + 1]))
+
+    def square(self, row: int) -> tuple[str, int, int, int]:
+        """A patch's slide, x, y and size."""
+        number = int(np.searchsorted(self.starts, row, side="right")) - 1
+        slide = self.slides[number]
+        x, y = slide.grid.corners(slide.cells[[row - self.starts[number]]])[0].tolist()
+        return slide.case.name, x, y, slide.grid.size
+
+
+def spread(total: int, most: int) -> np.ndarray:
+    """Up to `most` sorted positions out of `total`, the same every time."""
+    return np.sort(np.random.default_rng(0).choice(total, min(total, most), replace=False))
+
+
+def sources(study: Study | None, model: ModelFile | None = None) -> list[Source]:
+    """Best first: the encoder of `model`, those of the study's models from the newest on, and resnet18."""
+    settings, found = study.settings if study else Settings(), []
+    for candidate in dict.fromkeys(filter(None, (model, *(models_of(study) if study else ())))):
+        card = candidate.card(_GridCard)
+        if card.encoder.architecture:
+            sensitivity = settings.tissue_sensitivity if card.tissue_sensitivity is None else card.tissue_sensitivity
+            found.append(Source(candidate, card.patches or settings.patches, sensitivity))
+    return [*found, Source(None, settings.patches, settings.tissue_sensitivity)]
+
+
+def index_at_hand(choices: Sequence[Source], cases: Sequence[Case], precision: str = "auto") -> Index | None:
+    """From the cache alone: of the source that has encoded most of `cases`, and of equals the first."""
+    best: tuple[Source, list[Encoded]] = (choices[0], [])
+    for source in choices:
+        if len(best[1]) < len(cases) and len(found := _encoded_already(source, cases, precision)) > len(best[1]):
+            best = (source, found)
+    return Index.of(*best) if best[1] else None
+
+
+def encode_slides(
+    source: Source, cases: Sequence[Case], *, compute: Compute = DEFAULT, progress: Progress = SILENT
+) -> Batch[Encoded]:
+    """Encode what the cache lacks."""
+    load_encoder(source.encoder, progress)
+    work = partial(_encoded, source, compute)
+    batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
+    lost = {name: (int(np.sum(~each.bag.readable)), len(each.bag.cells)) for name, each in batch.results.items()}
+    return Batch(batch.results, (*batch.problems, *(unreadable(name, *n) for name, n in lost.items() if n[0])))
+
+
+def _encoded_already(source: Source, cases: Sequence[Case], precision: str) -> list[Encoded]:
+    """Those of `cases` whose features are in the cache. This runs no network and needs no torch."""
+    if not (source.model or is_kept(_GENERAL)):
+        return []
+    encoder, found = load_encoder(source.encoder), []
+    for case in cases:
+        try:
+            case = _with_cache(case)
+            if case.cache and any(case.cache.glob("features-*.npy")):
+                patches = patches_of(case, source.patches, source.tissue_sensitivity)
+                if bag := cached_bag(case, source.patches, patches.cells, encoder, precision):
+                    found.append(Encoded(case, patches.grid, bag))
+        except SlideError:
+            continue  # encoding it says what is wrong
+    return found
+
+
+def _encoded(source: Source, compute: Compute, case: Case, progress: Progress) -> Encoded:
+    case = _with_cache(case)
+    patches = patches_of(case, source.patches, source.tissue_sensitivity)
+    bag = bag_of(case, source.patches, patches.cells, load_encoder(source.encoder), compute, progress)
+    return Encoded(case, patches.grid, bag)
+
+
+def _with_cache(case: Case) -> Case:
+    return case if case.cache else replace(case, cache=user_folder("cache") / "slides" / slide_identity(case.path))

@@ -1,0 +1,119 @@
+"""Showing the held-out patients' slides to the trained experts."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from histoview.detector.dense_experts import DenseExperts
+from histoview.detector.experts import TUMOR_PIXEL, Expert, Opinions, Panel
+from histoview.detector.postprocessing import HeldOutSlide
+from histoview.detector.recipe import Recipe
+from histoview.encoders.compute import Compute
+from histoview.encoders.dense import STRIDE, DenseCard
+from histoview.encoders.encoder import Encoder
+from histoview.encoders.runtime import load_runtime
+from histoview.files import fingerprint, replacing
+from histoview.jobs.batch import each
+from histoview.jobs.progress import Progress
+from histoview.slides.grid import PatchSpec
+from histoview.slides.patches import PatchReader
+from histoview.slides.tiling import SIDE, Tiling
+from histoview.study.cache import RowWriter, read_index, write_index
+from histoview.workflows.patching.partition import SlidePartition
+from histoview.workflows.patching.patches import Part, scan
+from histoview.workflows.patching.tile_scan import TileScan
+from histoview.workflows.training.pixel_labels import labels_at, tumor_layers
+
+_PIXELS_A_PATCH = 4
+
+
+def score_held_out(
+    work: Path,
+    slides: Sequence[SlidePartition],
+    experts: Sequence[Expert] | Encoder,
+    spec: PatchSpec,
+    recipe: Recipe,
+    compute: Compute,
+    progress: Progress,
+) -> list[HeldOutSlide]:
+    """Every readable patch of each slide, by separate experts or a dense network.
+
+    The features stay on disk in `work`.
+    """
+    step = partial(_score, work, experts, spec, recipe, compute)
+    scored = []
+    for slide, path in zip(
+        slides, each("Scoring held-out slides", step, slides, progress, compute.scheduler), strict=True
+    ):
+        index = read_index(path) or {}
+        rows = index["rows"]
+        if len(rows):
+            opinions = Opinions(np.load(path, mmap_mode="r")[: len(rows)], index["probabilities"])
+            person, patches = slide.case.record.person, slide.patches
+            scored.append(
+                HeldOutSlide(
+                    person,
+                    bool(slide.tumour),
+                    patches.grid,
+                    patches.mpp,
+                    patches.cells[rows],
+                    slide.sets[rows],
+                    opinions,
+                    index["pixels"],
+                )
+            )
+    return scored
+
+
+def _score(
+    work: Path,
+    experts: Sequence[Expert] | Encoder,
+    spec: PatchSpec,
+    recipe: Recipe,
+    compute: Compute,
+    slide: SlidePartition,
+    progress: Progress,
+) -> Path:
+    path = work / f"opinions-{fingerprint(slide.name)}.npy"
+    if read_index(path):
+        return path
+    cells, pixels = slide.patches.cells, np.empty((0, 2))
+    with slide.case.open() as opened, replacing(path, durable=False) as scratch:
+        reader = PatchReader(opened, spec)
+        if isinstance(experts, Encoder):
+            whole, pixels = _dense(experts, recipe, compute, slide, reader, progress)
+            parts, shape = iter([whole]), whole.value.features.shape[1:]
+        else:
+            panel = Panel(experts, spec.size, recipe.views, compute, progress)
+            parts = scan(reader, cells, panel, panel.runtimes[0], progress)
+            shape = (len(experts), experts[0].encoder.card.dimensions)
+        rows, probabilities, written = [], [], 0
+        with RowWriter(scratch, (len(cells), *shape), np.float16) as writer:
+            for part in parts:
+                writer.write(written + np.arange(len(part.rows)), part.value.features)
+                written += len(part.rows)
+                rows.append(part.rows)
+                probabilities.append(part.value.probabilities)
+    write_index(path, {"rows": np.concatenate(rows), "probabilities": np.concatenate(probabilities), "pixels": pixels})
+    return path
+
+
+def _dense(
+    network: Encoder, recipe: Recipe, compute: Compute, slide: SlidePartition, reader: PatchReader, progress: Progress
+) -> tuple[Part[Opinions], np.ndarray]:
+    """The readable patches, and a share of the fine map's pixels with their truth."""
+    assert isinstance(network.card, DenseCard) and recipe.partition
+    experts = DenseExperts(load_runtime(network, SIDE, compute, progress), network.card.heads, recipe.views)
+    tiles, points = TileScan(Tiling(reader, slide.patches.cells)), []
+    rng, share = np.random.default_rng(0), min(_PIXELS_A_PATCH * (STRIDE / reader.spec.size) ** 2, 1)
+    for tile in tiles.run(lambda pixels, _: experts(pixels, features=True), experts.runtime, progress):
+        rows, columns = np.nonzero(tile.tissue & (rng.random(tile.tissue.shape) < share))
+        places = (np.column_stack([columns + tile.column, rows + tile.row]) + 0.5) * STRIDE * reader.pixel
+        points.append(np.column_stack([places, tile.maps[: experts.count, rows, columns].mean(axis=0)]))
+    sampled, means = np.concatenate(points), tiles.means()
+    labels = labels_at(tumor_layers(slide, reader.slide, recipe.partition), sampled[:, :2])
+    readable = np.flatnonzero(np.isfinite(means[:, 0]))
+    known = np.column_stack([sampled[:, 2], labels == TUMOR_PIXEL])[labels > 0]
+    return Part(readable, experts.opinions(means[readable])), known

@@ -1,0 +1,67 @@
+"""Orders from the window, the estimate of their time, and models going out of date."""
+
+import pytest
+import shapely
+
+from histoview.encoders.compute import DEFAULT
+from histoview.errors import Cancelled, HistoviewError
+from histoview.jobs.progress import SILENT, Epoch, Progress, Tick
+from histoview.outlines.outline import Outline
+from histoview.study.case import Drawing
+from histoview.study.model_provenance import basis_of, changes_since
+from histoview.workflows.training import estimate as estimating
+from histoview.workflows.training.estimate import Stopwatch, estimate, workload
+from histoview.workflows.training.training_request import Order, run_order, unfinished_orders
+
+QUICK = Order(kind="detector", recipe="quick")
+
+
+@pytest.fixture(autouse=True)
+def no_speeds_yet(tmp_path, monkeypatch):
+    monkeypatch.setattr(estimating, "_speeds_file", lambda: tmp_path / "speeds.json")
+
+
+def test_the_count_is_what_training_sees_and_an_edit_during_it_marks_the_model(study):
+    expected, seen = estimate(study, QUICK.full_recipe(), DEFAULT), []
+
+    def hear(event):
+        if isinstance(event, Tick) and event.finished and event.title.startswith("Training"):
+            seen.append(event.total)
+            study.case("s01").save_drawing(Drawing((Outline(shapely.box(64, 64, 160, 160), "tumor"),), True))
+
+    model = run_order(study.folder, QUICK, DEFAULT, progress=Progress(hear)).model
+    assert (expected.seconds, expected.patches) == (None, sum(seen))
+    after = estimate(study, QUICK.full_recipe(), DEFAULT)
+    assert after.seconds > 0 < after.encoding_seconds
+    assert changes_since(study, model, basis_of(study, "detector")) == ["outlines"]
+    assert unfinished_orders(study.folder) == []
+
+
+def test_a_cancelled_order_is_kept_and_its_resumed_run_is_not_timed(study):
+    order, events = QUICK, []
+    with pytest.raises(Cancelled):
+        run_order(study.folder, order, DEFAULT, progress=Progress(events.append, lambda: Epoch in map(type, events)))
+    assert unfinished_orders(study.folder) == [order]
+    assert run_order(study.folder, order, DEFAULT, progress=SILENT).model.kind == "detector"
+    assert (unfinished_orders(study.folder), estimate(study, order.full_recipe(), DEFAULT).seconds) == ([], None)
+
+
+def test_a_refused_order_is_not_offered_for_resuming(study):
+    with pytest.raises(HistoviewError, match="no file of weights"):
+        run_order(study.folder, Order(kind="encoder", encoder="absent.pth"), DEFAULT, progress=SILENT)
+    assert unfinished_orders(study.folder) == []
+
+
+def test_the_estimate_scales_a_measured_speed_by_the_work(study, monkeypatch):
+    now = [0]
+    monkeypatch.setattr(estimating, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    quick, watch = QUICK.full_recipe(), Stopwatch(SILENT)
+    with watch.progress.task("Training A v B"):
+        now[0] = 60
+        watch.progress.publish(Epoch("Training A v B", 1, 0.5, None))
+    now[0] = 70
+    watch.keep(workload(study, quick, DEFAULT))
+    longer = quick.model_copy(
+        update={"schedule": quick.schedule.model_copy(update={"epochs": 2 * quick.schedule.epochs})}
+    )
+    assert [estimate(study, each, DEFAULT).seconds for each in (quick, longer)] == pytest.approx([70, 130])
