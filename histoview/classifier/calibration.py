@@ -9,14 +9,14 @@ _SHARPNESS_BOUNDS = (0.02, 8)
 _OFFSET_SPREAD = 2  # how far from the log of a class's prevalence its offset is expected to lie
 
 
-class Calibration(Frozen):
+class TemperatureScaling(Frozen):
     """log P(j) = `sharpness` * log y_j + `offsets`[j], normalised."""
 
     sharpness: float
     offsets: tuple[float, ...]
 
     @classmethod
-    def fit(cls, log_y: np.ndarray, targets: np.ndarray, counts: np.ndarray) -> "Calibration":
+    def fit(cls, log_y: np.ndarray, targets: np.ndarray, counts: np.ndarray) -> "TemperatureScaling":
         """On out-of-fold `log_y`. Targets are softened as Platt's are: a few right answers do not prove certainty."""
         from scipy.optimize import minimize
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
-from histoview.encoders.training import Lesson
+from histoview.encoders.training import TrainingTask
 from histoview.metrics.measures import balancing_weights, confusion_matrix
 
 
@@ -33,10 +33,10 @@ class Hierarchy:
         sites, _, diagnoses = self.log_probabilities(logits)
         return -(sites.gather(1, targets[:, :1]) + diagnoses.gather(1, targets[:, 1:]))[:, 0]
 
-    def lesson(
-        self, pixels: np.ndarray, targets: np.ndarray, training: np.ndarray, held_out: np.ndarray, epochs: int
-    ) -> Lesson:
-        """Every diagnosis weighs the same. The curve shows the accuracy of the `held_out` rows' diagnoses."""
+    def task(
+        self, pixels: np.ndarray, targets: np.ndarray, training: np.ndarray, validation: np.ndarray, epochs: int
+    ) -> TrainingTask:
+        """Every diagnosis weighs the same. The curve shows the accuracy of the `validation` rows' diagnoses."""
         count = len(self.diagnoses)
         weights = torch.zeros(count)
         balancing = balancing_weights(targets[training, 1])
@@ -49,7 +49,9 @@ class Hierarchy:
             called = self.log_probabilities(torch.from_numpy(logits))[2].argmax(1).numpy()
             return float(confusion_matrix(truth[:, 1], called, count).trace() / len(truth))
 
-        return Lesson("Fine-tuning", pixels, targets, [training] * epochs, self.outputs, loss, held_out, accuracy)
+        return TrainingTask(
+            "Fine-tuning", pixels, targets, [training] * epochs, self.outputs, loss, validation, accuracy
+        )
 
 
 def _summed(logs: torch.Tensor, group_of: torch.Tensor, groups: int) -> torch.Tensor:

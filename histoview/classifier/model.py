@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from histoview.classifier.bags import Features, Projection, some_of
-from histoview.classifier.calibration import Calibration
+from histoview.classifier.calibration import TemperatureScaling
 from histoview.classifier.focatt import FocAtt, Reading
 from histoview.classifier.recipe import Recipe
 from histoview.encoders.encoder import Encoder
@@ -15,11 +15,11 @@ from histoview.frozen import Frozen
 from histoview.jobs.progress import Epoch
 from histoview.models.feature_source import FeatureSource
 from histoview.models.model_file import Card, ModelFile, prefixed, write_model
-from histoview.models.ood import Familiarity
+from histoview.models.ood import OodDetector
 from histoview.outlines.classes import folded
 from histoview.slides.grid import PatchSpec
 
-_PATCHES_FOR_FAMILIARITY = 200
+_PATCHES_FOR_OOD = 200
 
 
 class OutOfFold(Frozen):
@@ -41,7 +41,7 @@ class ClassifierCard(Card):
     recipe: Recipe
     seed: int
     curves: tuple[Epoch, ...]
-    calibration: Calibration
+    calibration: TemperatureScaling
     out_of_fold: OutOfFold
     imported: FeatureSource | None = None
     """What made the imported features that it learnt from."""
@@ -74,7 +74,7 @@ class Classifier:
     encoder: Encoder | None
     projection: Projection
     network: FocAtt
-    familiarity: Familiarity
+    ood: OodDetector
 
     @classmethod
     def load(cls, file: ModelFile) -> "Classifier":
@@ -84,12 +84,12 @@ class Classifier:
             Encoder.inside(file) if card.has_encoder else None,
             Projection(**file.arrays("projection.")),
             FocAtt(card.recipe, file.arrays("network.")),
-            Familiarity(**file.arrays("familiarity.")),
+            OodDetector(**file.arrays("familiarity.")),
         )
 
     def save(self, path: Path) -> None:
         arrays = prefixed("projection.", self.projection.arrays()) | prefixed("network.", self.network.weights)
-        arrays |= prefixed("familiarity.", vars(self.familiarity))
+        arrays |= prefixed("familiarity.", vars(self.ood))
         write_model(path, self.card, arrays | (self.encoder.arrays() if self.encoder else {}))
 
     def diagnose(
@@ -97,5 +97,5 @@ class Classifier:
     ) -> Diagnosis:
         """The rows `bag`, such as a mosaic, decide. The reading covers every patch."""
         reading = self.network(self.projection.of(features), bag)
-        unfamiliar = self.familiarity.is_unfamiliar(some_of(features, _PATCHES_FOR_FAMILIARITY))
+        unfamiliar = self.ood.is_unfamiliar(some_of(features, _PATCHES_FOR_OOD))
         return Diagnosis(self.card.calibration(reading.agreed(), self.card.in_group(group)), reading, unfamiliar)

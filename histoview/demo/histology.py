@@ -18,7 +18,7 @@ class Layout:
     tissue: np.ndarray
     fat: np.ndarray
     lymphoid: np.ndarray
-    tumour: np.ndarray
+    tumor: np.ndarray
 
 
 def noise(rng: np.random.Generator, side: int, scale: float) -> np.ndarray:
@@ -32,12 +32,12 @@ def paint(layout: Layout, rng: np.random.Generator) -> np.ndarray:
     side = len(layout.tissue)
     grain = noise(rng, side, 2)
     stains = _benign(layout, grain, rng)
-    if layout.tumour.any():
-        tumour = _carcinoma(layout.tumour, grain, rng)
+    if layout.tumor.any():
+        tumor = _carcinoma(layout.tumor, grain, rng)
         # Tumour takes the average colour of cellular benign tissue, so only its cells give it away.
         cellular = layout.tissue & ~layout.fat & (layout.lymphoid > rng.uniform(0.05, 0.4))
-        tumour *= _mean(stains, cellular) / _mean(tumour, layout.tumour)
-        stains = _blend(stains, tumour, layout.tumour)
+        tumor *= _mean(stains, cellular) / _mean(tumor, layout.tumor)
+        stains = _blend(stains, tumor, layout.tumor)
     stains = _blend(np.zeros_like(stains), stains, layout.tissue)
     stains = cv2.GaussianBlur(stains, (5, 5), 0.68)
     vectors = _STAINS * rng.uniform(0.9, 1.1, (2, 3)) * rng.uniform(0.8, 1.2, (2, 1))

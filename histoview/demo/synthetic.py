@@ -50,7 +50,7 @@ class SyntheticSlide:
                 )
 
 
-def draw_slide(seed: int | tuple[int, ...] = 0, tumour: bool = True, side: int = SIDE) -> SyntheticSlide:
+def draw_slide(seed: int | tuple[int, ...] = 0, tumor: bool = True, side: int = SIDE) -> SyntheticSlide:
     """One slide, `side` pixels square (512 or more). The same seed gives the same slide."""
     rng = np.random.default_rng(seed)
     centre = np.full(2, side / 2)
@@ -63,7 +63,7 @@ def draw_slide(seed: int | tuple[int, ...] = 0, tumour: bool = True, side: int =
 
     lesions = np.zeros_like(tissue)
     rows, columns = np.nonzero((depth > 0.3) & ~fat)
-    for share in [rng.uniform(0.12, 0.16), *rng.uniform(0.05, 0.09, rng.integers(1, 3))] if tumour else []:
+    for share in [rng.uniform(0.12, 0.16), *rng.uniform(0.05, 0.09, rng.integers(1, 3))] if tumor else []:
         spot = rng.integers(len(rows))
         lesions |= _depth(side, np.array([columns[spot], rows[spot]]), side * share, rng, ragged=0.13) > 0
     lesions, polygons = _pieces(lesions & tissue & (depth > 0.06))
@@ -76,7 +76,7 @@ def draw_cohort(folder: Path, seed: int = 0, progress: Progress = SILENT) -> Non
     rows, move = [], Provenance("demo").move
     for number in progress.each("Drawing synthetic slides", range(1, _SLIDES + 1)):
         name = f"synthetic_{number:02d}"
-        slide = draw_slide((seed, number), tumour=number % 2 == 1)
+        slide = draw_slide((seed, number), tumor=number % 2 == 1)
         slide.save(folder / "slides" / f"{name}.tif", move)
         if slide.outlines:
             write_outlines(folder / "annotations" / f"{name}.geojson", slide.outlines, move=move)

@@ -17,14 +17,14 @@ def logit(p: np.ndarray) -> np.ndarray:
     return np.log(bounded / (1 - bounded))
 
 
-class Calibration(Frozen):
+class PlattScaling(Frozen):
     """Platt scaling: a rising logistic curve."""
 
     slope: float = Field(default=1.0, gt=0)
     intercept: float = 0.0
 
     @classmethod
-    def fit(cls, x: np.ndarray, truth: np.ndarray) -> "Calibration":
+    def fit(cls, x: np.ndarray, truth: np.ndarray) -> "PlattScaling":
         """Fitted to cases at their real prevalence. Platt's soft targets keep a few cases from seeming certain."""
         from scipy.optimize import minimize
 

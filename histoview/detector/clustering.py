@@ -38,7 +38,7 @@ class Clustering:
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class VoronoiCell:
     """What a cluster holds, whichever patches there are: the features nearest to centroid `number` (a Voronoi cell)."""
 
     centroids: np.ndarray
@@ -87,7 +87,7 @@ def nearest(parts: Sequence[FeatureRows], centroids: np.ndarray) -> np.ndarray:
     return np.concatenate([assign(job.read())[0] for job in _jobs(parts)])
 
 
-def numbering(clustering: Clustering, regions: Mapping[int, Region]) -> list[int]:
+def numbering(clustering: Clustering, regions: Mapping[int, VoronoiCell]) -> list[int]:
     """The number of each cluster, once `regions` have theirs."""
     own = {region.number: number for number, region in regions.items() if region.is_of(clustering)}
     free = (number for number in count() if number not in regions)
@@ -95,7 +95,7 @@ def numbering(clustering: Clustering, regions: Mapping[int, Region]) -> list[int
 
 
 def set_apart(
-    clustering: Clustering, regions: Mapping[int, Region], assigned: Callable[[np.ndarray], np.ndarray]
+    clustering: Clustering, regions: Mapping[int, VoronoiCell], assigned: Callable[[np.ndarray], np.ndarray]
 ) -> Clustering:
     """With each region as the cluster of its number. `assigned` gives each patch's nearest of some centroids."""
     numbers = numbering(clustering, regions)

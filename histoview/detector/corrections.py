@@ -4,13 +4,13 @@ import numpy as np
 
 from histoview.detector.partition import A, B, C
 
-UNSAID, BENIGN, TUMOUR = -1, 0, 1
+UNSAID, BENIGN, TUMOR = -1, 0, 1
 """What has been said of a patch."""
 
 
 def corrected_sets(sets: np.ndarray, said: np.ndarray, *, benign_slide: bool) -> np.ndarray:
     corrected = sets.copy()
-    corrected[said == TUMOUR] = A
+    corrected[said == TUMOR] = A
     corrected[said == BENIGN] = C if benign_slide else B
     return corrected
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from histoview.detector.calibration import sigmoid
-from histoview.detector.experts import Opinions
+from histoview.detector.experts import EnsembleOutput
 from histoview.encoders.dense import HIDDEN, STRIDE, dense_maps
 from histoview.encoders.runtime import Runtime
 from histoview.slides.overview import resize
@@ -24,10 +24,10 @@ class DenseExperts:
         maps = dense_maps(self.runtime, tiles, self.views)[:, : None if features else self.count, rim:-rim, rim:-rim]
         return np.concatenate([sigmoid(maps[:, : self.count]), maps[:, self.count :]], axis=1)
 
-    def opinions(self, means: np.ndarray) -> Opinions:
+    def outputs(self, means: np.ndarray) -> EnsembleOutput:
         """From those maps' means over patches, (N, channels)."""
         features = means[:, self.count : self.count * (1 + HIDDEN)]
-        return Opinions(
+        return EnsembleOutput(
             features.reshape(len(means), self.count, features.shape[1] // self.count), means[:, : self.count]
         )
 

@@ -70,10 +70,10 @@ class DenseScorer:
     def patch_maps(self, means: np.ndarray) -> dict[str, np.ndarray]:
         """From the means of its maps over patches."""
         names, scored = self.detector.card.experts, np.isfinite(means[:, 0])
-        opinions = self.experts.opinions(means[:, : -len(names)] if self.each_expert else means)
+        outputs = self.experts.outputs(means[:, : -len(names)] if self.each_expert else means)
         probability = np.full(len(means), np.nan, np.float32)
-        probability[scored] = self.detector.probability(opinions[scored])
-        own = means[:, -len(names) :] if self.each_expert else None if self.prefilter else opinions.probabilities
+        probability[scored] = self.detector.probability(outputs[scored])
+        own = means[:, -len(names) :] if self.each_expert else None if self.prefilter else outputs.probabilities
         return {"probability": probability} | ({} if own is None else dict(zip(names, own.T, strict=True)))
 
     def fine_map(self, maps: np.ndarray) -> np.ndarray:

@@ -24,14 +24,14 @@ def possible_experts(sets: np.ndarray, single: bool) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingPatches:
     """The patches that experts train on, and some held-out ones."""
 
     pixels: np.ndarray
     sets: np.ndarray
     draws: Sequence[np.ndarray]
     """The rows of each draw of the sample. Epochs take them in turn."""
-    held_out: np.ndarray
+    validation: np.ndarray
     """The rows that the curves are measured on."""
     checked: np.ndarray
     """A larger and fair sample of held-out rows, which shows how far other patients' patches lie from these."""
@@ -57,7 +57,7 @@ class Expert:
 
 
 @dataclass(frozen=True)
-class Opinions:
+class EnsembleOutput:
     """What E experts make of N patches."""
 
     features: np.ndarray
@@ -65,15 +65,15 @@ class Opinions:
     probabilities: np.ndarray
     """(N, E)"""
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Opinions":
-        return Opinions(np.asarray(self.features[rows], np.float32), self.probabilities[rows])
+    def __getitem__(self, rows: np.ndarray | slice) -> "EnsembleOutput":
+        return EnsembleOutput(np.asarray(self.features[rows], np.float32), self.probabilities[rows])
 
     @classmethod
-    def joined(cls, parts: Sequence["Opinions"]) -> "Opinions":
+    def joined(cls, parts: Sequence["EnsembleOutput"]) -> "EnsembleOutput":
         return cls(np.concatenate([p.features for p in parts]), np.concatenate([p.probabilities for p in parts]))
 
 
-class Panel:
+class Ensemble:
     """The experts, ready to look at patches. Each sees its own flips and turns, so that they err less alike."""
 
     def __init__(
@@ -82,11 +82,11 @@ class Panel:
         self.experts, self._views = experts, views
         self.runtimes = [load_runtime(expert.encoder, size, compute, progress) for expert in experts]
 
-    def __call__(self, pixels: np.ndarray) -> Opinions:
+    def __call__(self, pixels: np.ndarray) -> EnsembleOutput:
         turns = np.arange(len(self.experts) * self._views).reshape(-1, self._views)[::-1]
         features = [
             np.mean([run(augmented(pixels, number)) for number in its], axis=0)
             for run, its in zip(self.runtimes, turns, strict=True)
         ]
         probabilities = [expert.probability(its) for expert, its in zip(self.experts, features, strict=True)]
-        return Opinions(np.stack(features, axis=1), np.stack(probabilities, axis=1))
+        return EnsembleOutput(np.stack(features, axis=1), np.stack(probabilities, axis=1))

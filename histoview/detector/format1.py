@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from histoview.detector.benign_peaks import BenignPeaks
-from histoview.detector.calibration import Calibration
+from histoview.detector.calibration import PlattScaling
 from histoview.detector.slide_rule import SlideRule
 
 _FALSE_FLAGS = 0.1
@@ -25,7 +25,7 @@ def is_format1(rule: object) -> bool:
 
 
 def upgraded_rule(rule: Mapping[str, Any], patch_um: float, patches_a_slide: float) -> SlideRule:
-    fitted, patch_mm2 = Calibration(**rule["calibration"]), (patch_um / 1000) ** 2
+    fitted, patch_mm2 = PlattScaling(**rule["calibration"]), (patch_um / 1000) ** 2
     even = -fitted.intercept / fitted.slope
     by_share = rule["statistic"] == "share"
     level = patch_mm2 * float(np.exp(np.clip(math.log(2) if by_share else even, *np.log(_LEVELS))))
@@ -35,7 +35,7 @@ def upgraded_rule(rule: Mapping[str, Any], patch_um: float, patches_a_slide: flo
         benign=BenignPeaks(threshold_mm2=level, per_mm2=rate, mean_excess_mm2=_EXCESS * level, peaks=_PEAKS),
         false_flags=_FALSE_FLAGS,
         statistic=rule["statistic"],
-        calibration=fitted if by_share else Calibration(slope=fitted.slope),
+        calibration=fitted if by_share else PlattScaling(slope=fitted.slope),
         cutoff=even if by_share else 0,
     )
 

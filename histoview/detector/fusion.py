@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from histoview.detector import forest
-from histoview.detector.experts import Opinions
+from histoview.detector.experts import EnsembleOutput
 from histoview.errors import HistoviewError
 
 _COMPONENTS = 48
@@ -29,7 +29,7 @@ FOREST = Learner(forest.grow, forest.vote)
 @dataclass(frozen=True)
 class Method:
     description: str
-    inputs: Callable[[Opinions], np.ndarray]
+    inputs: Callable[[EnsembleOutput], np.ndarray]
     """The score itself, (N,). For a `learner`: (N, F), or (N, G, F) to reduce each of G groups by PCA first."""
     learner: Learner | None = None
 
@@ -64,20 +64,20 @@ class Fusion:
         require_fusion(self.name)
 
     @classmethod
-    def fit(cls, name: str, opinions: Opinions, truth: np.ndarray, seed: int) -> "Fusion":
+    def fit(cls, name: str, outputs: EnsembleOutput, truth: np.ndarray, seed: int) -> "Fusion":
         method = METHODS[name]
         if not method.learner:
             return cls(name)
-        inputs = method.inputs(opinions)
+        inputs = method.inputs(outputs)
         reduction = _principal_axes(inputs, seed) if inputs.ndim == 3 else {}
         return cls(name, reduction | method.learner.fit(_reduced(inputs, reduction), truth, seed))
 
-    def __call__(self, opinions: Opinions) -> np.ndarray:
+    def __call__(self, outputs: EnsembleOutput) -> np.ndarray:
         """An uncalibrated score from 0 to 1 for each patch."""
-        method, scores = METHODS[self.name], np.empty(len(opinions.probabilities), np.float32)
+        method, scores = METHODS[self.name], np.empty(len(outputs.probabilities), np.float32)
         for start in range(0, len(scores), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            inputs = method.inputs(opinions[rows])
+            inputs = method.inputs(outputs[rows])
             scores[rows] = (
                 method.learner.score(self.arrays, _reduced(inputs, self.arrays)) if method.learner else inputs
             )

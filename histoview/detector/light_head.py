@@ -17,17 +17,17 @@ _ROWS_AT_ONCE = 16_384
 
 
 @dataclass(frozen=True)
-class Line:
+class LinearProbe:
     """Logistic regression in which both classes weigh the same: a first map, where no model has made one."""
 
     slope: np.ndarray
     intercept: float
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, tumour: np.ndarray) -> "Line":
-        weights = np.where(tumour, 0.5 / tumour.mean(), 0.5 / (1 - tumour.mean()))
+    def fit(cls, vectors: np.ndarray, tumor: np.ndarray) -> "LinearProbe":
+        weights = np.where(tumor, 0.5 / tumor.mean(), 0.5 / (1 - tumor.mean()))
         terms = np.column_stack([vectors, np.ones(len(vectors))])
-        found = _logistic(terms, tumour, weights, np.zeros(len(terms)), _LINE_PENALTY * min(1, len(terms) / 30))
+        found = _logistic(terms, tumor, weights, np.zeros(len(terms)), _LINE_PENALTY * min(1, len(terms) / 30))
         return cls(found[:-1].astype(np.float32), float(found[-1]))
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
@@ -43,12 +43,12 @@ class Bumps:
     heights: np.ndarray
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, tumour: np.ndarray, odds: np.ndarray, others: np.ndarray) -> "Bumps":
+    def fit(cls, vectors: np.ndarray, tumor: np.ndarray, odds: np.ndarray, others: np.ndarray) -> "Bumps":
         """`odds` is what the map says of the corrected patches. `others`, a fair sample, sets how near is alike."""
-        centres = vectors[highest(np.abs(tumour - sigmoid(odds)), _MOST_BUMPS)]
+        centres = vectors[highest(np.abs(tumor - sigmoid(odds)), _MOST_BUMPS)]
         reach = np.clip(_FEWEST_REACHED / len(others), _REACH, 0.5)
         widths = np.quantile(1 - others @ centres.T, reach, axis=0).clip(1e-3).astype(np.float32)
-        heights = _logistic(_shapes(vectors, centres, widths), tumour, np.ones(len(odds)), odds, _BUMP_PENALTY)
+        heights = _logistic(_shapes(vectors, centres, widths), tumor, np.ones(len(odds)), odds, _BUMP_PENALTY)
         return cls(centres, widths, heights.astype(np.float32))
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import model_validator
 
 from histoview.detector.calibration import logit
-from histoview.detector.experts import Expert, Opinions
+from histoview.detector.experts import EnsembleOutput, Expert
 from histoview.detector.format1 import upgraded_card
 from histoview.detector.fusion import Fusion
-from histoview.detector.postprocessing import Decision
-from histoview.detector.prefilter import Screen, Shortcuts
+from histoview.detector.postprocessing import Postprocessing
+from histoview.detector.prefilter import LinearPrefilter, Shortcuts
 from histoview.detector.recipe import Recipe
 from histoview.detector.slide_rule import CLASSES
 from histoview.encoders.compute import Compute
@@ -21,7 +21,7 @@ from histoview.encoders.encoder import Encoder
 from histoview.encoders.runtime import Runtime, encode, load_runtime, remembered
 from histoview.jobs.progress import Epoch
 from histoview.models.model_file import Card, ModelFile, prefixed, write_model
-from histoview.models.ood import Familiarity
+from histoview.models.ood import OodDetector
 from histoview.slides.grid import PatchSpec
 
 
@@ -35,7 +35,7 @@ class DetectorCard(Card):
     counts: dict[str, dict[str, int]]
     """Patches by set, in the rows `train`, `sampled` and `held-out`."""
     curves: tuple[Epoch, ...]
-    decision: Decision
+    decision: Postprocessing
     shortcuts: Shortcuts = Shortcuts()
 
     _upgraded = model_validator(mode="before")(upgraded_card)
@@ -53,9 +53,9 @@ class Detector:
     fusion: Fusion
     start: Encoder
     """The network that the experts began as. They have learnt to ignore stain and organ, and it has not."""
-    familiarity: Familiarity
+    ood: OodDetector
     """Judged on the features of `start`."""
-    screen: Screen | None = None
+    screen: LinearPrefilter | None = None
     dense: Encoder | None = None
     prefilter: Mapping[str, np.ndarray] | None = None
     """Its graph, in int8."""
@@ -67,21 +67,21 @@ class Detector:
         separate = () if heads else card.experts
         experts = [Expert(n, Encoder.inside(file, weights_prefix(n)), file.arrays(f"{n}.head.")) for n in separate]
         graph = file.arrays("screen.")
-        screen = Screen(graph, graph.pop("head")) if graph else None
+        screen = LinearPrefilter(graph, graph.pop("head")) if graph else None
         fusion = Fusion(card.decision.fusion, file.arrays("fusion."))
         return cls(
             card,
             tuple(experts),
             fusion,
             Encoder.inside(file, "start."),
-            Familiarity(**file.arrays("familiarity.")),
+            OodDetector(**file.arrays("familiarity.")),
             screen,
             with_heads(Encoder.inside(file), count, 1, heads) if heads else None,
             file.arrays("prefilter.") or None,
         )
 
     def save(self, path: Path) -> None:
-        arrays = prefixed("fusion.", self.fusion.arrays) | prefixed("familiarity.", vars(self.familiarity))
+        arrays = prefixed("fusion.", self.fusion.arrays) | prefixed("familiarity.", vars(self.ood))
         arrays |= prefixed("start.", self.start.weights)
         for expert in self.experts:
             arrays |= prefixed(weights_prefix(expert.name), expert.encoder.weights)
@@ -104,7 +104,7 @@ class Detector:
     def is_unfamiliar(self, pixels: np.ndarray, compute: Compute) -> bool:
         """For a fair sample of a slide's patches."""
         compute = replace(compute, precision="auto") if compute.precision == "int8" else compute
-        return self.familiarity.is_unfamiliar(encode(load_runtime(self.start, pixels.shape[1], compute), pixels))
+        return self.ood.is_unfamiliar(encode(load_runtime(self.start, pixels.shape[1], compute), pixels))
 
-    def probability(self, opinions: Opinions) -> np.ndarray:
-        return self.card.decision.calibration(logit(self.fusion(opinions)))
+    def probability(self, outputs: EnsembleOutput) -> np.ndarray:
+        return self.card.decision.calibration(logit(self.fusion(outputs)))

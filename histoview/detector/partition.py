@@ -8,14 +8,14 @@ SET_NAMES = ("", "A", "B", "C")
 _ROUNDING = 1e-9
 
 
-def partition(cover: np.ndarray, *, tumour: bool | None, exhaustive: bool, overlap: float) -> np.ndarray:
-    """The set of each patch, given the share of it that tumour covers. `tumour` is the slide's label.
+def partition(cover: np.ndarray, *, tumor: bool | None, exhaustive: bool, overlap: float) -> np.ndarray:
+    """The set of each patch, given the share of it that tumour covers. `tumor` is the slide's label.
 
     What lies outside the outlines is B only if the outlines are `exhaustive`.
     """
-    sets = np.full(len(cover), C if tumour is False else NONE, np.uint8)
+    sets = np.full(len(cover), C if tumor is False else NONE, np.uint8)
     touched = cover > 0
-    if tumour and touched.any():
+    if tumor and touched.any():
         if exhaustive:
             sets[~touched] = B
         sets[touched & (cover >= overlap - _ROUNDING)] = A

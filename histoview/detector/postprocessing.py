@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from histoview.detector.calibration import Calibration, logit
-from histoview.detector.experts import Opinions
+from histoview.detector.calibration import PlattScaling, logit
+from histoview.detector.experts import EnsembleOutput
 from histoview.detector.fusion import METHODS, Fusion
 from histoview.detector.partition import NONE, A, B, C
 from histoview.detector.recipe import Recipe
@@ -26,20 +26,20 @@ _CLEAR_GAIN = 0.005
 
 
 @dataclass(frozen=True)
-class HeldOutSlide:
+class ValidationSlide:
     patient: str
-    tumour: bool
+    tumor: bool
     grid: Grid
     mpp: tuple[float, float]
     cells: np.ndarray
     sets: np.ndarray
-    opinions: Opinions
+    outputs: EnsembleOutput
     pixels: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     """For some pixels of its fine map: the experts' mean probability, and 1 if it is tumour."""
 
     def labelled(self, probability: np.ndarray, patch_um: float) -> LabelledMap:
         found = TumorMap(self.grid, self.mpp, self.cells, probability, patch_um)
-        return LabelledMap(found, self.tumour or bool(np.any(self.sets == A)), np.isin(self.sets, (B, C)))
+        return LabelledMap(found, self.tumor or bool(np.any(self.sets == A)), np.isin(self.sets, (B, C)))
 
 
 class Score(Frozen):
@@ -65,13 +65,13 @@ class Score(Frozen):
         )
 
 
-class Decision(Frozen):
+class Postprocessing(Frozen):
     """Everything between the experts' opinions and the slide's call, but the forest's arrays."""
 
     fusion: str
-    calibration: Calibration
+    calibration: PlattScaling
     """From the log-odds of the fused score to a probability at the held-out patients' prevalence."""
-    pixel_calibration: Calibration = Calibration()
+    pixel_calibration: PlattScaling = PlattScaling()
     """The same for the fine map of a dense detector."""
     rule: SlideRule
     strengths: Strengths = Strengths()
@@ -82,16 +82,16 @@ class Decision(Frozen):
         return at_sensitivity(self.rule, self.strengths, sensitivity)
 
 
-def decide(
-    slides: Sequence[HeldOutSlide],
+def fit_postprocessing(
+    slides: Sequence[ValidationSlide],
     experts: Sequence[str],
     recipe: Recipe,
     patch_um: float,
     seed: int,
     progress: Progress = SILENT,
-) -> tuple[Decision, Fusion]:
+) -> tuple[Postprocessing, Fusion]:
     folds = _folds(slides, seed)
-    opinions, truth, slide_of = _subset(slides, np.random.default_rng(seed))
+    outputs, truth, slide_of = _subset(slides, np.random.default_rng(seed))
     if truth.all() or not truth.any():
         raise HistoviewError(
             "The held-out patients need both tumour and benign patches, to calibrate on. Add a benign slide, "
@@ -106,40 +106,42 @@ def decide(
         fitted[name] = {}
         for fold in set(folds):
             progress.check()
-            fitted[name][fold] = Fusion.fit(name, opinions[fold_of != fold], truth[fold_of != fold], seed)
-            scores[name][fold_of == fold] = fitted[name][fold](opinions[fold_of == fold])
+            fitted[name][fold] = Fusion.fit(name, outputs[fold_of != fold], truth[fold_of != fold], seed)
+            scores[name][fold_of == fold] = fitted[name][fold](outputs[fold_of == fold])
     patients = np.unique([slide.patient for slide in slides], return_inverse=True)[1][slide_of]
     chosen = recipe.fusion or _choose(scores, truth, patients, seed)
     if chosen not in scores:
         progress.note(f"Too few held-out patients have tumour to fit {chosen}, so the experts' mean is used.")
         chosen = "mean"
 
-    odds = [logit(fitted[chosen][fold](slide.opinions)) for slide, fold in zip(slides, folds, strict=True)]
+    odds = [logit(fitted[chosen][fold](slide.outputs)) for slide, fold in zip(slides, folds, strict=True)]
     sets = np.concatenate([slide.sets for slide in slides])
     known_odds, known = np.concatenate(odds)[sets != NONE], sets[sets != NONE] == A
-    calibration = Calibration.fit(known_odds, known)
+    calibration = PlattScaling.fit(known_odds, known)
     maps = [slide.labelled(calibration(its), patch_um) for slide, its in zip(slides, odds, strict=True)]
     rule, strengths = fit_rule(maps, recipe.slide_call)
     pixels = np.concatenate([slide.pixels for slide in slides])
-    decision = Decision(
-        pixel_calibration=Calibration.fit(logit(pixels[:, 0]), pixels[:, 1] > 0),
+    decision = Postprocessing(
+        pixel_calibration=PlattScaling.fit(logit(pixels[:, 0]), pixels[:, 1] > 0),
         fusion=chosen,
         calibration=calibration,
         rule=at_sensitivity(rule.model_copy(update={"tumor_patches": int(known.sum())}), strengths, recipe.sensitivity),
         strengths=strengths,
         fusions=tuple(Score.of(name, truth, score) for name, score in scores.items()),
-        experts=tuple(Score.of(name, truth, p) for name, p in zip(experts, opinions.probabilities.T, strict=True)),
+        experts=tuple(Score.of(name, truth, p) for name, p in zip(experts, outputs.probabilities.T, strict=True)),
     )
-    return decision, Fusion.fit(chosen, opinions, truth, seed)
+    return decision, Fusion.fit(chosen, outputs, truth, seed)
 
 
-def _folds(slides: Sequence[HeldOutSlide], seed: int) -> np.ndarray:
+def _folds(slides: Sequence[ValidationSlide], seed: int) -> np.ndarray:
     """Each slide's fold, with the patients who have tumour patches spread over them."""
     outlined = {slide.patient for slide in slides if np.any(slide.sets == A)}
     return np.array(fold_numbers([(s.patient, str(s.patient in outlined)) for s in slides], _FOLDS, seed))
 
 
-def _subset(slides: Sequence[HeldOutSlide], rng: np.random.Generator) -> tuple[Opinions, np.ndarray, np.ndarray]:
+def _subset(
+    slides: Sequence[ValidationSlide], rng: np.random.Generator
+) -> tuple[EnsembleOutput, np.ndarray, np.ndarray]:
     """A bounded number of tumour and of benign patches: their opinions, their truth and their slide."""
     sets = np.concatenate([slide.sets for slide in slides])
     taken = np.zeros(len(sets), bool)
@@ -147,8 +149,8 @@ def _subset(slides: Sequence[HeldOutSlide], rng: np.random.Generator) -> tuple[O
         taken[rng.permutation(np.flatnonzero(members))[:_PATCHES_A_CLASS]] = True
     slide_of = np.repeat(np.arange(len(slides)), [len(slide.sets) for slide in slides])
     masks = np.split(taken, np.cumsum([len(slide.sets) for slide in slides])[:-1])
-    opinions = Opinions.joined([slide.opinions[mask] for slide, mask in zip(slides, masks, strict=True)])
-    return opinions, sets[taken] == A, slide_of[taken]
+    outputs = EnsembleOutput.joined([slide.outputs[mask] for slide, mask in zip(slides, masks, strict=True)])
+    return outputs, sets[taken] == A, slide_of[taken]
 
 
 def _choose(scores: dict[str, np.ndarray], truth: np.ndarray, patients: np.ndarray, seed: int) -> str:

@@ -25,7 +25,7 @@ class Shortcuts(Frozen):
 
 
 @dataclass(frozen=True)
-class Screen:
+class LinearPrefilter:
     """One expert in int8, with a head taught to mimic the ensemble. Its doubt is its probability."""
 
     graph: Mapping[str, np.ndarray]

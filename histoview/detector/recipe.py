@@ -56,9 +56,9 @@ class Recipe(Frozen):
     screen: bool = True
     """Also make the prefilter that speeds up prediction on a CPU."""
 
-    def epochs_for(self, tumour_patches: float) -> int:
+    def epochs_for(self, tumor_patches: float) -> int:
         epochs = self.schedule.epochs
-        return min(max(math.ceil(self.least_shown / max(tumour_patches, 1)), epochs), 5 * epochs)
+        return min(max(math.ceil(self.least_shown / max(tumor_patches, 1)), epochs), 5 * epochs)
 
 
 _STEM = ("conv1", "bn1")

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from histoview.detector.benign_peaks import BenignPeaks
-from histoview.detector.calibration import Calibration
+from histoview.detector.calibration import PlattScaling
 from histoview.detector.slide_rule import SlideRule, TumorMap
 from histoview.errors import HistoviewError
 from histoview.frozen import Frozen
@@ -78,7 +78,7 @@ def fit_rule(slides: Sequence[LabelledMap], statistic: Literal["lesion", "share"
         cutoff = strengths.share_cutoff(false_flags) if statistic == "share" else 0.0
         if strengths.reaching(1 - _MISSED) >= cutoff:
             break
-    calibration = Calibration.fit(np.r_[strengths.tumor, strengths.benign], strengths.truth)
+    calibration = PlattScaling.fit(np.r_[strengths.tumor, strengths.benign], strengths.truth)
     fitted = {"calibration": calibration, "cutoff": cutoff, "validation": strengths.at(cutoff)}
     return rule.model_copy(update=fitted), strengths
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from histoview.detector.experts import Panel
+from histoview.detector.experts import Ensemble
 from histoview.detector.model import Detector
 from histoview.encoders.compute import Compute
 from histoview.jobs.progress import SILENT, Progress
@@ -31,9 +31,9 @@ class Scorer:
             self._screen = CpuRuntime(detector.screen.graph, "int8")
         exact = compute.precision == "float32" or not card.shortcuts.half
         compute = replace(compute, precision="float32" if exact else "auto")
-        self._panel = Panel(detector.experts, card.patches.size, card.recipe.views, compute, progress)
+        self._ensemble = Ensemble(detector.experts, card.patches.size, card.recipe.views, compute, progress)
         self._each_expert = each_expert or not self._screen
-        runtime = self._panel.runtimes[-1]
+        runtime = self._ensemble.runtimes[-1]
         self.threads, self.chunk = runtime.threads, runtime.chunk * (_CHUNKS_AT_ONCE if self._screen else 1)
 
     def __call__(self, pixels: np.ndarray) -> dict[str, np.ndarray]:
@@ -42,9 +42,9 @@ class Scorer:
             probability[:] = self._detector.screen.probability(self._screen(pixels))
             doubtful = probability >= self._floor
         if not self._each_expert:
-            probability[doubtful] = self._detector.probability(self._panel(pixels[doubtful]))
+            probability[doubtful] = self._detector.probability(self._ensemble(pixels[doubtful]))
             return {"probability": probability}
-        opinions = self._panel(pixels)
-        probability[doubtful] = self._detector.probability(opinions[doubtful])
-        experts = zip(self._detector.card.experts, opinions.probabilities.T, strict=True)
+        outputs = self._ensemble(pixels)
+        probability[doubtful] = self._detector.probability(outputs[doubtful])
+        experts = zip(self._detector.card.experts, outputs.probabilities.T, strict=True)
         return {"probability": probability, **dict(experts)}

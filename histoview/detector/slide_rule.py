@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from histoview.detector.benign_peaks import BenignPeaks
-from histoview.detector.calibration import Calibration
+from histoview.detector.calibration import PlattScaling
 from histoview.detector.lesions import Box, Lesion
 from histoview.detector.peaks import LEAST_EVIDENCE, Peak, cell_mm2, find_peaks
 from histoview.frozen import Frozen
@@ -63,7 +63,7 @@ class SlideRule(Frozen):
     """Levels are raised by this factor, for patients unlike the validation ones."""
     statistic: Literal["lesion", "share"] = "lesion"
     """With `share`, as in the paper, the strength is the logarithm of the share of tumour patches."""
-    calibration: Calibration = Calibration()
+    calibration: PlattScaling = PlattScaling()
     cutoff: float = 0.0
     """The strength that flags a slide."""
     sensitivity: float | None = None
@@ -107,7 +107,7 @@ class SlideRule(Frozen):
         """The findings, best first. Then the `faint` best of the other peaks, and the highest patches among them."""
         area, by_lesion = found.area_mm2, self.statistic == "lesion"
         least = self._level_mm2(area, FALSE_FINDINGS)
-        scale = self.calibration if by_lesion else Calibration()
+        scale = self.calibration if by_lesion else PlattScaling()
 
         def is_finding(peak: Peak) -> bool:
             return peak.evidence_mm2 >= least or (by_lesion and self._strength(peak.evidence_mm2, area) >= self.cutoff)

@@ -37,7 +37,9 @@ class DenseNetwork(Network):
             for name in self._tapped
         ]
         try:
-            self.body.forward_features(self.normalised(pixels))
+            self.body.forward_features(  # type: ignore[operator]
+                self.normalised(pixels)
+            )
         finally:
             for hook in hooks:
                 hook.remove()

@@ -39,7 +39,7 @@ class Cropping:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingTask:
     """What a network is to learn, and how its progress is judged."""
 
     title: str
@@ -52,9 +52,9 @@ class Lesson:
     outputs: int
     loss: Callable[..., torch.Tensor]
     """(logits, targets) -> the mean loss. With `cropping` the logits are maps, and the pixels' labels follow."""
-    held_out: np.ndarray
+    validation: np.ndarray
     score: Callable[[np.ndarray, np.ndarray], float | None]
-    """(logits, targets) of the `held_out` rows -> the point on the curve."""
+    """(logits, targets) of the `validation` rows -> the point on the curve."""
     cropping: Cropping | None = None
     mine: Callable[[Callable[[np.ndarray], np.ndarray], int], Sequence[np.ndarray]] | None = None
     """Halfway, it is given (rows -> logits) and the next epoch's number, and chooses the remaining epochs anew."""
@@ -72,7 +72,7 @@ class Trained:
 
 def train(
     start: Encoder,
-    lesson: Lesson,
+    task: TrainingTask,
     schedule: Schedule,
     *,
     seed: int,
@@ -83,20 +83,20 @@ def train(
     """Train, going on from `checkpoint` if there is one. A resumed run ends as an unbroken one would."""
     _reuse_freed_memory()
     torch.manual_seed(seed)
-    trainer = (_DenseTrainer if lesson.cropping else _Trainer)(start, lesson, schedule, torch.device(device))
+    trainer = (_DenseTrainer if task.cropping else _Trainer)(start, task, schedule, torch.device(device))
     curve = restore(checkpoint, trainer.model, trainer.optimiser) if checkpoint else []
     for point in curve:
         progress.publish(point)
-    with progress.task(lesson.title, sum(map(len, lesson.epochs))) as task:
-        task.skip(sum(map(len, lesson.epochs[: len(curve)])))
-        for number in range(len(curve), len(lesson.epochs)):
-            task.title = f"{lesson.title}, epoch {number + 1} of {len(lesson.epochs)}"
-            if number >= trainer.halfway and lesson.mine and trainer.epochs is lesson.epochs:
-                trainer.epochs = [*lesson.epochs[: trainer.halfway], *_mined(trainer, checkpoint)]
-            loss = trainer.epoch(number, np.random.default_rng([seed, number]), task.advance)
+    with progress.task(task.title, sum(map(len, task.epochs))) as bar:
+        bar.skip(sum(map(len, task.epochs[: len(curve)])))
+        for number in range(len(curve), len(task.epochs)):
+            bar.title = f"{task.title}, epoch {number + 1} of {len(task.epochs)}"
+            if number >= trainer.halfway and task.mine and trainer.epochs is task.epochs:
+                trainer.epochs = [*task.epochs[: trainer.halfway], *_mined(trainer, checkpoint)]
+            loss = trainer.epoch(number, np.random.default_rng([seed, number]), bar.advance)
             if not math.isfinite(loss):
-                raise HistoviewError(f"{lesson.title} diverged: its loss is not finite. No model was saved.")
-            curve.append(Epoch(lesson.title, number + 1, loss, trainer.score()))
+                raise HistoviewError(f"{task.title} diverged: its loss is not finite. No model was saved.")
+            curve.append(Epoch(task.title, number + 1, loss, trainer.score()))
             if checkpoint:
                 save(checkpoint, trainer.model, trainer.optimiser, curve)
             progress.publish(curve[-1])
@@ -105,11 +105,11 @@ def train(
 
 def _mined(trainer: "_Trainer", checkpoint: Path | None) -> Sequence[np.ndarray]:
     """They are kept beside the checkpoint: a run that resumes later no longer has the network that chose them."""
-    assert trainer.lesson.mine
+    assert trainer.task.mine
     if checkpoint and (kept := checkpoint.with_suffix(".npz")).exists():
         with suppress(OSError, ValueError, BadZipFile), np.load(kept) as file:
             return list(file.values())
-    epochs = trainer.lesson.mine(trainer.predict, trainer.halfway)
+    epochs = trainer.task.mine(trainer.predict, trainer.halfway)
     if checkpoint:
         with replacing(checkpoint.with_suffix(".npz")) as scratch, scratch.open("wb") as stream:
             np.savez(stream, *epochs)
@@ -117,9 +117,9 @@ def _mined(trainer: "_Trainer", checkpoint: Path | None) -> Sequence[np.ndarray]
 
 
 class _Trainer:
-    def __init__(self, start: Encoder, lesson: Lesson, schedule: Schedule, device: torch.device) -> None:
-        self.lesson, self.schedule, self.device = lesson, schedule, device
-        self.epochs, self.halfway = lesson.epochs, math.ceil(len(lesson.epochs) / 2)
+    def __init__(self, start: Encoder, task: TrainingTask, schedule: Schedule, device: torch.device) -> None:
+        self.task, self.schedule, self.device = task, schedule, device
+        self.epochs, self.halfway = task.epochs, math.ceil(len(task.epochs) / 2)
         self.model = self._build(start)
         self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         bodies = [each.body for each in self.model if isinstance(each, Network)]
@@ -129,7 +129,7 @@ class _Trainer:
         kind = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}[schedule.optimiser]
         learning = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         self.optimiser = kind(learning, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
-        side = lesson.cropping.side if lesson.cropping else max(lesson.pixels.shape[1], start.card.input_size or 0)
+        side = task.cropping.side if task.cropping else max(task.pixels.shape[1], start.card.input_size or 0)
         self.at_once = max(8, _PIXELS_A_PASS[device.type] // side**2)
         self.mixed = _has_bfloat16(device)
         torch.backends.cudnn.benchmark = True
@@ -143,7 +143,7 @@ class _Trainer:
         batches = np.array_split(rows, max(1, round(len(rows) / self.schedule.batch)))
         total = torch.zeros((), device=self.device)
         for step, (pixels, targets) in enumerate(overlapped(self._fetch, batches, 2)):
-            self._set_rate((number + (step + 0.5) / len(batches)) / len(self.lesson.epochs))
+            self._set_rate((number + (step + 0.5) / len(batches)) / len(self.task.epochs))
             self.optimiser.zero_grad()
             passes = math.ceil(len(pixels) / self.at_once)
             for some, their in zip(pixels.tensor_split(passes), targets.tensor_split(passes), strict=True):
@@ -155,8 +155,8 @@ class _Trainer:
         return float(total) / len(rows)
 
     def score(self) -> float | None:
-        rows = self.lesson.held_out
-        return self.lesson.score(self.predict(rows), self.lesson.targets[rows]) if len(rows) else None
+        rows = self.task.validation
+        return self.task.score(self.predict(rows), self.task.targets[rows]) if len(rows) else None
 
     @torch.inference_mode()
     def predict(self, rows: np.ndarray) -> np.ndarray:
@@ -166,15 +166,16 @@ class _Trainer:
 
     def trained(self, start: Encoder, curve: list[Epoch]) -> Trained:
         network, head = self.model
+        assert isinstance(network, Network)
         return Trained(Encoder(start.card, weights_of(network.body), start.seen), weights_of(head), curve)
 
     def _build(self, start: Encoder) -> nn.Sequential:
-        return nn.Sequential(Network(start), nn.Linear(start.card.dimensions, self.lesson.outputs))
+        return nn.Sequential(Network(start), nn.Linear(start.card.dimensions, self.task.outputs))
 
     def _fetch(self, rows: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
         pixels, targets = (
-            torch.from_numpy(self.lesson.pixels[rows]),
-            torch.from_numpy(self.lesson.targets[rows]),
+            torch.from_numpy(self.task.pixels[rows]),
+            torch.from_numpy(self.task.targets[rows]),
         )
         if self.device.type == "cuda":
             return pixels.pin_memory().to(self.device, non_blocking=True), targets.to(self.device)
@@ -185,7 +186,7 @@ class _Trainer:
             pixels = augment.turned(pixels)
         if self.schedule.stain:
             pixels = augment.restained(pixels, self.schedule.stain, rng)
-        return self.lesson.loss(self._forward(pixels), targets)
+        return self.task.loss(self._forward(pixels), targets)
 
     def _forward(self, pixels: torch.Tensor) -> torch.Tensor:
         with self._precision():
@@ -214,8 +215,8 @@ class _DenseTrainer(_Trainer):
         return Trained(teacher, {}, curve, *student)
 
     def _build(self, start: Encoder) -> nn.Sequential:
-        assert self.lesson.cropping
-        self._cropping = self.lesson.cropping
+        assert self.task.cropping
+        self._cropping = self.task.cropping
         self._networks = [DenseNetwork(start) for _ in range(1 + (self._cropping.distil and len(self.epochs) > 1))]
         return nn.Sequential(*self._networks)
 
@@ -227,7 +228,7 @@ class _DenseTrainer(_Trainer):
         pixels, labels = crops[..., :3].contiguous(), crops[..., 3]
         pixels = augment.restained(pixels, self.schedule.stain, rng) if self.schedule.stain else pixels
         logits = self._maps(0, pixels)
-        loss = self.lesson.loss(logits, targets, labels)
+        loss = self.task.loss(logits, targets, labels)
         if self._distilling:
             even = side // 32 * 32
             halved = nn.functional.avg_pool2d(pixels[:, :even, :even].permute(0, 3, 1, 2).float(), 2)

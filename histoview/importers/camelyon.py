@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from histoview.importers.labels import LabelRow, LabelTable, read_labels
-from histoview.study.names import CAMELYON16_LAYOUTS, camelyon16_kind, is_tumour_label
+from histoview.study.names import CAMELYON16_LAYOUTS, camelyon16_kind, is_tumor_label
 
 LEFT_OUT_OF_FROC = ("test_114",)
 """The organisers score no lesions on it, as its outlines are incomplete."""
@@ -45,5 +45,5 @@ def recognise(folder: Path) -> Camelyon16 | None:
 
 def _row(name: str, listed: str | None) -> LabelRow:
     kind = camelyon16_kind(name)
-    label = {True: "tumor", False: "normal", None: None}[is_tumour_label(listed or kind or "")]
+    label = {True: "tumor", False: "normal", None: None}[is_tumor_label(listed or kind or "")]
     return LabelRow(name, label, split="test" if kind == "test" else "train")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from histoview.importers.sheets import Row, TableError, readings
 from histoview.outlines.classes import folded
-from histoview.study.names import is_tumour_label
+from histoview.study.names import is_tumor_label
 
 _HEADINGS = {
     "slide": "slide slideid slidename slidefile slidefilename slides filename wsi wsiid wsiname image "
@@ -40,7 +40,7 @@ _TITLE_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Table:
+class HeadedRows:
     """`columns` gives each field's position in `rows`. A file without headings has an empty `header`."""
 
     header: list[str]
@@ -59,12 +59,12 @@ class Table:
         return not self.header or _layout(self.header) is not None
 
 
-def find_table(path: Path, chosen: Mapping[str, str]) -> Table:
+def find_table(path: Path, chosen: Mapping[str, str]) -> HeadedRows:
     """The table in the file, whatever separator it uses and whatever titles or other sheets come first.
 
     `chosen` gives the heading of each field whose column the user has named.
     """
-    tables: list[Table] = []
+    tables: list[HeadedRows] = []
     tops = []
     for rows in readings(path):
         try:
@@ -81,9 +81,9 @@ def find_table(path: Path, chosen: Mapping[str, str]) -> Table:
     if tables:
         return _the_one([table for table in tables if "label" in table.columns] or tables)
     for top, rows in tops:
-        if top and not chosen and all(len(cells) > 1 and is_tumour_label(cells[1]) is not None for _, cells in top):
+        if top and not chosen and all(len(cells) > 1 and is_tumor_label(cells[1]) is not None for _, cells in top):
             note = "it has no headings, so the first column is read as the slide and the second as the label"
-            return Table([], {"slide": 0, "label": 1}, chain(top, rows), (note,))
+            return HeadedRows([], {"slide": 0, "label": 1}, chain(top, rows), (note,))
     first = max((top[0][1] for top, _ in tops if top), key=len, default=None)
     if first is None:
         raise TableError("it is empty.")
@@ -94,13 +94,13 @@ def find_table(path: Path, chosen: Mapping[str, str]) -> Table:
     )
 
 
-def _the_one(tables: list[Table]) -> Table:
+def _the_one(tables: list[HeadedRows]) -> HeadedRows:
     if len(tables) == 1:
         return tables[0]
     raise TableError("several of its sheets list slides. Put them on one sheet, or hide the others.")
 
 
-def _headed_by(line: int, header: list[str], rows: Iterator[Row], chosen: Mapping[str, str]) -> Table | None:
+def _headed_by(line: int, header: list[str], rows: Iterator[Row], chosen: Mapping[str, str]) -> HeadedRows | None:
     words = [_word(cell) for cell in header]
     places = {field: _places(heading, header) for field, heading in chosen.items()}
     if not all(places.values()):
@@ -132,7 +132,7 @@ def _headed_by(line: int, header: list[str], rows: Iterator[Row], chosen: Mappin
     if "label" not in columns:
         notes += ("no column is headed 'label', so no slide has a label",)
     first, *others = found.get("patient") or ["patient"]
-    return Table(header, columns, rows, notes, () if first == "patient" else tuple(map(words.index, others)))
+    return HeadedRows(header, columns, rows, notes, () if first == "patient" else tuple(map(words.index, others)))
 
 
 def _places(heading: str, header: list[str]) -> list[int]:

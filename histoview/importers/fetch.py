@@ -58,7 +58,7 @@ class Download:
 
 
 @dataclass(frozen=True)
-class Plan:
+class DownloadPlan:
     """What `fetch` will put in `folder`."""
 
     folder: Path
@@ -77,7 +77,7 @@ class Plan:
         return sum(file.bytes_left for file in self.files)
 
 
-def plan(folder: Path, slides: int | None = None, source: str = BUCKET) -> Plan:
+def plan(folder: Path, slides: int | None = None, source: str = BUCKET) -> DownloadPlan:
     """List the data set, writing nothing.
 
     `slides` keeps that many, the smallest, of each kind: normal and tumour, for training and for testing.
@@ -102,10 +102,10 @@ def plan(folder: Path, slides: int | None = None, source: str = BUCKET) -> Plan:
         for name, (size, tag) in listing.items()
         if _WANTED.fullmatch(name) and PurePosixPath(name).stem in {*chosen, "reference"}
     )
-    return Plan(folder, tuple(sorted(files, key=lambda file: (file.path.suffix == ".tif", file.size))))
+    return DownloadPlan(folder, tuple(sorted(files, key=lambda file: (file.path.suffix == ".tif", file.size))))
 
 
-def fetch(plan: Plan, progress: Progress = SILENT) -> None:
+def fetch(plan: DownloadPlan, progress: Progress = SILENT) -> None:
     """Download what is missing. A file gets its real name only once its checksum is right."""
     try:
         plan.folder.mkdir(parents=True, exist_ok=True)
@@ -123,7 +123,7 @@ def fetch(plan: Plan, progress: Progress = SILENT) -> None:
         raise FetchError(f"Could not download into {plan.folder}: {error.strerror or error}.") from error
 
 
-def _require_room(plan: Plan) -> None:
+def _require_room(plan: DownloadPlan) -> None:
     for file in plan.files:
         if file.path.exists() and file.path.stat().st_size != file.size:
             raise FetchError(f"{file.path} differs from the published file. Move it away to download it again.")

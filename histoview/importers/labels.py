@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from histoview.errors import first_faults
-from histoview.importers.columns import Table, find_table
+from histoview.importers.columns import HeadedRows, find_table
 from histoview.importers.sheets import TableError
 from histoview.outlines.classes import folded
 from histoview.outlines.reading import without_slide_extension
@@ -122,7 +122,7 @@ def _grouped(items: Iterable[_T], key: Callable[..., str | None]) -> dict[str | 
     return groups
 
 
-def _with_one_patient_column(table: Table) -> Table:
+def _with_one_patient_column(table: HeadedRows) -> HeadedRows:
     """The likeliest column will do only if it keeps together all the slides that another would."""
     rows, likeliest = list(table.rows), table.columns["patient"]
 
@@ -142,7 +142,7 @@ def _with_one_patient_column(table: Table) -> Table:
     return replace(table, rows=iter(rows))
 
 
-def _rows(table: Table, faults: list[str]) -> Iterator[LabelRow]:
+def _rows(table: HeadedRows, faults: list[str]) -> Iterator[LabelRow]:
     is_camelyon = table.is_camelyon
     for line, cells in table.rows:
         values = {field: cells[column] for field, column in table.columns.items() if column < len(cells)}

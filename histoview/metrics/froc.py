@@ -37,13 +37,13 @@ class Froc:
     curve: Curve
 
 
-def match_detections(tumour: shapely.Geometry | None, mpp: tuple[float, float], detections: ArrayLike) -> Hits:
+def match_detections(tumor: shapely.Geometry | None, mpp: tuple[float, float], detections: ArrayLike) -> Hits:
     """Score one slide's detections, rows of (probability, x, y) in level-0 pixels, against its tumour.
 
     Repeat hits are free, and hits on isolated tumour cells count neither way.
     """
     found = np.asarray(detections, float).reshape(-1, 3)
-    targets = _targets(shapely.transform(tumour or shapely.Polygon(), lambda points: points * mpp))
+    targets = _targets(shapely.transform(tumor or shapely.Polygon(), lambda points: points * mpp))
     target, detection = shapely.STRtree(shapely.points(found[:, 1:] * mpp)).query(targets, predicate="intersects")
     best = np.zeros(len(targets))
     np.maximum.at(best, target, found[detection, 0])
@@ -70,9 +70,9 @@ def froc(slides: Sequence[Hits], weights: ArrayLike | None = None) -> Froc | Non
     return Froc(float(reached.mean()), tuple(reached.tolist()), Curve(rates, sensitivity, np.r_[np.inf, tally.scores]))
 
 
-def _targets(tumour: shapely.Geometry) -> np.ndarray:
+def _targets(tumor: shapely.Geometry) -> np.ndarray:
     """The connected areas within the margin of tumour, holes filled. Everything is in microns."""
-    grown = merged(shapely.buffer(shapely.simplify(polygons_of(tumour), 0.25), MARGIN_MICRONS))
+    grown = merged(shapely.buffer(shapely.simplify(polygons_of(tumor), 0.25), MARGIN_MICRONS))
     return polygons_of(merged(solid(polygons_of(grown))))
 
 

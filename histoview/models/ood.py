@@ -10,7 +10,7 @@ _SHRINKAGE = 0.01
 
 
 @dataclass(frozen=True)
-class Familiarity:
+class OodDetector:
     """A patch is odd if its Mahalanobis distance from the training patches exceeds that of most held-out ones.
 
     A slide is unfamiliar if most of its patches are odd.
@@ -21,12 +21,12 @@ class Familiarity:
     """Scaled so that the limit is a distance of 1."""
 
     @classmethod
-    def fit(cls, training: np.ndarray, held_out: np.ndarray, usual_share: float = 0.95) -> "Familiarity":
+    def fit(cls, training: np.ndarray, validation: np.ndarray, usual_share: float = 0.95) -> "OodDetector":
         points = unit(training)
         variances, axes = np.linalg.eigh(np.cov(points, rowvar=False))
         whitening = (axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean() + 1e-12)).astype(np.float32)
         unscaled = cls(points.mean(axis=0), whitening)
-        limit = np.quantile(unscaled.distances(held_out), usual_share) + 1e-12
+        limit = np.quantile(unscaled.distances(validation), usual_share) + 1e-12
         return cls(unscaled.centre, whitening / np.float32(limit))
 
     def distances(self, features: np.ndarray) -> np.ndarray:

@@ -8,14 +8,14 @@ DIMENSIONS = 64
 
 
 @dataclass(frozen=True)
-class Space:
+class SimilaritySpace:
     """The main axes along which a cohort's features differ. Likeness is the cosine between two vectors in it."""
 
     centre: np.ndarray
     axes: np.ndarray
 
     @classmethod
-    def fit(cls, features: np.ndarray) -> "Space":
+    def fit(cls, features: np.ndarray) -> "SimilaritySpace":
         points = unit(features)
         centre = points.mean(axis=0)
         points -= centre

@@ -17,15 +17,15 @@ UNGROUPED = "None"
 """ASAP's word for an outline in no group."""
 
 _CAMELYON_GROUPS: dict[str, Role] = {"_0": "tumor", "_1": "tumor", "_2": "benign"}
-_TUMOUR = (
+_TUMOR = (
     r"tumou?r(s|al|ous)?|cancer(ous)?|malignan(t|cy)|(adeno)?carcinoma|(micro|macro)?metasta(sis|ses|tic)"
     r"|mets?"
 )
 _PART = r"(areas?|regions?|tissue|cells?)?"
 _SPELLINGS: dict[Role, re.Pattern[str]] = {
-    "tumor": re.compile(rf"((invasive)?({_TUMOUR})|positive){_PART}"),
+    "tumor": re.compile(rf"((invasive)?({_TUMOR})|positive){_PART}"),
     "benign": re.compile(
-        rf"((non|not|no)({_TUMOUR})|tumou?rfree|normal|benign|healthy|negative"
+        rf"((non|not|no)({_TUMOR})|tumou?rfree|normal|benign|healthy|negative"
         rf"|exclu(de|ded|sions?)|cutouts?|holes?){_PART}"
     ),
 }

@@ -42,8 +42,8 @@ def _roles(outlines: Sequence[Outline], mapping: Mapping[str, Role]) -> list[Rol
     found = [decide(outline) for outline in outlines]
     ungrouped = [i for i, outline in enumerate(outlines) if outline.kind == UNGROUPED and not found[i]]
     if ungrouped:  # CAMELYON16 left some cut-outs in no group
-        tumour = shapely.STRtree([o.geometry for o, its in zip(outlines, found, strict=True) if its == "tumor"])
-        for inside in tumour.query([outlines[i].geometry for i in ungrouped], predicate="covered_by")[0]:
+        tumor = shapely.STRtree([o.geometry for o, its in zip(outlines, found, strict=True) if its == "tumor"])
+        for inside in tumor.query([outlines[i].geometry for i in ungrouped], predicate="covered_by")[0]:
             found[ungrouped[inside]] = "benign"
     return found
 
@@ -55,23 +55,23 @@ def unknown_classes(outlines: Sequence[Outline], mapping: Mapping[str, Role] = N
 
 def tumour_region(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> shapely.Geometry:
     """Paint the largest first, so that a cut-out removes tumour and an island inside it restores it."""
-    tumour, benign = _tumour_and_benign(list(outlines), mapping)
-    return merged(less_smaller(tumour, benign))
+    tumor, benign = _tumor_and_benign(list(outlines), mapping)
+    return merged(less_smaller(tumor, benign))
 
 
-def tumour_boxes(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> shapely.Geometry:
+def tumor_boxes(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> shapely.Geometry:
     """The bounding boxes of the tumour outlines, which the `paper` recipe takes for tumour."""
-    tumour, _ = _tumour_and_benign(list(outlines), mapping)
-    return merged(shapely.envelope(tumour))
+    tumor, _ = _tumor_and_benign(list(outlines), mapping)
+    return merged(shapely.envelope(tumor))
 
 
-def _tumour_and_benign(outlines: list[Outline], mapping: Mapping[str, Role]) -> tuple[np.ndarray, np.ndarray]:
+def _tumor_and_benign(outlines: list[Outline], mapping: Mapping[str, Role]) -> tuple[np.ndarray, np.ndarray]:
     outlines = _with_rings(outlines, mapping)
     found = list(zip(outlines, _roles(outlines, mapping), strict=True))
     if unknown := [outline.kind for outline, role in found if not role]:
         raise UnknownClassError(unknown)
-    tumour, benign = (
+    tumor, benign = (
         polygons_of(np.array([outline.geometry for outline, role in found if role == wanted], object))
         for wanted in ("tumor", "benign")
     )
-    return tumour, benign
+    return tumor, benign

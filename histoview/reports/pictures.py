@@ -21,7 +21,7 @@ from histoview.reports.page import WIDTH, Block, Figure, Gallery, picture
 from histoview.slides.overview import resize
 from histoview.slides.slide import Slide
 from histoview.study.study import Study
-from histoview.workflows.evaluation.ground_truth import outlined_tumour
+from histoview.workflows.evaluation.ground_truth import outlined_tumor
 from histoview.workflows.prediction.heatmap import heatmap_picture
 from histoview.workflows.prediction.result_folder import read_result
 from histoview.workflows.prediction.results import SlideResult
@@ -89,7 +89,7 @@ def heatmaps(study: Study, results: Path, scores: Scores, progress: Progress) ->
             if result and result.places is None:
                 tissue = TissueMap.of(slide, result, 2 * _HEATMAP_BOX[0])
                 if outcome.patches and case.has_outlines:
-                    draw_outline(tissue, outlined_tumour(case))
+                    draw_outline(tissue, outlined_tumor(case))
                 caption = f"Is {outcome.truth}; {result.call} {result.shown_probability}"
                 figures.append(picture(tissue.pixels, _HEATMAP_BOX, outcome.name, caption))
                 note = colours_of(result) + (" Black lines are the outlines." if scores.pooled else "")
@@ -109,15 +109,15 @@ def worst_patches(study: Study, results: Path, scores: Scores) -> list[Block]:
     ]
 
 
-def _mistakes(study: Study, results: Path, scores: Scores, tumour: bool) -> list[Figure]:
+def _mistakes(study: Study, results: Path, scores: Scores, tumor: bool) -> list[Figure]:
     def worst(patches: PatchOutcomes) -> Iterator[tuple[float, int]]:
-        wrong = np.flatnonzero((patches.truth == tumour) & (patches.called != tumour))
-        rows = wrong[np.argsort(patches.probability[wrong] * (1 if tumour else -1))[:_ERRORS_A_SLIDE]]
+        wrong = np.flatnonzero((patches.truth == tumor) & (patches.called != tumor))
+        rows = wrong[np.argsort(patches.probability[wrong] * (1 if tumor else -1))[:_ERRORS_A_SLIDE]]
         return zip(patches.probability[rows].tolist(), patches.cells[rows].tolist(), strict=True)
 
     found = [(*each, o.name) for o in scores.outcomes if o.patches for each in worst(o.patches)]
     figures = []
-    for probability, cell, name in sorted(found, reverse=not tumour)[: 2 * ACROSS]:
+    for probability, cell, name in sorted(found, reverse=not tumor)[: 2 * ACROSS]:
         if result := read_result(results, name):
             figures += _patch(study, result, np.flatnonzero(result.cells == cell), f"{probability:.3f}")
     return figures

@@ -16,7 +16,7 @@ from histoview.reports.pictures import TissueMap, draw_outline
 from histoview.study.models import results_folder
 from histoview.study.study import Study
 from histoview.workflows.evaluation.evaluate import cases_to_test
-from histoview.workflows.evaluation.ground_truth import judge, outlined_tumour, scores_of
+from histoview.workflows.evaluation.ground_truth import judge, outlined_tumor, scores_of
 from histoview.workflows.prediction.result_folder import read_result
 
 
@@ -71,6 +71,6 @@ def maps_of(found: SideBySide, study: Study, name: str, longest: int) -> list[np
         if result := read_result(side.results, name):
             with case.open() as slide:
                 tissue = TissueMap.of(slide, result, longest)
-            draw_outline(tissue, outlined_tumour(case))
+            draw_outline(tissue, outlined_tumor(case))
             pictures[-1] = tissue.pixels
     return pictures

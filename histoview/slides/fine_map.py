@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import cv2
 import numpy as np
@@ -42,7 +42,8 @@ class FineMap:
                 levels = tiff.series[0].levels
                 shrink = max(np.ptp(corners, axis=0).max() / longest, 1)
                 level = min(math.ceil(math.log2(shrink)), len(levels) - 1)
-                pages, size = list(levels[level].pages), levels[level].shape[:-3:-1]
+                pages: list[Any] = list(levels[level].pages)
+                size = levels[level].shape[:-3:-1]
                 left, top = np.clip(np.floor(corners[0] / 2**level), 0, np.subtract(size, 1)).astype(int).tolist()
                 right, bottom = np.clip(np.ceil(corners[1] / 2**level), (left + 1, top + 1), size).astype(int).tolist()
                 rows, columns = (range(a // _TILE, -(-b // _TILE)) for a, b in ((top, bottom), (left, right)))

@@ -14,7 +14,7 @@ from histoview.errors import SlideError
 from histoview.slides.discovery import CLOSED_SUFFIXES
 from histoview.slides.picture import READERS, picture_source
 from histoview.slides.scanner import scanner_source
-from histoview.slides.source import Plane, Source
+from histoview.slides.source import Plane, SlideSource
 from histoview.slides.tiff import pyramid, tiff_mpp, tiff_source
 from histoview.slides.tiff_tiles import TiledImage, TileFile, UndecodedTileError, can_decode, draft_of, is_jpeg
 
@@ -24,7 +24,7 @@ _TIFF_SIGNATURES = (b"II*", b"II+", b"MM\0")
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def open_source(path: Path, resources: ExitStack) -> Source:
+def open_source(path: Path, resources: ExitStack) -> SlideSource:
     """Open the file. Whatever must be released afterwards is added to `resources`."""
     with path.open("rb") as file:
         signature = file.read(3)
@@ -50,7 +50,7 @@ def open_source(path: Path, resources: ExitStack) -> Source:
     raise SlideError(f"{path} is not a slide in a format that histoview reads, or it is damaged.")
 
 
-def _open_tiff(path: Path, vendor: str | None, tiff: TiffFile, resources: ExitStack) -> Source:
+def _open_tiff(path: Path, vendor: str | None, tiff: TiffFile, resources: ExitStack) -> SlideSource:
     pages = pyramid(path, tiff)
     first = pages[0]
     if vendor == "aperio":
@@ -63,7 +63,7 @@ def _open_tiff(path: Path, vendor: str | None, tiff: TiffFile, resources: ExitSt
     return tiff_source(path, tiff, pages, resources)
 
 
-def _with_direct_tiles(path: Path, source: Source, pages: list[TiffPage], resources: ExitStack) -> Source:
+def _with_direct_tiles(path: Path, source: SlideSource, pages: list[TiffPage], resources: ExitStack) -> SlideSource:
     """Decode JPEG levels without OpenSlide, wherever that gives the same pixels."""
     file = TileFile(path)
     resources.callback(file.close)

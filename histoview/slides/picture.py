@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, JpegImagePlugin, PngImagePlugin
 
 from histoview.errors import SlideError
-from histoview.slides.source import WHITE, Level, Plane, Source, flatten, not_brightfield, vanished
+from histoview.slides.source import WHITE, Level, Plane, SlideSource, flatten, not_brightfield, vanished
 
 MOST_PIXELS = 150_000_000
 _MICRONS_PER_INCH = 25400
@@ -17,7 +17,7 @@ _MICRONS_PER_INCH = 25400
 READERS = {b"\x89PN": PngImagePlugin.PngImageFile, b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile}
 
 
-def picture_source(path: Path, signature: bytes, resources: ExitStack) -> Source:
+def picture_source(path: Path, signature: bytes, resources: ExitStack) -> SlideSource:
     reader = READERS[signature]
     with reader(path) as image:
         (width, height), mode, info = image.size, image.mode, image.info
@@ -49,7 +49,7 @@ def picture_source(path: Path, signature: bytes, resources: ExitStack) -> Source
 
     resources.callback(decoded.cache_clear)
     x, y = map(float, info.get("dpi", (0, 0)))
-    return Source(
+    return SlideSource(
         vendor=str(reader.format).lower(),
         planes=[Plane(Level(width, height, 1.0), fill)],
         mpp=(_MICRONS_PER_INCH / x, _MICRONS_PER_INCH / y) if x and y else None,

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from openslide import OpenSlide, OpenSlideError
 
-from histoview.slides.source import BadTileError, Level, Plane, Source, flatten, not_brightfield, vanished
+from histoview.slides.source import BadTileError, Level, Plane, SlideSource, flatten, not_brightfield, vanished
 
 
 class _Handle:
@@ -50,7 +50,7 @@ class _Handle:
             raise vanished(self._path) from error
 
 
-def scanner_source(path: Path, resources: ExitStack) -> Source:
+def scanner_source(path: Path, resources: ExitStack) -> SlideSource:
     handle = _Handle(path)
     resources.callback(handle.drop)
     slide = handle.current()
@@ -73,7 +73,7 @@ def scanner_source(path: Path, resources: ExitStack) -> Source:
         profile = handle.current().color_profile
         return profile.tobytes() if profile else None
 
-    return Source(
+    return SlideSource(
         vendor=properties["openslide.vendor"],
         planes=[Plane(level, partial(fill, index)) for index, level in enumerate(levels)],
         mpp=_mpp(properties),

@@ -13,7 +13,7 @@ from histoview.slides.discovery import main_file, slide_name
 from histoview.slides.formats import open_source
 from histoview.slides.grid import Grid
 from histoview.slides.overview import LEVEL_TOLERANCE, Overview, draw_overview
-from histoview.slides.source import BadTileError, Level, Plane, Source, vanished
+from histoview.slides.source import BadTileError, Level, Plane, SlideSource, vanished
 
 LONGEST_SIDE = 2_000_000
 
@@ -24,7 +24,7 @@ class Slide:
     `mpp` is None unless the resolution is plausible or was given; `recorded_mpp` is what the file says.
     """
 
-    def __init__(self, path: Path, source: Source, resources: ExitStack, mpp: tuple[float, float] | None) -> None:
+    def __init__(self, path: Path, source: SlideSource, resources: ExitStack, mpp: tuple[float, float] | None) -> None:
         self.path, self.name = path, slide_name(path)
         self.levels: tuple[Level, ...] = tuple(plane.level for plane in source.planes)
         self.size = (self.levels[0].width, self.levels[0].height)

@@ -32,7 +32,7 @@ class Plane:
 
 
 @dataclass(frozen=True)
-class Source:
+class SlideSource:
     """An open file. `drafts` are reductions that the file does not store but that are cheap to decode."""
 
     vendor: str

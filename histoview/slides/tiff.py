@@ -8,7 +8,7 @@ from defusedxml import ElementTree
 from tifffile import RESUNIT, TiffFile, TiffPage
 
 from histoview.errors import SlideError
-from histoview.slides.source import Level, Plane, Source, not_brightfield
+from histoview.slides.source import Level, Plane, SlideSource, not_brightfield
 from histoview.slides.tiff_tiles import CACHE_BYTES, TiledImage, TileFile, can_decode, draft_of, tile_shape
 
 MOST_CACHE_BYTES = 768 << 20
@@ -48,7 +48,7 @@ def _other_pages(tiff: TiffFile) -> Iterator[TiffPage]:
         yield page.aspage()
 
 
-def tiff_source(path: Path, tiff: TiffFile, pages: list[TiffPage], resources: ExitStack) -> Source:
+def tiff_source(path: Path, tiff: TiffFile, pages: list[TiffPage], resources: ExitStack) -> SlideSource:
     first = pages[0]
     if not can_decode(first):
         if first.dtype != "uint8":
@@ -65,7 +65,7 @@ def tiff_source(path: Path, tiff: TiffFile, pages: list[TiffPage], resources: Ex
     resources.callback(file.close)
     planes = [Plane(_level(page, first), TiledImage(file, page).fill) for page in pages]
     profile = first.iccprofile
-    return Source(
+    return SlideSource(
         vendor="ome-tiff" if first.is_ome else "tiff",
         planes=planes,
         drafts=draft_of(file, pages[-1], planes[-1].level),

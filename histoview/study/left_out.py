@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from histoview.detector.clustering import Region
+from histoview.detector.clustering import VoronoiCell
 from histoview.errors import HistoviewError
 from histoview.files import write_text
 from histoview.study.cache import read_arrays, write_arrays
@@ -17,17 +17,17 @@ def names_kept(study: Path) -> set[str]:
     return {path.stem for path in (study / _FOLDER).glob("*.npz")}
 
 
-def read_regions(study: Path, names: Iterable[str]) -> dict[str, Region]:
+def read_regions(study: Path, names: Iterable[str]) -> dict[str, VoronoiCell]:
     """Those of these clusters that have been kept."""
     regions = {}
     for name in sorted(names_kept(study).intersection(names)):
         if not (arrays := read_arrays(path := study / _FOLDER / f"{name}.npz")):
             raise HistoviewError(f"{path}, which says what the cluster {name} holds, is damaged. {CHOOSE_AGAIN}")
-        regions[name] = Region(arrays["centroids"], int(arrays["number"]))
+        regions[name] = VoronoiCell(arrays["centroids"], int(arrays["number"]))
     return regions
 
 
-def keep_region(study: Path, name: str, region: Region) -> None:
+def keep_region(study: Path, name: str, region: VoronoiCell) -> None:
     write_arrays(study / _FOLDER / f"{name}.npz", vars(region), durable=True)
 
 

@@ -10,7 +10,7 @@ from histoview.study.reviews import read_review
 from histoview.study.study import Study
 
 
-def basis_of(study: Study, kind: Kind) -> dict[str, str]:
+def provenance_of(study: Study, kind: Kind) -> dict[str, str]:
     """A fingerprint of each part of the study that shapes a model of this kind. Test slides are no part."""
     cases, settings = study.cases_in("train", "held-out"), study.settings
     records = [case.record for case in cases]
@@ -27,17 +27,17 @@ def basis_of(study: Study, kind: Kind) -> dict[str, str]:
     return {name: fingerprint(part) for name, part in parts.items()}
 
 
-def keep_basis(study: Study, model: ModelFile, basis: Mapping[str, str]) -> None:
-    write_text(_path(study, model), json.dumps(basis))
+def keep_provenance(study: Study, model: ModelFile, provenance: Mapping[str, str]) -> None:
+    write_text(_path(study, model), json.dumps(provenance))
 
 
-def changes_since(study: Study, model: ModelFile, basis: Mapping[str, str]) -> list[str] | None:
-    """The parts of today's `basis` that differ from the model's. None if it was not trained in this study."""
+def changes_since(study: Study, model: ModelFile, provenance: Mapping[str, str]) -> list[str] | None:
+    """The parts of today's `provenance` that differ from the model's. None if it was not trained in this study."""
     try:
         then = json.loads(_path(study, model).read_bytes())
     except (OSError, ValueError):
         return None
-    differing = [name for name, part in basis.items() if then.get(name) != part]
+    differing = [name for name, part in provenance.items() if then.get(name) != part]
     return ["slides"] if "slides" in differing else differing
 
 

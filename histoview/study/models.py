@@ -15,7 +15,7 @@ from histoview.jobs.progress import Progress
 from histoview.manifest import Provenance, prepared_folder
 from histoview.models.model_file import SUFFIX, Kind, ModelFile, is_model
 from histoview.study.methods import versioned
-from histoview.study.model_provenance import basis_of, keep_basis
+from histoview.study.model_provenance import keep_provenance, provenance_of
 from histoview.study.sources import study_digests
 from histoview.study.study import Study
 
@@ -94,7 +94,7 @@ def trained(
     An earlier model at `out` is replaced if the study has a copy or, when not registering, if it is of this recipe.
     """
     work = study.cache / "training" / versioned(kind, key)
-    basis = basis_of(Study.open(study.folder), kind) if register else {}  # now: it may be edited meanwhile
+    trained_on = provenance_of(Study.open(study.folder), kind) if register else {}  # now: it may be edited meanwhile
     receipt = work.with_suffix(".done")
     training = work.name if register else fingerprint(kind, recipe, study.settings.seed)
     provenance = Provenance("train", {"study": study_digests(study), "training": [training]})
@@ -115,7 +115,7 @@ def trained(
         if register and path.parent != study.folder / "models":
             path = _registered(study, path, out.stem if out else f"{kind}-{recipe}")
         if register:
-            keep_basis(study, ModelFile(path), basis)
+            keep_provenance(study, ModelFile(path), trained_on)
         if out and out.absolute() != path.absolute():
             kept = _copy_in(study, out)
             if kept and file_digest(kept) != file_digest(path):

@@ -56,7 +56,7 @@ def yes_or_no(text: str) -> bool | None:
     return _ANSWERS.get(_spelling(text))
 
 
-def is_tumour_label(label: str) -> bool | None:
+def is_tumor_label(label: str) -> bool | None:
     """Whether a slide with this label holds tumour; None if it is no known spelling of either answer."""
     word = _spelling(label)
     if word in _DEPOSIT_SIZES:
@@ -77,7 +77,7 @@ def one_spelling(words: Iterable[str], key: Callable[[str], object] | None = Non
 
 def one_label(labels: list[str]) -> dict[str, str]:
     """As `one_spelling`. Where all labels say tumour or not, synonyms (`tumor`, `1`) merge too."""
-    verdicts = {label: is_tumour_label(label) for label in set(labels)}
+    verdicts = {label: is_tumor_label(label) for label in set(labels)}
     if None in verdicts.values():
         return one_spelling(labels)
     return one_spelling(labels, lambda it: diagnosis_in(it) or verdicts[it])

@@ -57,7 +57,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Seen:
+class SignedState:
     """Checksums of what is on screen, and the resolution at which it is measured. None is not known."""
 
     image: str | None
@@ -68,11 +68,11 @@ class Seen:
     @classmethod
     def of(
         cls, image: str | None, decisions: Sequence[Decision], drawing: Drawing | None, slide: Frame | None
-    ) -> "Seen":
+    ) -> "SignedState":
         decided = fingerprint([(each.geometry.wkb_hex, each.verdict, each.origin) for each in decisions])
         return cls(image, decided, (drawing or Drawing()).checksum, slide.mpp if slide else None)
 
-    def matches(self, other: "Seen") -> bool:
+    def matches(self, other: "SignedState") -> bool:
         same_image = None in (self.image, other.image) or self.image == other.image
         same_scale = not (self.mpp and other.mpp) or np.allclose(self.mpp, other.mpp, rtol=1e-3)
         return same_image and same_scale and (self.decisions, self.outlines) == (other.decisions, other.outlines)
@@ -89,7 +89,7 @@ class SignOff:
     """The signer's own, such as "Tumour present". Empty in a sign-off made before these were asked for."""
     undecided: int = 0
     """How many of the model's findings had no decision."""
-    seen: Seen | None = field(default=None, compare=False)
+    seen: SignedState | None = field(default=None, compare=False)
     lymph_node: bool = False
     """The signer said that the tissue is one, so that its deposits have size classes."""
 
@@ -119,12 +119,12 @@ class Review:
     def is_signed_off(self) -> bool:
         return self.sign_off is not None and not self.sign_off.outdated
 
-    def judged(self, now: Seen) -> "Review":
+    def judged(self, now: SignedState) -> "Review":
         """With each sign-off marked `outdated` unless it vouches for what is there `now`."""
         marked = [replace(each, outdated=not (each.seen and each.seen.matches(now))) for each in self.sign_offs]
         return Review.of(self.decisions, marked)
 
-    def vouching_for(self, seen: Seen) -> "Review":
+    def vouching_for(self, seen: SignedState) -> "Review":
         """A sign-off that does not say what was seen is taken to be for this, unless it is outdated."""
         bound = [each if each.seen or each.outdated else replace(each, seen=seen) for each in self.sign_offs]
         return Review.of(self.decisions, bound)
@@ -198,12 +198,12 @@ def save_review(case: Case, review: Review, base: Review | None = None, who: str
     return review_store(edits).update(change, who)
 
 
-def _seen(edits: SlideEdits, review: Review, drawing: Drawing | None = None) -> Seen:
+def _seen(edits: SlideEdits, review: Review, drawing: Drawing | None = None) -> SignedState:
     """Outlines that cannot be read are not on screen, and count as none."""
     with edits.frame() as slide:
         with suppress(HistoviewError):
             drawing = drawing or edits.drawing(slide)
-        return Seen.of(edits.image if slide or edits.record.image else None, review.decisions, drawing, slide)
+        return SignedState.of(edits.image if slide or edits.record.image else None, review.decisions, drawing, slide)
 
 
 def _unjudged(sign_off: SignOff) -> SignOff:

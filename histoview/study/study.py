@@ -19,7 +19,7 @@ from histoview.study.case import Case
 from histoview.study.edits.homes import register
 from histoview.study.left_out import before_change
 from histoview.study.moves import followed
-from histoview.study.names import is_camelyon16, is_tumour_label
+from histoview.study.names import is_camelyon16, is_tumor_label
 from histoview.study.settings import FORMAT, Settings, SlideRecord
 from histoview.study.units import describe, leaks, units
 
@@ -106,12 +106,12 @@ class Study:
         unit = units([case.record for case in training])
         # Outlined tumour is one stratum whatever its labels, since a detector needs some on both sides.
         outlined = {
-            unit[c.name] for c in training if c.has_outlines and is_tumour_label(c.record.label or "") is not False
+            unit[c.name] for c in training if c.has_outlines and is_tumor_label(c.record.label or "") is not False
         }
         strata = [(unit[c.name], "outlined" if unit[c.name] in outlined else f"= {c.record.label}") for c in training]
-        held_out = a_fifth(strata, ("held-out", self.settings.split_seed))
+        validation = a_fifth(strata, ("held-out", self.settings.split_seed))
         splits: dict[str, str] = {case.name: case.record.split or "" for case in self.cases}
-        return splits | {case.name: "held-out" for case in training if unit[case.name] in held_out}
+        return splits | {case.name: "held-out" for case in training if unit[case.name] in validation}
 
     def cases_in(self, *splits: str) -> list[Case]:
         return [case for case in self.cases if self.splits[case.name] in splits]

@@ -28,8 +28,8 @@ def restained(slide, folder):
 def measure(lymph, folder):
     """Patch AUC, its calibration error, slide AUC, and the slides' calls."""
     results = [read_result(folder, name) for name in read_summaries(folder)]
-    tumour = {(r["slide"], int(r["x"]), int(r["y"])) for r in rows_of(lymph / "truth.csv") if r["tumor"] == "1"}
-    truth = [[(r.name, x, y) in tumour for x, y in r.grid.corners(r.cells).tolist()] for r in results]
+    tumor = {(r["slide"], int(r["x"]), int(r["y"])) for r in rows_of(lymph / "truth.csv") if r["tumor"] == "1"}
+    truth = [[(r.name, x, y) in tumor for x, y in r.grid.corners(r.cells).tolist()] for r in results]
     patches = np.concatenate(truth), np.concatenate([r.maps["probability"] for r in results])
     positive, flagged = np.array([(any(its), r.label == "tumor") for its, r in zip(truth, results, strict=True)]).T
     calls = f"{np.sum(flagged & positive)}/{positive.sum()}, {np.sum(flagged & ~positive)}/{np.sum(~positive)}"

@@ -45,10 +45,10 @@ def tested(study, recipe, seed):
 def locating(cohort, results):
     """The AUC with which evidence for a tumour slide's own diagnosis finds its tumour, over all such slides."""
     with (DATA / cohort / "truth.csv").open() as file:
-        tumour = {(row["slide"], int(row["x"]), int(row["y"])) for row in csv.DictReader(file) if row["tumor"] == "1"}
+        tumor = {(row["slide"], int(row["x"]), int(row["y"])) for row in csv.DictReader(file) if row["tumor"] == "1"}
     truth, evidence = [], []
     for label, result in results:
-        its = [(result.name, x, y) in tumour for x, y in result.grid.corners(result.cells).tolist()]
+        its = [(result.name, x, y) in tumor for x, y in result.grid.corners(result.cells).tolist()]
         if any(its):
             truth += its
             evidence += result.maps.get(RIVAL + label, result.maps["evidence"]).tolist()

@@ -88,14 +88,14 @@ def shortcuts(model, scratch):
         histoview("predict", model, *slides, "--out", scratch / precision, "--precision", precision)
         results.append([read_result(scratch / precision, slide.stem) for slide in slides])
     fast, exact = (np.concatenate([result.maps["probability"] for result in each]) for each in results)
-    tumour = [(r.name, x, y) in truth for r in results[0] for x, y in r.grid.corners(r.cells).tolist()]
+    tumor = [(r.name, x, y) in truth for r in results[0] for x, y in r.grid.corners(r.cells).tolist()]
     calls, faint = (np.mean((fast >= at) == (exact >= at)) for at in (0.5, results[0][0].threshold))
     pairs = list(zip(*results, strict=True))
     kept = [any(a.cells[0] in b.cells for b in ours.findings) for ours, full in pairs for a in full.findings]
     return (
         f"{calls:.2%} of patch calls, {sum(a.label == b.label for a, b in pairs)} of {len(pairs)} slide calls and "
         f"{sum(kept)} of {len(kept)} clear findings as in float32; {faint:.1%} at the threshold of faint findings; "
-        f"AUC {auc(tumour, fast) - auc(tumour, exact):+.4f}"
+        f"AUC {auc(tumor, fast) - auc(tumor, exact):+.4f}"
     )
 
 

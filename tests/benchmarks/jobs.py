@@ -36,13 +36,15 @@ def pan_times(app, slide, pans):
 
 def measure(folder, slide, pans):
     from histoview.study.study import Study
-    from histoview.workflows.training.training_request import Order, run_order
+    from histoview.workflows.training.training_request import TrainingRequest, run_request
 
     app, slide = App("wall"), slide or Study.open(folder).cases[0].path
     jobs = app.window.workspace.jobs
     pan_times(app, slide, 10)  # warms up
     idle = pan_times(app, slide, pans)
-    job = jobs.submit("Training", partial(run_order, folder, Order(kind="detector"), app.window.workspace.compute))
+    job = jobs.submit(
+        "Training", partial(run_request, folder, TrainingRequest(kind="detector"), app.window.workspace.compute)
+    )
     app.wait_for(
         lambda: not jobs.unfinished or any(tick.title.startswith("Training") and tick.done for tick in jobs.ticks)
     )

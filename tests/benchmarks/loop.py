@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import shapely
 
-from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
+from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
 from histoview.metrics.measures import auc
 from histoview.study.study import Study
 from histoview.workflows.active_learning.preview import Known, Preview
@@ -30,8 +30,8 @@ def indexed(study, source):
     """The index, and for each of its rows whether the patch is tumour."""
     index = Index.of(source, list(encode_slides(source, study.cases).results.values()))
     with (study.cases[0].path.parents[1] / "truth.csv").open() as file:
-        tumour = {(row["slide"], int(row["x"]), int(row["y"])) for row in csv.DictReader(file) if row["tumor"] == "1"}
-    return index, np.array([index.square(row)[:3] in tumour for row in range(len(index.vectors))])
+        tumor = {(row["slide"], int(row["x"]), int(row["y"])) for row in csv.DictReader(file) if row["tumor"] == "1"}
+    return index, np.array([index.square(row)[:3] in tumor for row in range(len(index.vectors))])
 
 
 def general(study):
@@ -69,9 +69,9 @@ def similar(study, judged):
 
 def known_from(index, study, judged, outlined, corrected, labelled):
     apart = set(names_in(study, "test", judged))
-    tumour = {case.name: case.record.label == "tumor" if labelled else None for case in study.cases}
+    tumor = {case.name: case.record.label == "tumor" if labelled else None for case in study.cases}
     return {
-        name: Known(outlined[index.rows(name)], corrected[index.rows(name)], None, name in apart, tumour[name])
+        name: Known(outlined[index.rows(name)], corrected[index.rows(name)], None, name in apart, tumor[name])
         for name in index.numbers
     }
 
@@ -79,7 +79,7 @@ def known_from(index, study, judged, outlined, corrected, labelled):
 def review(study, judged):
     """Three tumour slides are outlined, and nothing is known of the others, not even their labels."""
     index, truth = indexed(study, general(study))
-    answers = np.where(truth, TUMOUR, BENIGN).astype(np.int8)
+    answers = np.where(truth, TUMOR, BENIGN).astype(np.int8)
     training = [name for name in names_in(study, "train", "held-out") if study.splits[name] != judged]
     tested = names_in(study, judged)
 
@@ -128,18 +128,18 @@ def missed(study, judged):
     for seed in SEEDS if judged == "test" else range(100, 110):
         rng = np.random.default_rng(seed)
         removed = [lesions[number] for number in rng.choice(len(lesions), round(len(lesions) / 5), replace=False)]
-        outlined = np.where(truth, TUMOUR, BENIGN).astype(np.int8)
+        outlined = np.where(truth, TUMOR, BENIGN).astype(np.int8)
         outlined[np.concatenate(removed)] = BENIGN
         partitioned = outlined.copy()
         for rows in map(index.rows, training):
-            if truth[rows].any() and TUMOUR not in outlined[rows]:
+            if truth[rows].any() and TUMOR not in outlined[rows]:
                 partitioned[rows] = UNSAID  # as the partition has it: a tumour slide with no outlines gives no patches
         blank, pool = np.full(len(truth), UNSAID, np.int8), rows_of(index, training)
         offered = [
             [place.row for place in next_places(Preview(index, known_from(index, study, "test", *given)), PLACES)]
             for given in ((partitioned, blank, True), (outlined, blank, False))
         ]
-        offered.append(rng.choice(pool[outlined[pool] != TUMOUR], PLACES, replace=False))
+        offered.append(rng.choice(pool[outlined[pool] != TUMOR], PLACES, replace=False))
         for counts, rows in zip(found.values(), offered, strict=True):
             counts.append(sum(np.isin(lesion, rows).any() for lesion in removed))
     print_header(

@@ -121,7 +121,7 @@ def in_the_window(folder, study, patches):
     mapped = repaints(panel.correct.benign, PREVIEW)
     session.show("s01")
     until(lambda: session.slide and window.workspace.runner.idle)
-    unmapped = repaints(panel.correct.tumour, PREVIEW)
+    unmapped = repaints(panel.correct.tumor, PREVIEW)
     panel.teaching.suggest()
     queue = timed(lambda: until(lambda: panel.teaching.places))
     window.close()

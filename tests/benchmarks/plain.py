@@ -63,16 +63,16 @@ def features(slide, patches, out, name=RESNET):
 
 def train(path):
     """With flips and colour jitter. Prints the images a second, and the log-odds of the lesson's test patches."""
-    lesson = json.loads(Path(path).read_text())
+    task = json.loads(Path(path).read_text())
     flips = [transforms.RandomHorizontalFlip(), transforms.RandomVerticalFlip()]
     augment = transforms.Compose([*flips, transforms.ColorJitter(0.2, 0.2, 0.2), TO_TENSOR])
-    loader = batches(Patches(lesson["train"], *lesson["sizes"], augment), shuffle=True)
+    loader = batches(Patches(task["train"], *task["sizes"], augment), shuffle=True)
     torch.manual_seed(0)
     model = timm.create_model(RESNET, pretrained=True, num_classes=2).to(DEVICE)
     optimiser = torch.optim.AdamW(model.parameters())
-    rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-4, lesson["epochs"] * len(loader))
+    rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-4, task["epochs"] * len(loader))
     started = time.perf_counter()
-    for _ in range(lesson["epochs"]):
+    for _ in range(task["epochs"]):
         for batch, labels in loader:
             optimiser.zero_grad()
             loss = torch.nn.functional.cross_entropy(model(batch.to(DEVICE)), labels.to(DEVICE))
@@ -80,8 +80,8 @@ def train(path):
             optimiser.step()
             rate.step()
             loss.item()
-    speed = lesson["epochs"] * len(lesson["train"]) / (time.perf_counter() - started)
-    logits = outputs(model, Patches(lesson["test"], *lesson["sizes"], TO_TENSOR)) if lesson["test"] else np.ones((0, 2))
+    speed = task["epochs"] * len(task["train"]) / (time.perf_counter() - started)
+    logits = outputs(model, Patches(task["test"], *task["sizes"], TO_TENSOR)) if task["test"] else np.ones((0, 2))
     print(json.dumps([speed, (logits[:, 1] - logits[:, 0]).tolist()]))
 
 

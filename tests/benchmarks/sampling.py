@@ -12,7 +12,7 @@ from histoview.encoders.feature_rows import FeatureRows
 from histoview.models.similarity import unit
 from tests.benchmarks.harness import DATA, print_header, print_row, python
 
-SLIDES, PATCHES, TUMOUR = 400, 11_500, 38_000
+SLIDES, PATCHES, TUMOR = 400, 11_500, 38_000
 FILES = [DATA / "features" / f"{number}.npy" for number in range(SLIDES)]
 
 
@@ -49,7 +49,7 @@ def plain():
 
 def ours():
     found = cluster([FeatureRows(path, np.arange(PATCHES)) for path in FILES], SamplingRule(), 0)
-    assert draw("B", found, TUMOUR, SamplingRule(), np.random.default_rng(0)).sum() == TUMOUR
+    assert draw("B", found, TUMOR, SamplingRule(), np.random.default_rng(0)).sum() == TUMOR
     np.save(DATA / "centroids.npy", found.centroids)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from histoview.detector.experts import Expert, Material
+from histoview.detector.experts import Expert, TrainingPatches
 from histoview.detector.partition import A, B
 from histoview.detector.recipe import RECIPES
 from histoview.encoders.catalog import load_encoder
@@ -53,38 +53,38 @@ def pixels_of(rows, spec, path):
     return extract(path, cells, spec, SILENT)[0]
 
 
-def ours(lesson, scratch):
+def ours(task, scratch):
     """The default recipe, counting the time to read the patches and to save each epoch."""
-    from histoview.detector.training_tasks import lesson_for
+    from histoview.detector.training_tasks import expert_task
     from histoview.encoders.network import shortened
     from histoview.encoders.training import train
 
-    recipe, spec, none = RECIPES["default"], PatchSpec(lesson["sizes"][1]), np.empty(0, int)
-    recipe = changed(recipe, schedule=changed(recipe.schedule, epochs=lesson["epochs"]), least_shown=0)
+    recipe, spec, none = RECIPES["default"], PatchSpec(task["sizes"][1]), np.empty(0, int)
+    recipe = changed(recipe, schedule=changed(recipe.schedule, epochs=task["epochs"]), least_shown=0)
     start = shortened(load_encoder(recipe.encoder).enlarging(spec.size, recipe.smallest_input), recipe.without)
     started = time.perf_counter()
-    pixels = pixels_of(lesson["train"], spec, scratch / "train.npy")
-    sets = np.array([A if row[3] else B for row in lesson["train"]])
-    taught = lesson_for("A v B", Material(pixels, sets, [np.arange(len(sets))], none, none), recipe)
+    pixels = pixels_of(task["train"], spec, scratch / "train.npy")
+    sets = np.array([A if row[3] else B for row in task["train"]])
+    taught = expert_task("A v B", TrainingPatches(pixels, sets, [np.arange(len(sets))], none, none), recipe)
     result = train(start, taught, recipe.schedule, seed=0, device=DEFAULT.resolved_device(), checkpoint=scratch / "c")
-    speed = lesson["epochs"] * len(sets) / (time.perf_counter() - started)
-    if not lesson["test"]:
+    speed = task["epochs"] * len(sets) / (time.perf_counter() - started)
+    if not task["test"]:
         return speed, []
-    features = encode(load_runtime(result.encoder, spec.size), pixels_of(lesson["test"], spec, scratch / "test.npy"))
+    features = encode(load_runtime(result.encoder, spec.size), pixels_of(task["test"], spec, scratch / "test.npy"))
     return speed, Expert("A v B", result.encoder, result.head).probability(features)
 
 
 def main():
     print_header("Work", "Baseline", "histoview", "Ratio", "While keeping")
-    for lesson in (large_lesson(), lymph_lesson()):
+    for task in (large_lesson(), lymph_lesson()):
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "lesson.json").write_text(json.dumps(lesson))
-            runs = json.loads(python(PLAIN, "train", Path(folder, "lesson.json")).output), ours(lesson, Path(folder))
-        truth = np.array([row[3] == 1 for row in lesson["test"]])
+            Path(folder, "lesson.json").write_text(json.dumps(task))
+            runs = json.loads(python(PLAIN, "train", Path(folder, "lesson.json")).output), ours(task, Path(folder))
+        truth = np.array([row[3] == 1 for row in task["test"]])
         aucs = [f"{auc(truth, np.array(scores)):.3f}" for _, scores in runs[::-1] if len(scores)]
         speeds = (f"{speed:.1f} images/s" for speed, _ in runs)
         kept = "test AUC {}, against {}".format(*aucs) if aucs else ""
-        print_row(f"Training one expert, {lesson['sizes'][1]} px", *speeds, f"{runs[1][0] / runs[0][0]:.1f}x", kept)
+        print_row(f"Training one expert, {task['sizes'][1]} px", *speeds, f"{runs[1][0] / runs[0][0]:.1f}x", kept)
 
 
 if __name__ == "__main__":

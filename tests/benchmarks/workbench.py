@@ -39,9 +39,9 @@ def prepare():
     shutil.rmtree(FOLDER, ignore_errors=True)
     install_stand_ins()
     slide, spec, outlines = composed("large", "large.tif"), PatchSpec(96, 1.0), FOLDER / "lesions.geojson"
-    tumour, benign = {"label": "tumor", "outlines": outlines}, {"label": "normal"}
+    tumor, benign = {"label": "tumor", "outlines": outlines}, {"label": "normal"}
     records = [
-        SlideRecord(name=f"s{n:02d}", path=slide, split="train", **(benign if n % 2 else tumour)) for n in range(SLIDES)
+        SlideRecord(name=f"s{n:02d}", path=slide, split="train", **(benign if n % 2 else tumor)) for n in range(SLIDES)
     ]
     study = Study(STUDY, Settings(folder=STUDY, patches=spec, slides=tuple(records)))
     study.save()

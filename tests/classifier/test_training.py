@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from histoview.classifier.calibration import Calibration
+from histoview.classifier.calibration import TemperatureScaling
 from histoview.classifier.focatt import normalised
 from histoview.classifier.recipe import Recipe
 from histoview.classifier.training import Cohort, importance, train
@@ -63,7 +63,7 @@ def test_calibration_undoes_overconfidence_and_restores_prevalence():
     targets = (rng.random(5000) < 0.1).astype(int)
     log_ratio = rng.normal(2 * (2 * targets - 1), 2)  # the true log-likelihood ratio
     log_y = normalised(np.column_stack([0 * log_ratio, 3 * log_ratio]))
-    calibration = Calibration.fit(log_y, targets, np.bincount(targets))
+    calibration = TemperatureScaling.fit(log_y, targets, np.bincount(targets))
     assert calibration.sharpness == pytest.approx(1 / 3, rel=0.1)
     assert calibration(log_y)[:, 1].mean() == pytest.approx(targets.mean(), abs=0.01)
 
@@ -71,4 +71,4 @@ def test_calibration_undoes_overconfidence_and_restores_prevalence():
 def test_a_few_right_answers_do_not_make_it_certain():
     targets = np.array([0, 1] * 4)
     log_y = normalised(30.0 * np.eye(2)[targets])
-    assert 0.8 < Calibration.fit(log_y, targets, np.bincount(targets))(log_y).max() < 0.9
+    assert 0.8 < TemperatureScaling.fit(log_y, targets, np.bincount(targets))(log_y).max() < 0.9

@@ -4,11 +4,11 @@ import torch
 from sklearn.ensemble import RandomForestClassifier
 
 from histoview.detector import forest
-from histoview.detector.calibration import Calibration, logit, sigmoid
-from histoview.detector.experts import Opinions, possible_experts
+from histoview.detector.calibration import PlattScaling, logit, sigmoid
+from histoview.detector.experts import EnsembleOutput, possible_experts
 from histoview.detector.fusion import METHODS, Fusion
 from histoview.detector.partition import A, B, C
-from histoview.detector.postprocessing import HeldOutSlide, decide
+from histoview.detector.postprocessing import ValidationSlide, fit_postprocessing
 from histoview.detector.prefilter import check_shortcuts
 from histoview.detector.recipe import RECIPES
 from histoview.errors import HistoviewError
@@ -16,23 +16,25 @@ from histoview.metrics.measures import auc
 from histoview.slides.grid import Grid
 
 
-def opinions(truth, rng, in_features=2.0, in_probabilities=2.0):
+def outputs(truth, rng, in_features=2.0, in_probabilities=2.0):
     features = rng.normal(size=(len(truth), 3, 20)) + in_features * truth[:, None, None] * (np.arange(20) < 3)
     probabilities = sigmoid(rng.normal(size=(len(truth), 3)) + in_probabilities * (truth[:, None] - 0.5))
-    return Opinions(features.astype(np.float32), probabilities)
+    return EnsembleOutput(features.astype(np.float32), probabilities)
 
 
-def held_out(patients, **signal):
+def validation(patients, **signal):
     rng, truth = np.random.default_rng(0), np.arange(36) < 12
     grid = Grid((0, 0), (32, 32), (6, 6))
     return [
-        HeldOutSlide(f"p{n}", True, grid, (1, 1), np.arange(36), np.where(truth, A, B), opinions(truth, rng, **signal))
+        ValidationSlide(
+            f"p{n}", True, grid, (1, 1), np.arange(36), np.where(truth, A, B), outputs(truth, rng, **signal)
+        )
         for n in range(patients)
     ]
 
 
 def decision_for(slides, recipe="default"):
-    return decide(slides, ("A v B", "A v C", "A v B+C"), RECIPES[recipe], 32, 0)[0]
+    return fit_postprocessing(slides, ("A v B", "A v C", "A v B+C"), RECIPES[recipe], 32, 0)[0]
 
 
 def test_the_stored_forest_votes_as_scikit_learn_does():
@@ -46,14 +48,14 @@ def test_the_stored_forest_votes_as_scikit_learn_does():
 @pytest.mark.parametrize("name", METHODS)
 def test_every_fusion_finds_a_planted_signal(name):
     rng, truth = np.random.default_rng(0), np.arange(200) % 2 == 0
-    assert auc(truth, Fusion.fit(name, opinions(truth, rng), truth, 0)(opinions(truth, rng))) > 0.93
+    assert auc(truth, Fusion.fit(name, outputs(truth, rng), truth, 0)(outputs(truth, rng))) > 0.93
 
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_fusion_takes_a_lone_expert(name):
     truth = np.arange(60) % 2 == 0
-    three = opinions(truth, np.random.default_rng(0))
-    one = Opinions(three.features[:, :1], three.probabilities[:, :1])
+    three = outputs(truth, np.random.default_rng(0))
+    one = EnsembleOutput(three.features[:, :1], three.probabilities[:, :1])
     scores = Fusion.fit(name, one, truth, 0)(one)
     assert scores.min() >= 0 and scores.max() <= 1 and auc(truth, scores) > 0.7
 
@@ -64,32 +66,32 @@ def test_an_unknown_fusion_is_named():
 
 
 def test_the_votes_the_mean_and_gelu_are_the_papers():
-    some = Opinions(np.linspace(-3, 3, 12, dtype=np.float32).reshape(1, 3, 4), np.array([[0.9, 0.6, 0.0]]))
+    some = EnsembleOutput(np.linspace(-3, 3, 12, dtype=np.float32).reshape(1, 3, 4), np.array([[0.9, 0.6, 0.0]]))
     assert (Fusion("M0")(some)[0], Fusion("mean")(some)[0]) == pytest.approx((2 / 3, 0.5))
     gelu = torch.nn.functional.gelu(torch.from_numpy(some.features.mean(axis=1)), approximate="tanh")
     np.testing.assert_allclose(METHODS["M4"].inputs(some), gelu, atol=1e-6)
 
 
 def test_a_forest_is_scored_out_of_fold_and_the_mean_stays_with_few_patients():
-    decision = decision_for(held_out(3, in_features=0, in_probabilities=0))
+    decision = decision_for(validation(3, in_features=0, in_probabilities=0))
     assert all(score.auc < 0.7 for score in decision.fusions)
     assert decision.fusion == "mean"
 
 
 def test_a_clearly_better_fusion_replaces_the_mean():
-    decision = decision_for(held_out(10, in_probabilities=0.5))
+    decision = decision_for(validation(10, in_probabilities=0.5))
     assert decision.fusion in ("M2", "M3", "M4")
 
 
 def test_the_papers_fusion_gives_way_when_it_cannot_be_fitted():
-    assert decision_for(held_out(1), "paper").fusion == "mean"
+    assert decision_for(validation(1), "paper").fusion == "mean"
 
 
 def test_calibration_recovers_the_real_prevalence():
     rng = np.random.default_rng(0)
     truth = rng.random(40_000) < 0.02
     balanced_odds = 2 * (rng.normal(size=len(truth)) + 2 * (truth - 0.5))
-    fitted = Calibration.fit(balanced_odds, truth)
+    fitted = PlattScaling.fit(balanced_odds, truth)
     assert (fitted.slope, fitted.intercept) == pytest.approx((1, logit(0.02)), abs=0.15)
 
 

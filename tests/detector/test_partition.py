@@ -7,8 +7,8 @@ from histoview.detector.partition import NONE, A, B, C, partition
 COVER = np.array([0, 0.05, 0.1, 1])
 
 
-def sets(cover=COVER, tumour=True, exhaustive=True, overlap=0.1):
-    return partition(np.array(cover), tumour=tumour, exhaustive=exhaustive, overlap=overlap).tolist()
+def sets(cover=COVER, tumor=True, exhaustive=True, overlap=0.1):
+    return partition(np.array(cover), tumor=tumor, exhaustive=exhaustive, overlap=overlap).tolist()
 
 
 def test_a_little_tumour_is_neither_a_nor_b():
@@ -28,8 +28,8 @@ def test_a_tiny_lesion_keeps_its_best_patch():
 
 
 def test_only_a_benign_slide_gives_c():
-    assert sets([0, 0], tumour=False) == [C, C]
-    assert sets([0, 0], tumour=True) == sets([0, 0], tumour=None) == [NONE, NONE]
+    assert sets([0, 0], tumor=False) == [C, C]
+    assert sets([0, 0], tumor=True) == sets([0, 0], tumor=None) == [NONE, NONE]
 
 
 @given(st.lists(st.floats(0, 1), min_size=1), st.floats(0, 1), st.floats(0, 1))

@@ -131,10 +131,10 @@ def test_the_gallery_and_the_viewer_follow_the_map(app, panel):
 
 
 def test_an_edited_outline_resamples_and_new_tissue_asks_for_a_job(app, panel):
-    tumour = panel.bars.counts["A"]
+    tumor = panel.bars.counts["A"]
     app.press("R")
     app.drag((390, 390), (410, 410))
-    assert panel.bars.taken["B"] == tumour + 1
+    assert panel.bars.taken["B"] == tumor + 1
     push(app, open_tab(app, "Partition").tissue.add)
     app.drag((4, 4), (28, 4), (28, 28), (4, 28))
     patches = len(panel.sampling.survey.sample.sets)

@@ -10,7 +10,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit
 
 from histoview.encoders.compute import Compute
-from histoview.gui.model.slide_table import Roster
+from histoview.gui.model.slide_table import SlideTableEdits
 from histoview.gui.shell.preferences import stored_compute
 from histoview.gui.shell.settings import show_settings
 from histoview.gui.studies.editing import EditStudy
@@ -20,7 +20,7 @@ from histoview.outlines.outline import Outline
 from histoview.study.case import Drawing, loose_cases
 from histoview.study.settings import SlideRecord
 from histoview.study.study import Study
-from histoview.workflows.training.training_request import Order
+from histoview.workflows.training.training_request import TrainingRequest
 from tests.support.cohort import make_study
 
 
@@ -96,13 +96,13 @@ def test_the_patients_column_is_named_when_two_disagree(app, own_cohort):
     QTest.keyClicks(dialog.columns["patient"], "Case")
     QTest.keyClick(dialog.columns["patient"], Qt.Key.Key_Return)
     app.settle()
-    assert dialog.table.roster.values("patient") == ["c1", "c1"]
+    assert dialog.table.slide_table.values("patient") == ["c1", "c1"]
 
 
 def test_copies_of_an_image_change_split_together_and_what_is_typed_is_an_amendment():
-    roster = Roster([SlideRecord(name=name, image=name[0], split="train") for name in ("a1", "a2", "b")])
-    roster.set([0], "split", "test")
-    assert [(r.split, r.amended) for r in roster.records] == [("test", ("split",))] * 2 + [("train", ())]
+    slide_table = SlideTableEdits([SlideRecord(name=name, image=name[0], split="train") for name in ("a1", "a2", "b")])
+    slide_table.set([0], "split", "test")
+    assert [(r.split, r.amended) for r in slide_table.records] == [("test", ("split",))] * 2 + [("train", ())]
 
 
 def test_a_camelyon16_folder_needs_no_table(app, cohort, tmp_path):
@@ -111,7 +111,7 @@ def test_a_camelyon16_folder_needs_no_table(app, cohort, tmp_path):
     shutil.copy(cohort / "slides" / "s01.tif", images / "tumor_001.tif")
     shutil.copy(cohort / "slides" / "s02.tif", images / "normal_001.tif")
     shutil.copy(cohort / "annotations" / "s01.xml", annotations / "tumor_001.xml")
-    records = new_study(app, slides=images.parent).table.roster.records
+    records = new_study(app, slides=images.parent).table.slide_table.records
     assert sorted((r.label, r.split, bool(r.outlines)) for r in records) == [
         ("normal", "train", False),
         ("tumor", "train", True),
@@ -129,7 +129,7 @@ def test_features_alone_make_a_study_for_a_classifier(app, tmp_path):
     app.until(lambda: app.session.study)
     app.settle()
     form = app.window.tabs.panel("Train").form
-    assert (form.isVisible(), form.order) == (True, Order(kind="classifier"))
+    assert (form.isVisible(), form.order) == (True, TrainingRequest(kind="classifier"))
     assert form.encoder.currentText() == "the imported features"
 
 
@@ -147,11 +147,13 @@ def test_an_open_studys_table_is_edited_and_saved(app, study):
 
 
 def test_a_patients_slides_stay_in_one_split():
-    roster = Roster([SlideRecord(name=f"s{n}", patient=f"p{n // 2}", label="a", split="train") for n in range(6)])
-    roster.set([2], "split", "test")
-    assert roster.edits() == {"s2": {"split": "test"}, "s3": {"split": "test"}}
-    roster.set([0, 3], "patient", "new")
-    assert [record.split for record in roster.records] == ["train", "train", "test", "train", "train", "train"]
+    slide_table = SlideTableEdits(
+        [SlideRecord(name=f"s{n}", patient=f"p{n // 2}", label="a", split="train") for n in range(6)]
+    )
+    slide_table.set([2], "split", "test")
+    assert slide_table.edits() == {"s2": {"split": "test"}, "s3": {"split": "test"}}
+    slide_table.set([0, 3], "patient", "new")
+    assert [record.split for record in slide_table.records] == ["train", "train", "test", "train", "train", "train"]
 
 
 def test_a_study_asks_where_its_slides_have_gone(app, own_cohort, tmp_path, monkeypatch):

@@ -72,10 +72,10 @@ def test_a_click_or_a_region_lights_up_the_slide_and_finds_its_like_elsewhere(ap
 def test_marks_on_a_loose_slide_give_a_first_map_with_no_model(app, copy, tmp_path):
     app.open(planted_slide(tmp_path / "loose" / "loose.tif", (1, 1, 6, 12), mpp=4.0))
     panel = teach(app, 1)
-    assert not panel.correct.tumour.isEnabled()
+    assert not panel.correct.tumor.isEnabled()
     push(app, panel.prepare_one)
-    app.until(panel.correct.tumour.isEnabled, JOB_SECONDS)
-    push(app, panel.correct.tumour)
+    app.until(panel.correct.tumor.isEnabled, JOB_SECONDS)
+    push(app, panel.correct.tumor)
     app.drag((70, 70), (190, 70), (190, 250), (70, 250))
     assert PREVIEW not in app.session.overlays.names
     push(app, panel.correct.benign)

@@ -10,7 +10,7 @@ from histoview.importers import sheets
 from histoview.importers.labels import LabelRow, match_rows, read_labels
 from histoview.importers.sheets import TableError
 from histoview.slides.discovery import PICTURE_SUFFIXES, SCANNER_SUFFIXES, TIFF_SUFFIXES
-from histoview.study.names import is_exhaustive, is_tumour_label, patient_from_name
+from histoview.study.names import is_exhaustive, is_tumor_label, patient_from_name
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_our_own_exports_read_back(tmp_path_factory, names):
 
 def test_pitfall_23_numbers_and_words_label_alike_and_strays_are_listed(read):
     table = read("slide,label\na,1\nb,0\nc,1.0\ngone,0\n")
-    assert [is_tumour_label(label) for label in column(table, "label")] == [True, False, True, False]
+    assert [is_tumor_label(label) for label in column(table, "label")] == [True, False, True, False]
     matches = match_rows(table, ["a", "b", "c", "new"])
     assert ([row.slide for row in matches.unmatched_rows], matches.unlabelled_slides) == (["gone"], ("new",))
 
@@ -116,7 +116,7 @@ def test_spellings_of_one_label_merge_and_diagnoses_do_not(read, labels, expecte
 
 def test_tumour_labels():
     labels = ["tumor_tissue", "Macro", "itc", "yes", "normal_tissue", "non-tumour", "luad", "2", "_0"]
-    assert [is_tumour_label(label) for label in labels] == [True] * 4 + [False] * 2 + [None] * 3
+    assert [is_tumor_label(label) for label in labels] == [True] * 4 + [False] * 2 + [None] * 3
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ MPP = (0.5, 0.5)
 LESION = box(1000, 1000, 2000, 2000)
 
 
-def outcome(tumour, *detections, mpp=MPP):
-    hits = match_detections(tumour, mpp, detections)
+def outcome(tumor, *detections, mpp=MPP):
+    hits = match_detections(tumor, mpp, detections)
     return sorted(hits.lesions), sorted(hits.false_positives)
 
 
@@ -43,9 +43,9 @@ def test_holes_are_filled_with_whatever_lies_in_them():
 
 
 @pytest.mark.parametrize("tumour", [None, shapely.Polygon()])
-def test_on_a_slide_without_lesions_every_detection_is_false(tumour):
-    assert outcome(tumour, (0.2, 5, 5), (0.4, 5, 5)) == ([], [0.2, 0.4])
-    assert froc([match_detections(tumour, MPP, [])]) is None
+def test_on_a_slide_without_lesions_every_detection_is_false(tumor):
+    assert outcome(tumor, (0.2, 5, 5), (0.4, 5, 5)) == ([], [0.2, 0.4])
+    assert froc([match_detections(tumor, MPP, [])]) is None
     assert froc([]) is None
 
 
@@ -71,11 +71,11 @@ def test_no_detections_score_nothing():
 def test_outlines_give_the_lesions_that_a_mask_does():
     random = np.random.default_rng(1)
     centres, sizes = random.uniform(300, 2300, (25, 2)), random.uniform(10, 150, (25, 2))
-    tumour = shapely.union_all(shapely.box(*(centres - sizes).T, *(centres + sizes).T))
-    mask = shapely.contains_xy(tumour, *np.mgrid[0:2600:4, 0:2600:4])
+    tumor = shapely.union_all(shapely.box(*(centres - sizes).T, *(centres + sizes).T))
+    mask = shapely.contains_xy(tumor, *np.mgrid[0:2600:4, 0:2600:4])
     grown = ndimage.binary_fill_holes(ndimage.distance_transform_edt(~mask) * 4 < 37.5)
     labels, count = ndimage.label(grown, np.ones((3, 3)))
     axes = [16 * np.sqrt(np.linalg.eigvalsh(np.cov(np.nonzero(labels == n + 1)))[-1]) for n in range(count)]
     lesions = sum(axis >= 275 for axis in axes)
     assert 0 < lesions < count
-    assert len(match_detections(tumour, (1, 1), []).lesions) == lesions
+    assert len(match_detections(tumor, (1, 1), []).lesions) == lesions

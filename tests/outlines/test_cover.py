@@ -12,7 +12,7 @@ from histoview.outlines.cover import cover
 from histoview.outlines.geometry import filled
 from histoview.outlines.outline import longest_diameter
 from histoview.outlines.reading import read_outlines
-from histoview.outlines.regions import tumour_boxes, tumour_region
+from histoview.outlines.regions import tumor_boxes, tumour_region
 
 rings = st.lists(st.tuples(st.integers(-20, 70), st.integers(-20, 70)), min_size=3, max_size=12).map(
     lambda points: np.array(points, float)
@@ -64,7 +64,7 @@ def test_known_answers_for_camelyon16(shared, tmp_path):
     for path in tmp_path.glob("*.json"):
         outlines = read_outlines(path).outlines
         region = tumour_region(outlines)
-        shares, boxes = cover(region, *grid), cover(tumour_boxes(outlines), *grid)
+        shares, boxes = cover(region, *grid), cover(tumor_boxes(outlines), *grid)
         cells += np.sum([shares > 0, shares >= 0.1, shares >= 0.25, shares >= 0.5, boxes > 0], axis=(1, 2))
         for kind in inside:
             inside[kind] += shapely.contains_xy(region, *np.reshape(points[path.stem, kind], (-1, 2)).T).sum()

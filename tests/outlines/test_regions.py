@@ -11,10 +11,10 @@ from shapely import affinity, box
 from histoview.outlines.classes import UnknownClassError, role_of
 from histoview.outlines.misfit import likely_cause
 from histoview.outlines.outline import Outline
-from histoview.outlines.regions import tumour_boxes, tumour_region
+from histoview.outlines.regions import tumor_boxes, tumour_region
 from tests.support.outline_files import FakeFrame
 
-TUMOUR = Outline(box(0, 0, 10, 10), "Tumor")
+TUMOR = Outline(box(0, 0, 10, 10), "Tumor")
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_the_mapping_wins_in_any_case():
 
 
 def test_an_unknown_class_is_asked_about_and_then_mapped():
-    outlines = [TUMOUR, Outline(box(1, 1, 3, 3), "Stroma"), Outline(box(4, 4, 5, 5))]
+    outlines = [TUMOR, Outline(box(1, 1, 3, 3), "Stroma"), Outline(box(4, 4, 5, 5))]
     with pytest.raises(UnknownClassError, match=r"\(no class\), 'Stroma'") as caught:
         tumour_region(outlines)
     assert pickle.loads(pickle.dumps(caught.value)).classes == ("", "Stroma")
@@ -45,9 +45,9 @@ def test_an_unknown_class_is_asked_about_and_then_mapped():
 
 
 def test_an_ungrouped_outline_is_a_cut_out_only_inside_tumour():
-    assert tumour_region([TUMOUR, Outline(box(1, 1, 3, 3), "None")]).area == 96
+    assert tumour_region([TUMOR, Outline(box(1, 1, 3, 3), "None")]).area == 96
     with pytest.raises(UnknownClassError):
-        tumour_region([TUMOUR, Outline(box(9, 9, 13, 13), "None")])
+        tumour_region([TUMOR, Outline(box(9, 9, 13, 13), "None")])
 
 
 def test_an_unclassified_outline_may_be_named_instead():
@@ -68,7 +68,7 @@ def test_each_part_of_an_outline_nests_by_its_own_size():
 
 def test_boxes_take_no_notice_of_cut_outs():
     triangle = Outline(shapely.Polygon([(0, 0), (8, 0), (0, 8)]), "_0")
-    assert tumour_boxes([triangle, Outline(box(1, 1, 2, 2), "_2")]).area == 64
+    assert tumor_boxes([triangle, Outline(box(1, 1, 2, 2), "_2")]).area == 64
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 12)] * 2, *[st.integers(1, 12)] * 2, st.booleans()), max_size=10))

@@ -23,7 +23,7 @@ from histoview.study.reviews import Decision, Review, SignOff, save_review
 from histoview.workflows.active_learning.preview import known_of
 from histoview.workflows.patching.sample import with_sampling
 from histoview.workflows.prediction.result_folder import StaleResultError, current_summaries, read_summaries
-from histoview.workflows.prediction.staleness import currency
+from histoview.workflows.prediction.staleness import current_options
 from histoview.workflows.search.index import Index, encode_slides, sources
 from histoview.workflows.training.training_request import evaluate_in_study
 from tests.support.bags import study_of_features, write_planted
@@ -225,7 +225,7 @@ def test_an_older_methods_result_is_out_of_date_and_is_made_again(study, out, mo
     model, cases = hv.ModelFile(OLD_DETECTOR), [study.case("s11")]
     hv.predict(model, cases, out)
     monkeypatch.setitem(VERSIONS, "prediction", 99)
-    assert currency(model, cases, read_summaries(out)) == {"s11": None}
+    assert current_options(model, cases, read_summaries(out)) == {"s11": None}
     assert hv.predict(model, cases, out).results["s11"].method == 99
 
 

@@ -6,7 +6,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID, including
+from histoview.detector.corrections import BENIGN, TUMOR, UNSAID, including
 from histoview.detector.partition import A, B, C
 from histoview.detector.recipe import RECIPES
 from histoview.encoders.catalog import load_encoder
@@ -38,10 +38,10 @@ def named(study, split, label):
 
 @pytest.mark.parametrize("split", ["train", "held-out"])
 def test_corrections_override_outlines_and_labels(study, split):
-    tumour, normal = named(study, split, "tumor"), named(study, split, "normal")
-    correct(tumour, tumor=[(12, 12)], benign=[(6, 6)])
+    tumor, normal = named(study, split, "tumor"), named(study, split, "normal")
+    correct(tumor, tumor=[(12, 12)], benign=[(6, 6)])
     correct(normal, tumor=[(3, 3)], benign=[(4, 4)])
-    first, second = partition_slide(study, tumour), partition_slide(study, normal)
+    first, second = partition_slide(study, tumor), partition_slide(study, normal)
     assert [set_at(first, 12, 12), set_at(first, 6, 6), set_at(second, 3, 3), set_at(second, 4, 4)] == [A, B, A, C]
     assert np.sum(first.sets != first.outlined_sets) == 2
 
@@ -97,12 +97,12 @@ def outlined(trained):
 
 
 def blank(known):
-    return {n: replace(its, outlined=np.full_like(its.outlined, UNSAID), has_tumour=None) for n, its in known.items()}
+    return {n: replace(its, outlined=np.full_like(its.outlined, UNSAID), has_tumor=None) for n, its in known.items()}
 
 
-def marked(known, name, tumour=(), benign=()):
+def marked(known, name, tumor=(), benign=()):
     said = np.full_like(known[name].corrected, UNSAID)
-    said[list(tumour)], said[list(benign)] = TUMOUR, BENIGN
+    said[list(tumor)], said[list(benign)] = TUMOR, BENIGN
     return known | {name: replace(known[name], corrected=said)}
 
 
@@ -112,14 +112,14 @@ def some(known, name, verdict, count=4):
 
 def test_a_few_marks_give_a_first_map_of_other_slides(outlined):
     index, truth = outlined
-    assert Preview(index, marked(blank(truth), "s01", some(truth, "s01", TUMOUR))).probability("s03") is None
-    known = marked(blank(truth), "s01", some(truth, "s01", TUMOUR), some(truth, "s01", BENIGN))
-    assert auc(truth["s03"].outlined == TUMOUR, Preview(index, known).probability("s03")) > 0.9
+    assert Preview(index, marked(blank(truth), "s01", some(truth, "s01", TUMOR))).probability("s03") is None
+    known = marked(blank(truth), "s01", some(truth, "s01", TUMOR), some(truth, "s01", BENIGN))
+    assert auc(truth["s03"].outlined == TUMOR, Preview(index, known).probability("s03")) > 0.9
 
 
 def test_marks_on_a_test_slide_change_no_other_map_and_its_outlines_none(outlined):
     index, truth = outlined
-    known = marked(blank(truth) | {"s11": truth["s11"]}, "s11", some(truth, "s11", TUMOUR), some(truth, "s11", BENIGN))
+    known = marked(blank(truth) | {"s11": truth["s11"]}, "s11", some(truth, "s11", TUMOR), some(truth, "s11", BENIGN))
     preview = Preview(index, known)
     assert preview.probability("s11") is not None
     assert preview.probability("s01") is None
@@ -131,9 +131,9 @@ def test_a_correction_bends_a_detectors_map_only_where_the_tissue_is_alike(outli
     known = {name: replace(its, odds=np.full(len(its.outlined), 2, np.float32)) for name, its in truth.items()}
     assert (Preview(index, known).odds("s03") == 2).all()
     odds = Preview(index, marked(known, "s01", benign=some(truth, "s01", BENIGN, 20))).odds("s03")
-    tumour = truth["s03"].outlined == TUMOUR
-    assert odds[~tumour].mean() < 1.8
-    assert 2 - odds[tumour].mean() < (2 - odds[~tumour].mean()) / 2
+    tumor = truth["s03"].outlined == TUMOR
+    assert odds[~tumor].mean() < 1.8
+    assert 2 - odds[tumor].mean() < (2 - odds[~tumor].mean()) / 2
 
 
 def test_the_queue_leads_to_a_lesion_that_was_not_outlined_and_then_lets_it_be(outlined):
@@ -141,9 +141,9 @@ def test_the_queue_leads_to_a_lesion_that_was_not_outlined_and_then_lets_it_be(o
     known = truth | {"s03": replace(truth["s03"], outlined=np.full_like(truth["s03"].outlined, BENIGN))}
     first = next_places(Preview(index, known))[0]
     position = first.row - index.rows("s03").start
-    assert (first.reason, index.square(first.row)[0], truth["s03"].outlined[position]) == ("missed", "s03", TUMOUR)
+    assert (first.reason, index.square(first.row)[0], truth["s03"].outlined[position]) == ("missed", "s03", TUMOR)
     later = next_places(Preview(index, marked(known, "s03", [position])))
-    lesion = index.rows("s03").start + np.flatnonzero(truth["s03"].outlined == TUMOUR)
+    lesion = index.rows("s03").start + np.flatnonzero(truth["s03"].outlined == TUMOR)
     assert not [place for place in later if place.reason == "missed" and place.row in lesion]
 
 
@@ -154,7 +154,7 @@ def test_the_queue_is_varied_with_no_map_and_never_holds_a_test_slide(outlined):
         assert len({place.row for place in places}) == 50
         assert not any(truth[index.square(place.row)[0]].is_test for place in places)
     assert {place.reason for place in places} == {"varied"}
-    assert set(np.concatenate([its.outlined for its in truth.values()])[[p.row for p in places]]) >= {TUMOUR, BENIGN}
+    assert set(np.concatenate([its.outlined for its in truth.values()])[[p.row for p in places]]) >= {TUMOR, BENIGN}
 
 
 def test_what_is_known_follows_the_index_after_the_tissue_is_corrected(study):
@@ -163,5 +163,5 @@ def test_what_is_known_follows_the_index_after_the_tissue_is_corrected(study):
     before = known_of(index, case).outlined
     case.save_tissue_corrections(shapely.box(40, 40, 50, 50), shapely.box(340, 0, 448, 448))
     after = known_of(index, case).outlined
-    assert np.array_equal(after == TUMOUR, before == TUMOUR)
+    assert np.array_equal(after == TUMOR, before == TUMOR)
     assert 0 < np.sum(after == UNSAID) < np.sum(before == BENIGN)

@@ -12,7 +12,7 @@ from histoview.workflows.search.similar import find_similar, patches_under
 from tests.support.cohort import lesion_of, lesion_outline, make_study
 
 
-def is_tumour(match):
+def is_tumor(match):
     lesion = lesion_of(int(match["slide"][1:]))
     return bool(lesion) and lesion_outline(lesion).geometry.contains(shapely.Point(match["x"] + 1, match["y"] + 1))
 
@@ -21,7 +21,7 @@ def test_the_command_finds_tumour_on_other_slides_with_the_models_features(train
     found = cli("similar", trained.study.folder, "s11", 200, 250, "--top", 25, "--seed", 1, "--device", "cpu", "--json")
     matches = found.json["matches"]
     assert (found.code, len(matches), found.json["features"]) == (0, 25, trained.model.path.stem)
-    assert all(is_tumour(match) and match["slide"] != "s11" for match in matches)
+    assert all(is_tumor(match) and match["slide"] != "s11" for match in matches)
     assert [m["score"] for m in matches] == sorted((m["score"] for m in matches), reverse=True)
     assert [slide["label"] for slide in found.json["slides"]] == ["tumor"] * 5
 

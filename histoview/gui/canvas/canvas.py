@@ -5,7 +5,7 @@ from napari.qt import QtViewer
 from histoview.gui.canvas.navigator import Navigator
 from histoview.gui.canvas.pointer import Pointer
 from histoview.gui.canvas.stage import Stage
-from histoview.gui.canvas.vector_layer import Glass
+from histoview.gui.canvas.vector_layer import VectorLayer
 from histoview.gui.workspace import Workspace
 
 
@@ -13,9 +13,9 @@ class Canvas:
     def __init__(self, workspace: Workspace, qt_viewer: QtViewer) -> None:
         self.widget = qt_viewer.canvas.native
         self.stage = Stage(workspace, qt_viewer.viewer, self.widget)
-        self.glass = Glass(workspace, self.stage, self.widget)
+        self.vector_layer = VectorLayer(workspace, self.stage, self.widget)
         self.navigator = Navigator(workspace, self.stage, self.widget)
-        self.pointer = Pointer(workspace, qt_viewer.viewer, self.widget, self.glass)
-        self.glass.resize(self.widget.size())
-        self.glass.show()
+        self.pointer = Pointer(workspace, qt_viewer.viewer, self.widget, self.vector_layer)
+        self.vector_layer.resize(self.widget.size())
+        self.vector_layer.show()
         workspace.session.view.resize(self.widget.width(), self.widget.height())

@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QNativeGestureEvent, QWheelEvent
 from qtpy.QtWidgets import QWidget
 
-from histoview.gui.canvas.vector_layer import Glass
+from histoview.gui.canvas.vector_layer import VectorLayer
 from histoview.gui.workspace import Workspace
 
 REACH = 7.0
@@ -23,9 +23,9 @@ _Type = QEvent.Type
 class Pointer(QObject):
     """Stands aside while no slide is shown, or one of the user's own napari layers has a tool in hand."""
 
-    def __init__(self, workspace: Workspace, viewer: ViewerModel, canvas: QWidget, glass: Glass) -> None:
+    def __init__(self, workspace: Workspace, viewer: ViewerModel, canvas: QWidget, vector_layer: VectorLayer) -> None:
         super().__init__(canvas)
-        self._workspace, self._viewer, self._canvas, self._glass = workspace, viewer, canvas, glass
+        self._workspace, self._viewer, self._canvas, self._vector_layer = workspace, viewer, canvas, vector_layer
         self._view, self._editor = workspace.session.view, workspace.session.editor
         self._pressed_at: np.ndarray | None = None
         self._last = np.zeros(2)
@@ -49,7 +49,7 @@ class Pointer(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
         if kind in (_Type.Resize, _Type.DevicePixelRatioChange):
-            self._glass.resize(self._canvas.size())
+            self._vector_layer.resize(self._canvas.size())
             self._view.resize(self._canvas.width(), self._canvas.height())
         elif kind == _Type.ShortcutOverride and self._takes_back_a_corner(event):
             event.accept()
@@ -90,7 +90,7 @@ class Pointer(QObject):
         tool = self._workspace.toolbox.current
         usable = event.button() == Qt.MouseButton.LeftButton and (self._editor.drawing or not tool.edits)
         self._tool_has_it = bool(usable) and tool.press(point, self._reach)
-        self._glass.redraw()
+        self._vector_layer.redraw()
 
     def _move(self, event: QMouseEvent) -> None:
         on_screen, point = self._locate(event)
@@ -106,7 +106,7 @@ class Pointer(QObject):
                 self._view.pan(*(self._last - on_screen))
             self._last = on_screen
         if tool.sketch is not None:
-            self._glass.redraw()
+            self._vector_layer.redraw()
         self._workspace.hovered.emit(tuple(self._view.port.to_slide(on_screen)))
 
     def _release(self, event: QMouseEvent) -> None:
@@ -120,7 +120,7 @@ class Pointer(QObject):
                 self._editor.select(self._editor.outline_at(point, self._reach))
             self._workspace.clicked.emit(float(point[0]), float(point[1]))
         self._set_cursor()
-        self._glass.redraw()
+        self._vector_layer.redraw()
 
     def _double_click(self, event: QMouseEvent) -> None:
         point = self._locate(event)[1]
@@ -128,7 +128,7 @@ class Pointer(QObject):
             self._press(event)
         elif not self._workspace.toolbox.current.double_click(point, self._reach):
             self._view.zoom_by(2, point)
-        self._glass.redraw()
+        self._vector_layer.redraw()
 
     def _wheel(self, event: QWheelEvent) -> None:
         notches = (event.angleDelta().y() or event.angleDelta().x()) / 120
@@ -155,7 +155,7 @@ class Pointer(QObject):
             self._escape()
         else:
             return self._run_command(event)
-        self._glass.redraw()
+        self._vector_layer.redraw()
         return True
 
     def _escape(self) -> None:

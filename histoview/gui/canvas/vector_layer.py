@@ -14,7 +14,7 @@ from histoview.gui.style.theme import SELECTED
 from histoview.gui.workspace import Workspace
 
 
-class Glass(QWidget):
+class VectorLayer(QWidget):
     def __init__(self, workspace: Workspace, stage: Stage, canvas: QWidget) -> None:
         super().__init__(canvas)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)

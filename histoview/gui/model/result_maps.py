@@ -28,8 +28,8 @@ def overlays_of(result: SlideResult) -> list[Overlay]:
 def errors_overlay(result: SlideResult, sets: np.ndarray) -> Overlay:
     """The calls against each patch's set, as `evaluate` counts them."""
     probability = result.maps["probability"]
-    tumour, called = sets == A, result.called_tumor
-    kinds = np.select([np.isnan(probability), tumour & called, tumour, called & (sets != NONE)], [np.nan, 0, 1, 2], -1)
+    tumor, called = sets == A, result.called_tumor
+    kinds = np.select([np.isnan(probability), tumor & called, tumor, called & (sets != NONE)], [np.nan, 0, 1, 2], -1)
     return Overlay(ERRORS, result.grid, result.cells, kinds.astype(np.float32), _ERROR_KINDS)
 
 

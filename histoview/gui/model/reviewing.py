@@ -13,7 +13,17 @@ from histoview.gui.model.session import Session
 from histoview.study.case import Case
 from histoview.study.edits.slide_edits import SlideEdits
 from histoview.study.edits.store import Merged, Store, now
-from histoview.study.reviews import REVIEW, Decision, Origin, Review, Seen, SignOff, Verdict, review_store, save_review
+from histoview.study.reviews import (
+    REVIEW,
+    Decision,
+    Origin,
+    Review,
+    SignedState,
+    SignOff,
+    Verdict,
+    review_store,
+    save_review,
+)
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner
@@ -104,10 +114,10 @@ class Reviewing(Document[Review, Decision]):
         if self.state:
             self._commit(replace(self.state, decisions=decisions), selected)
 
-    def _seen(self) -> Seen:
+    def _seen(self) -> SignedState:
         session, case = self._session, self._session.documents.case
         image = case.pin.image if case and case.pin else None
-        return Seen.of(image, self.decisions, session.editor.drawing, session.slide)
+        return SignedState.of(image, self.decisions, session.editor.drawing, session.slide)
 
     def _judge(self) -> None:
         self.review = self.state.judged(self._seen()) if self.state and self.state.sign_offs else self.state

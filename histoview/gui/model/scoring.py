@@ -25,7 +25,7 @@ from histoview.models.model_file import ModelFile
 from histoview.study.case import Case, require_distinct
 from histoview.workflows.prediction.predict import predict
 from histoview.workflows.prediction.results import PartialMap, Summary
-from histoview.workflows.prediction.staleness import Asked, currency
+from histoview.workflows.prediction.staleness import PredictionOptions, current_options
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner
@@ -42,7 +42,7 @@ class Scoring:
 
     def __init__(self, session: Session, runner: "Runner", jobs: Jobs, compute: Callable[[], Compute]) -> None:
         self.model: ModelFile | None = None
-        self.asked: dict[str, Asked | None] = {}
+        self.asked: dict[str, PredictionOptions | None] = {}
         self._session, self._runner, self._jobs, self._compute = session, runner, jobs, compute
         self._waiting: dict[Job, tuple[ModelFile, set[str]]] = {}
         self._growing: PartialMap | None = None
@@ -104,7 +104,7 @@ class Scoring:
 
         def submit(folder: Path) -> None:
             step = partial(run, model, ordered, folder)
-            asked = Asked(compute.precision, group)
+            asked = PredictionOptions(compute.precision, group)
             job = self._jobs.submit(title, step, on_event=lambda event: self._hear(job, folder, asked, event))
             self._waiting[job] = (model, {case.name for case in ordered})
             self.changed.emit()
@@ -120,7 +120,7 @@ class Scoring:
         model, collection, case = self.model, self._session.collection, self._session.case
         cases = collection.cases if everything else [case] if case else []
 
-        def done(found: dict[str, Asked | None]) -> None:
+        def done(found: dict[str, PredictionOptions | None]) -> None:
             now = self._session.collection
             if (self.model, now.results) == (model, collection.results):
                 same = {n: a for n, a in found.items() if now.summaries.get(n) is collection.summaries[n]}
@@ -128,9 +128,11 @@ class Scoring:
                 self.changed.emit()
 
         if model:
-            self._runner.run(("currency", everything), partial(currency, model, cases, collection.summaries), done)
+            self._runner.run(
+                ("currency", everything), partial(current_options, model, cases, collection.summaries), done
+            )
 
-    def _hear(self, job: Job, folder: Path, asked: Asked, event: object) -> None:
+    def _hear(self, job: Job, folder: Path, asked: PredictionOptions, event: object) -> None:
         shown = folder == self._session.collection.results
         if isinstance(event, PartialMap) and shown:
             self._grow(event)

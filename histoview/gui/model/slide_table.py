@@ -14,7 +14,7 @@ from histoview.workflows.intake.create import with_splits
 FIELDS = ("label", "patient", "split", "site", "group")
 
 
-class Roster:
+class SlideTableEdits:
     """A patient's slides, and copies of one image, are kept in one split, whatever is edited.
 
     With `redraws`, splits that histoview drew are drawn anew as labels and patients change, until one is set by hand.
@@ -49,7 +49,7 @@ class Roster:
         self.records = self._drawn() if self._redraws else list(with_splits(self.records, self._seed, []))
         self.changed.emit()
 
-    def take_over(self, earlier: "Roster") -> None:
+    def take_over(self, earlier: "SlideTableEdits") -> None:
         """Repeat what was typed into another roster, for the slides that are in both."""
         for names, field, text in earlier._typed:
             if rows := [row for row, record in enumerate(self.records) if record.name in names]:

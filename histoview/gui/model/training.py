@@ -16,10 +16,15 @@ from histoview.jobs.progress import Epoch
 from histoview.jobs.queue import Job
 from histoview.jobs.worker import WorkerError
 from histoview.models.model_file import ModelFile
-from histoview.study.model_provenance import basis_of, changes_since
+from histoview.study.model_provenance import changes_since, provenance_of
 from histoview.study.models import Training, models_of
 from histoview.study.study import Study
-from histoview.workflows.training.training_request import Order, forget_order, run_order, unfinished_orders
+from histoview.workflows.training.training_request import (
+    TrainingRequest,
+    forget_request,
+    run_request,
+    unfinished_requests,
+)
 
 if TYPE_CHECKING:
     from histoview.gui.background import Runner
@@ -51,27 +56,27 @@ class Trainer:
         self.curves: list[Epoch] = []
         self._session, self._jobs, self._runner = session, jobs, runner
         self._messages, self._compute = messages, compute
-        self._under_way: dict[Job, tuple[Path, Order]] = {}
-        self._unfinished: list[Order] = []
+        self._under_way: dict[Job, tuple[Path, TrainingRequest]] = {}
+        self._unfinished: list[TrainingRequest] = []
         self._study: Study | None = None
         self._digests: dict[ModelFile, ModelFile] = {}
         session.collection_changed.connect(self._follow_study)
 
     @property
-    def under_way(self) -> dict[Order, Job]:
+    def under_way(self) -> dict[TrainingRequest, Job]:
         """The open study's orders, the one that runs first."""
-        return {order: job for job, (folder, order) in self._under_way.items() if folder == self._folder}
+        return {request: job for job, (folder, request) in self._under_way.items() if folder == self._folder}
 
     @property
-    def interrupted(self) -> list[Order]:
-        return [order for order in self._unfinished if order not in self.under_way]
+    def interrupted(self) -> list[TrainingRequest]:
+        return [request for request in self._unfinished if request not in self.under_way]
 
-    def train(self, order: Order, done: Callable[[ModelFile], object] | None = None) -> Job:
+    def train(self, request: TrainingRequest, done: Callable[[ModelFile], object] | None = None) -> Job:
         """Start it, or go on from its last epoch."""
         folder = self._folder
         assert folder is not None
-        if order in self.under_way:
-            return self.under_way[order]
+        if request in self.under_way:
+            return self.under_way[request]
         self._session.documents.save_now()
 
         def hear(event: object) -> None:
@@ -93,27 +98,27 @@ class Trainer:
             else:
                 self._messages.tell(f"{training.model.path.stem} is trained.")
 
-        step = partial(run_order, folder, order, self._compute())
-        failed = partial(self._fail, folder, order)
-        job = self._jobs.submit(f"Training the {order.kind}", step, succeeded, on_event=hear, failed=failed)
-        self._under_way[job] = folder, order
+        step = partial(run_request, folder, request, self._compute())
+        failed = partial(self._fail, folder, request)
+        job = self._jobs.submit(f"Training the {request.kind}", step, succeeded, on_event=hear, failed=failed)
+        self._under_way[job] = folder, request
         self.changed.emit()
         return job
 
-    def forget(self, order: Order) -> None:
+    def forget(self, request: TrainingRequest) -> None:
         if self._folder:
-            forget_order(self._folder, order)
+            forget_request(self._folder, request)
             self.refresh()
 
     def refresh(self) -> None:
         """Look at the study's folder again."""
 
-        def take(found: tuple[list[Kept], list[Order]]) -> None:
+        def take(found: tuple[list[Kept], list[TrainingRequest]]) -> None:
             self.models, self._unfinished = found
             self.changed.emit()
 
         if study := self._study:
-            self._runner.run("models", lambda: (self._read_models(study), unfinished_orders(study.folder)), take)
+            self._runner.run("models", lambda: (self._read_models(study), unfinished_requests(study.folder)), take)
 
     @property
     def _folder(self) -> Path | None:
@@ -122,7 +127,7 @@ class Trainer:
     def _read_models(self, study: Study) -> list[Kept]:
         """A file that has not changed is the object read before, which knows its digest."""
         files = [self._digests.setdefault(file, file) for file in models_of(study)]
-        bases = {kind: basis_of(study, kind) for kind in {file.kind for file in files}}
+        bases = {kind: provenance_of(study, kind) for kind in {file.kind for file in files}}
         return [Kept(file, changes_since(study, file, bases[file.kind])) for file in files]
 
     def _follow_study(self) -> None:
@@ -135,24 +140,24 @@ class Trainer:
             self.models, self.curves, self._unfinished = [], [], []
             self.changed.emit()
             if study:
-                self._runner.run("interrupted", partial(unfinished_orders, study.folder), self._offer_first)
+                self._runner.run("interrupted", partial(unfinished_requests, study.folder), self._offer_first)
         self.refresh()
 
-    def _offer_first(self, orders: list[Order]) -> None:
-        if self._folder and (order := next((each for each in orders if each not in self.under_way), None)):
-            text = f"Training of the {order.title} was interrupted. It can go on from its last epoch."
-            self._messages.tell(text, self._offer(self._folder, order))
+    def _offer_first(self, requests: list[TrainingRequest]) -> None:
+        if self._folder and (request := next((each for each in requests if each not in self.under_way), None)):
+            text = f"Training of the {request.title} was interrupted. It can go on from its last epoch."
+            self._messages.tell(text, self._offer(self._folder, request))
 
-    def _fail(self, folder: Path, order: Order, error: Exception) -> None:
+    def _fail(self, folder: Path, request: TrainingRequest, error: Exception) -> None:
         if isinstance(error, WorkerError):
-            self._messages.posted.emit(Message(str(error), True, error.details, self._offer(folder, order)))
+            self._messages.posted.emit(Message(str(error), True, error.details, self._offer(folder, request)))
         else:
             self._messages.error(error)
 
-    def _offer(self, folder: Path, order: Order) -> tuple[str, Callable[[], object]]:
+    def _offer(self, folder: Path, request: TrainingRequest) -> tuple[str, Callable[[], object]]:
         def resume() -> None:
             if folder == self._folder:
-                self.train(order)
+                self.train(request)
             else:
                 self._messages.tell(f"Open the study {folder.name} to go on with its training.")
 

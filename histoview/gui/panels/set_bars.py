@@ -56,7 +56,7 @@ class SetBars(QWidget):
 
 
 def imbalance(counts: Mapping[str, int]) -> str:
-    tumour, benign = counts["A"], counts["B"] + counts["C"]
-    if not (tumour and benign):
-        return "There are no benign patches yet." if tumour else "There are no tumour patches yet: outline some."
-    return f"Tumour is {tumour / (tumour + benign):.1%} of patches: one to {benign / tumour:,.1f} benign."
+    tumor, benign = counts["A"], counts["B"] + counts["C"]
+    if not (tumor and benign):
+        return "There are no benign patches yet." if tumor else "There are no tumour patches yet: outline some."
+    return f"Tumour is {tumor / (tumor + benign):.1%} of patches: one to {benign / tumor:,.1f} benign."

@@ -20,7 +20,7 @@ from histoview.gui.shell.commands import all_commands
 from histoview.gui.shell.dialogs import offer_resolution, show_details
 from histoview.gui.shell.missing import offer_relinking
 from histoview.gui.shell.versions import offer_dialogs
-from histoview.gui.style.stylesheet import dress_dock
+from histoview.gui.style.stylesheet import apply_dock_theme
 from histoview.gui.style.theme import DARK, LIGHT, Theme
 from histoview.gui.style.widgets import column
 from histoview.gui.workspace import Workspace
@@ -61,7 +61,7 @@ class Host(QObject):
         """Build a dock's content once. It outlives the dock, so that closing a panel loses none of its state."""
         if build not in self._contents:
             self._contents[build] = build(self.workspace)
-            dress_dock(self._contents[build], self.workspace.theme)
+            apply_dock_theme(self._contents[build], self.workspace.theme)
         self._docks.append(dock)
         dock.setLayout(column(self._contents[build]))
 
@@ -72,7 +72,7 @@ class Host(QObject):
     def _follow_theme(self) -> None:
         self.workspace.set_theme(self._theme())
         for content in self._contents.values():
-            dress_dock(content, self.workspace.theme)
+            apply_dock_theme(content, self.workspace.theme)
 
     def _layer_added(self) -> None:
         self.workspace.runner.post(self._take_up_slides)

@@ -9,7 +9,7 @@ from histoview.gui.style.widgets import Part, form, label
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case
 from histoview.study.confirmed import NO_TUMOR, TUMOR_PRESENT, UNCERTAIN, confirmed_tumor, known_tumor
-from histoview.study.names import is_tumour_label
+from histoview.study.names import is_tumor_label
 from histoview.workflows.prediction.results import PROBABILITY, Summary
 
 _Buttons = QDialogButtonBox.StandardButton
@@ -64,7 +64,7 @@ def _conclusions(w: Workspace, case: Case, summary: Summary | None, *, in_doubt:
     diagnoses = [name.removeprefix(PROBABILITY) for name, _ in measures if name.startswith(PROBABILITY)]
     marked = confirmed_tumor(w.review.decisions), known_tumor(w.session.editor.outlines, case.classes)
     if not all(each.is_empty for each in marked):
-        return [TUMOR_PRESENT, *(name for name in diagnoses if is_tumour_label(name) is not False), UNCERTAIN]
+        return [TUMOR_PRESENT, *(name for name in diagnoses if is_tumor_label(name) is not False), UNCERTAIN]
     if in_doubt or diagnoses:
         return [UNCERTAIN, *diagnoses, NO_TUMOR, TUMOR_PRESENT]
     return [NO_TUMOR, TUMOR_PRESENT, UNCERTAIN]

@@ -16,10 +16,10 @@ from histoview.jobs.worker import Step
 from histoview.models.model_file import ModelFile
 from histoview.study.study import Study
 from histoview.workflows.patching.sample import ENCODER, sample_study
-from histoview.workflows.training.training_request import Order
+from histoview.workflows.training.training_request import TrainingRequest
 
-DETECTOR = Order(kind="detector", recipe=demo.RECIPE)
-CLASSIFIER = Order(kind="classifier", encoder=ENCODER)  # whose weights the sample has fetched
+DETECTOR = TrainingRequest(kind="detector", recipe=demo.RECIPE)
+CLASSIFIER = TrainingRequest(kind="classifier", encoder=ENCODER)  # whose weights the sample has fetched
 MILLISECONDS_TO_LOOK = 6000
 """The pause at Partition and at Sample. The heatmap gets three times as long."""
 
@@ -107,8 +107,8 @@ class Tour(QToolBar):
         self._text.setText(f"{_SAID['detector']} Meanwhile, a classifier trains.")
         self._train(CLASSIFIER)
 
-    def _train(self, order: Order) -> None:
-        self._job = self._workspace.trainer.train(order, self._review)
+    def _train(self, request: TrainingRequest) -> None:
+        self._job = self._workspace.trainer.train(request, self._review)
 
     def _show_model(self, kind: str) -> None:
         self._workspace.scoring.use(self._models[kind])

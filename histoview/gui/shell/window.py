@@ -34,7 +34,7 @@ from histoview.gui.shell.status import StatusBar
 from histoview.gui.shell.versions import offer_dialogs
 from histoview.gui.shell.welcome import Welcome
 from histoview.gui.style.icons import app_icon
-from histoview.gui.style.stylesheet import dress
+from histoview.gui.style.stylesheet import apply_theme
 from histoview.gui.style.theme import DARK, LIGHT
 from histoview.gui.style.widgets import holding
 from histoview.gui.workspace import Workspace
@@ -82,7 +82,7 @@ class MainWindow(QMainWindow):
         self._turn_page()
 
     def _dress(self) -> None:
-        dress(self, self.workspace.theme)
+        apply_theme(self, self.workspace.theme)
         self.viewer.canvas.background_color_override = self.workspace.theme.canvas
 
     def _add_menus(self) -> None:

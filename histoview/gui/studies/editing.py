@@ -4,7 +4,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QDialogButtonBox
 
 from histoview.errors import HistoviewError
-from histoview.gui.model.slide_table import Roster
+from histoview.gui.model.slide_table import SlideTableEdits
 from histoview.gui.studies.table import RosterTable
 from histoview.gui.style.widgets import column, label
 from histoview.gui.workspace import Workspace
@@ -20,7 +20,7 @@ class EditStudy(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace, self._study = workspace, study
         self.table, self.fault = RosterTable(workspace), label(role="warning", wrap=True)
-        self.table.show_roster(Roster(study.settings.slides, study.settings.split_seed))
+        self.table.show_roster(SlideTableEdits(study.settings.slides, study.settings.split_seed))
         buttons = QDialogButtonBox(_Buttons.Save | _Buttons.Cancel, self)
         buttons.accepted.connect(self.save)
         buttons.rejected.connect(self.reject)
@@ -29,7 +29,7 @@ class EditStudy(QDialog):
         self.resize(920, 580)
 
     def save(self) -> None:
-        edits, study = self.table.roster.edits(), self._study
+        edits, study = self.table.slide_table.edits(), self._study
         self._workspace.runner.run(
             ("amend", id(self)), lambda: study.amend(edits), self._take, self._fail, in_order=True
         )

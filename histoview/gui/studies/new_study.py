@@ -14,7 +14,7 @@ from qtpy.QtGui import QKeyEvent
 from qtpy.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QPlainTextEdit, QPushButton, QSpinBox, QStackedWidget
 
 from histoview.errors import HistoviewError
-from histoview.gui.model.slide_table import Roster
+from histoview.gui.model.slide_table import SlideTableEdits
 from histoview.gui.studies.path_field import PathField
 from histoview.gui.studies.table import RosterTable
 from histoview.gui.style.widgets import advice, column, form, holding, label, row
@@ -23,7 +23,7 @@ from histoview.jobs.progress import Progress, Tick
 from histoview.jobs.queue import Job
 from histoview.slides.grid import PatchSpec
 from histoview.study.study import Study
-from histoview.workflows.intake.create import Plan, create_study, plan_study
+from histoview.workflows.intake.create import StudyPlan, create_study, plan_study
 
 _START = "Choose a folder of slides. Nothing is written until you create the study, and your files never change."
 _MOST_LINES = 6
@@ -38,7 +38,7 @@ class NewStudy(QDialog):
         self.setWindowTitle("New study")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace, self._key = workspace, ("new study", id(self))
-        self.plan: Plan | None = None
+        self.plan: StudyPlan | None = None
         self._stopped, self._suggested, self._suggested_table = threading.Event(), "", ""
         self._job: Job | None = None
         self.slides = PathField("Folder of slides", "A folder of slides, or a CAMELYON16 folder as it is")
@@ -95,7 +95,7 @@ class NewStudy(QDialog):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Escape does not throw typed labels away."""
-        if event.key() != Qt.Key.Key_Escape or not self.table.roster.edits():
+        if event.key() != Qt.Key.Key_Escape or not self.table.slide_table.edits():
             super().keyPressEvent(event)
 
     def _start_from(self, slides: list[Path]) -> None:
@@ -157,11 +157,11 @@ class NewStudy(QDialog):
         if job := self._job:
             self._workspace.jobs.abandon(job)
 
-    def _take(self, plan: Plan) -> None:
+    def _take(self, plan: StudyPlan) -> None:
         """Edits made before another source was chosen are made again."""
-        roster, earlier = Roster(plan.records, redraws=True), self.table.roster
-        roster.take_over(earlier)
-        self.table.show_roster(roster, plan.problems)
+        slide_table, earlier = SlideTableEdits(plan.records, redraws=True), self.table.slide_table
+        slide_table.take_over(earlier)
+        self.table.show_roster(slide_table, plan.problems)
         unusable = [f"{len(plan.problems):,} of the slides cannot be used as they are. They come first in the table."]
         notes = [*unusable * bool(plan.problems), *plan.notes]
         self.notes.setPlainText("\n".join(f"• {note}" for note in notes) or "Everything matched.")
@@ -173,7 +173,7 @@ class NewStudy(QDialog):
         self._show(None)
         self._fail(error)
 
-    def _show(self, plan: Plan | None, status: str = "") -> None:
+    def _show(self, plan: StudyPlan | None, status: str = "") -> None:
         self.plan = plan
         self.status.setText(status)
         self.fault.hide()
@@ -182,7 +182,7 @@ class NewStudy(QDialog):
 
     def _create(self) -> None:
         assert self.plan is not None
-        folder, plan = self.folder.path, replace(self.plan, records=tuple(self.table.roster.records))
+        folder, plan = self.folder.path, replace(self.plan, records=tuple(self.table.slide_table.records))
         patches = PatchSpec(self.patch_size.value(), self.mpp.value())
 
         def create() -> Study:

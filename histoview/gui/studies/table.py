@@ -15,7 +15,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from histoview.gui.model.slide_table import FIELDS, Roster
+from histoview.gui.model.slide_table import FIELDS, SlideTableEdits
 from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.batch import Problem
@@ -32,11 +32,11 @@ class _Rows(QAbstractTableModel):
 
     def __init__(self, warning: str) -> None:
         super().__init__()
-        self.roster, self.problems, self.shown = Roster(), dict[str, str](), list[int]()
+        self.slide_table, self.problems, self.shown = SlideTableEdits(), dict[str, str](), list[int]()
         self._warning = QColor(warning)
 
     def text(self, place: int, field: str) -> str:
-        record = self.roster.records[place]
+        record = self.slide_table.records[place]
         if field == "problem":
             return self.problems.get(record.name, "")
         if field == "outlines":
@@ -50,7 +50,7 @@ class _Rows(QAbstractTableModel):
 
         words = text.casefold().split()
         self.beginResetModel()
-        self.shown = [place for place in range(len(self.roster.records)) if not words or matches(place)]
+        self.shown = [place for place in range(len(self.slide_table.records)) if not words or matches(place)]
         self.shown.sort(key=lambda place: not self.text(place, "problem"))
         self.endResetModel()
 
@@ -97,7 +97,7 @@ class _Editors(QStyledItemDelegate):
             box.activated.connect(lambda: self._table.fill(place, box.currentText()))
             return box
         line = QLineEdit(parent)
-        known = QCompleter(sorted(set(self._table.roster.values(field))), line)
+        known = QCompleter(sorted(set(self._table.slide_table.values(field))), line)
         known.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
         line.setCompleter(known)
         return line
@@ -138,21 +138,24 @@ class RosterTable(QWidget):
         self.setLayout(column(top, view, label(hint, "muted", wrap=True), spacing=6))
 
     @property
-    def roster(self) -> Roster:
-        return self._rows.roster
+    def slide_table(self) -> SlideTableEdits:
+        return self._rows.slide_table
 
-    def show_roster(self, roster: Roster, problems: Sequence[Problem] = ()) -> None:
-        self._rows.roster, self._rows.problems = roster, {problem.slide: problem.message for problem in problems}
+    def show_roster(self, slide_table: SlideTableEdits, problems: Sequence[Problem] = ()) -> None:
+        self._rows.slide_table, self._rows.problems = (
+            slide_table,
+            {problem.slide: problem.message for problem in problems},
+        )
         self._rows.search(self.search.text())
         self.view.setColumnHidden(COLUMNS.index("problem"), not problems)
-        roster.changed.connect(self._refresh)
+        slide_table.changed.connect(self._refresh)
         self._refresh()
 
     def fill(self, index: Index, text: str) -> None:
         spans = self.view.selectionModel().selection().toList()
         rows = {index.row(), *(line for span in spans for line in range(span.top(), span.bottom() + 1))}
-        self.roster.set([self._rows.shown[line] for line in rows], COLUMNS[index.column()], text)
+        self.slide_table.set([self._rows.shown[line] for line in rows], COLUMNS[index.column()], text)
 
     def _refresh(self) -> None:
-        self.summary.setText(self.roster.summary() if self.roster.records else "")
+        self.summary.setText(self.slide_table.summary() if self.slide_table.records else "")
         self.view.viewport().update()

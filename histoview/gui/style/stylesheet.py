@@ -11,7 +11,7 @@ from histoview.gui.style.icons import ICONS
 from histoview.gui.style.theme import Theme
 
 
-def dress(window: QWidget, theme: Theme) -> None:
+def apply_theme(window: QWidget, theme: Theme) -> None:
     role, palette = QPalette.ColorRole, QPalette(QColor(theme.field), QColor(theme.window))
     for colour, roles in (
         (theme.text, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText)),
@@ -31,7 +31,7 @@ def dress(window: QWidget, theme: Theme) -> None:
     window.setStyleSheet(_sheet(theme, "window.qss"))
 
 
-def dress_dock(content: QWidget, theme: Theme) -> None:
+def apply_dock_theme(content: QWidget, theme: Theme) -> None:
     content.setStyleSheet(_sheet(theme, "dock.qss"))
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from histoview.detector.calibration import logit, sigmoid
-from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
-from histoview.detector.light_head import Bumps, Line
+from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
+from histoview.detector.light_head import Bumps, LinearProbe
 from histoview.detector.partition import A, B, C
 from histoview.errors import HistoviewError
 from histoview.study.case import Case
@@ -36,20 +36,20 @@ class Known:
     odds: np.ndarray | None = None
     """A detector's map, if it has scored the slide."""
     is_test: bool = False
-    has_tumour: bool | None = None
+    has_tumor: bool | None = None
 
 
 def known_of(index: Index, case: Case, results: Path | None = None) -> Known:
     """Read a slide's outlines and corrections, and its map in the folder `results`."""
     slide, source = index.slide(case.name), index.source
     rules = Study(Path(), Settings(patches=source.patches, tissue_sensitivity=source.tissue_sensitivity))
-    outlined, has_tumour = np.full(len(slide.cells), UNSAID, np.int8), None
+    outlined, has_tumor = np.full(len(slide.cells), UNSAID, np.int8), None
     try:
         partition = partition_slide(rules, replace(case, cache=slide.case.cache))
-        has_tumour = partition.tumour
+        has_tumor = partition.tumor
         if partition.patches.grid == slide.grid:  # its tissue may have been corrected since it was indexed
             sets = slide.grid.raster(partition.patches.cells, partition.outlined_sets).flat[slide.cells]
-            outlined[sets == A], outlined[np.isin(sets, (B, C))] = TUMOUR, BENIGN
+            outlined[sets == A], outlined[np.isin(sets, (B, C))] = TUMOR, BENIGN
     except HistoviewError:
         pass  # outlines that training would refuse teach nothing here either
     odds, result = None, None
@@ -57,12 +57,12 @@ def known_of(index: Index, case: Case, results: Path | None = None) -> Known:
         result = read_result(results, case.name, case.record.path) if results else None
     if result and "probability" in result.maps and result.grid == slide.grid:
         odds = logit(result.grid.raster(result.cells, result.maps["probability"]).flat[slide.cells]).astype(np.float32)
-    return Known(outlined, corrections(case, slide.grid, slide.cells), odds, case.record.split == "test", has_tumour)
+    return Known(outlined, corrections(case, slide.grid, slide.cells), odds, case.record.split == "test", has_tumor)
 
 
 @dataclass(frozen=True, eq=False)
 class Preview:
-    """A slide's map is a detector's, bent to agree with the corrections or, where there is none, a `Line`'s.
+    """A slide's map is a detector's, bent to agree with the corrections or, where there is none, a `LinearProbe`'s.
 
     A test slide's outlines teach nothing, and its corrections change no map but its own.
     """
@@ -74,7 +74,7 @@ class Preview:
         """None until there is a detector's map of the slide, or both tumour and benign are known somewhere."""
         odds = self.odds(name)
         corrected = self.known[name].corrected
-        return None if odds is None else np.where(corrected == UNSAID, sigmoid(odds), corrected == TUMOUR)
+        return None if odds is None else np.where(corrected == UNSAID, sigmoid(odds), corrected == TUMOR)
 
     def is_taught(self, name: str) -> bool:
         """Whether any correction bears on the slide's map."""
@@ -108,10 +108,10 @@ class _Head:
                 self._corrected[rows], self._odds[rows] = its.corrected, np.nan if its.odds is None else its.odds
 
     @cached_property
-    def line(self) -> Line | None:
+    def line(self) -> LinearProbe | None:
         rows = np.concatenate([_some_of_each(self._corrected, _A_CLASS), _some_of_each(self._outlined, _A_CLASS)])
-        tumour = (self._corrected[rows] == TUMOUR) | (self._outlined[rows] == TUMOUR)
-        return Line.fit(self._vectors[rows], tumour) if 0 < tumour.sum() < len(tumour) else None
+        tumor = (self._corrected[rows] == TUMOR) | (self._outlined[rows] == TUMOR)
+        return LinearProbe.fit(self._vectors[rows], tumor) if 0 < tumor.sum() < len(tumor) else None
 
     @cached_property
     def bumps(self) -> Bumps | None:
@@ -119,9 +119,9 @@ class _Head:
         if not len(rows):
             return None
         others = self._vectors[spread(len(self._vectors), _SAMPLED_FOR_WIDTHS)]
-        return Bumps.fit(self._vectors[rows], self._corrected[rows] == TUMOUR, self._odds[rows], others)
+        return Bumps.fit(self._vectors[rows], self._corrected[rows] == TUMOR, self._odds[rows], others)
 
 
 def _some_of_each(verdicts: np.ndarray, most: int) -> np.ndarray:
-    classes = (np.flatnonzero(verdicts == verdict) for verdict in (TUMOUR, BENIGN))
+    classes = (np.flatnonzero(verdicts == verdict) for verdict in (TUMOR, BENIGN))
     return np.concatenate([rows[spread(len(rows), most)] for rows in classes])

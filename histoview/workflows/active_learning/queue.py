@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
+from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
 from histoview.models.similarity import highest
 from histoview.workflows.active_learning.preview import Known, Preview
 from histoview.workflows.search.index import Encoded, spread
@@ -91,15 +91,15 @@ def _disagreements(
 def _missed(slide: Encoded, known: Known, chance: np.ndarray) -> list[tuple[float, int]]:
     """A slide labelled tumour with none outlined has some for certain, so its likeliest place comes first of all."""
     said = np.where(known.corrected == UNSAID, known.outlined, known.corrected)
-    suspect = (said == BENIGN) | ((said == UNSAID) & bool(known.has_tumour))
-    places = _peaks(slide, np.where(suspect, chance, np.nan), known.corrected != UNSAID, known.corrected == TUMOUR)
-    if known.has_tumour and not np.any(said == TUMOUR):
+    suspect = (said == BENIGN) | ((said == UNSAID) & bool(known.has_tumor))
+    places = _peaks(slide, np.where(suspect, chance, np.nan), known.corrected != UNSAID, known.corrected == TUMOR)
+    if known.has_tumor and not np.any(said == TUMOR):
         places[:1] = [(weight + 1, position) for weight, position in places[:1]]
     return places
 
 
 def _doubted(slide: Encoded, known: Known, chance: np.ndarray) -> list[tuple[float, int]]:
-    doubt = np.where(known.outlined == TUMOUR, 1 - chance, np.nan)
+    doubt = np.where(known.outlined == TUMOR, 1 - chance, np.nan)
     return _peaks(slide, doubt, known.corrected != UNSAID, known.corrected == BENIGN)
 
 

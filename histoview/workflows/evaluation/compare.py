@@ -22,7 +22,7 @@ from histoview.manifest import Provenance, prepared_folder
 from histoview.models.model_file import SUFFIX, ModelFile
 from histoview.study.case import Case
 from histoview.study.methods import VERSIONS
-from histoview.study.model_provenance import basis_of
+from histoview.study.model_provenance import provenance_of
 from histoview.study.models import Training, check_destination, recipe_named
 from histoview.study.sources import study_digests
 from histoview.study.study import Study, changed
@@ -171,7 +171,7 @@ def _other_runs(record: Path, wanted: Collection[tuple[str, int]]) -> list[Run]:
 def _state_of(study: Study, cases: Sequence[Case]) -> str:
     """Runs can share a table for as long as this stays the same."""
     tested = [(case.record.identity, case.record.label, case.outlines_stamp()) for case in cases]
-    return fingerprint(basis_of(study, "detector"), tested, VERSIONS)
+    return fingerprint(provenance_of(study, "detector"), tested, VERSIONS)
 
 
 def _of_study(study: Study) -> Provenance:

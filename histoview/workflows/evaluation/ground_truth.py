@@ -24,10 +24,10 @@ from histoview.outlines.classes import UnknownClassError, folded
 from histoview.outlines.regions import tumour_region
 from histoview.study.case import Case
 from histoview.study.leakage import slides_seen
-from histoview.study.names import is_tumour_label, listed, one_label
+from histoview.study.names import is_tumor_label, listed, one_label
 from histoview.study.sites import diagnosis_groups
 from histoview.study.study import Study
-from histoview.workflows.patching.partition import SlidePartition, is_tumour, partition_study
+from histoview.workflows.patching.partition import SlidePartition, is_tumor, partition_study
 from histoview.workflows.prediction.diagnose import PROBABILITY
 from histoview.workflows.prediction.predict import predict
 from histoview.workflows.prediction.result_folder import read_result
@@ -101,12 +101,12 @@ def judge(
 def scores_of(trials: Sequence[Trial], seed: int = 0) -> Scores:
     """The trials' outcomes, pooled."""
     classes = tuple(dict.fromkeys(name for trial in trials for name in card_of(trial.model).classes))
-    tumour = [name for name in classes if is_tumour_label(name)]
-    positive = tumour[0] if (len(classes), len(tumour)) == (2, 1) else None
+    tumor = [name for name in classes if is_tumor_label(name)]
+    positive = tumor[0] if (len(classes), len(tumor)) == (2, 1) else None
     return Scores([outcome for trial in trials for outcome in trial.outcomes], classes, positive, seed)
 
 
-def outlined_tumour(case: Case) -> shapely.Geometry:
+def outlined_tumor(case: Case) -> shapely.Geometry:
     with case.open() as slide:
         return tumour_region(case.drawing(slide).outlines, case.classes)
 
@@ -125,20 +125,20 @@ def _outcome(case: Case, summary: Summary, truth: str | None, probabilities: Map
 
 
 def _detected(case: Case, summary: Summary, slide: SlidePartition | None, results: Path) -> Outcome:
-    tumour = slide.tumour if slide else _said_to_be_tumour(case)
+    tumor = slide.tumor if slide else _said_to_be_tumor(case)
     chance = summary.probability
     probabilities = {} if chance is None else dict(zip(CLASSES, (1 - chance, chance), strict=True))
-    outcome = _outcome(case, summary, None if tumour is None else CLASSES[tumour], probabilities)
+    outcome = _outcome(case, summary, None if tumor is None else CLASSES[tumor], probabilities)
     if not (slide and outcome.is_judged and (result := read_result(results, case.name))):
         return outcome
-    exhaustive = slide.exhaustive or not slide.tumour
+    exhaustive = slide.exhaustive or not slide.tumor
     return replace(outcome, patches=_patches(slide, result), hits=_hits(slide, result), exhaustive=exhaustive)
 
 
-def _said_to_be_tumour(case: Case) -> bool | None:
+def _said_to_be_tumor(case: Case) -> bool | None:
     """For a slide that cannot be read."""
     try:
-        return is_tumour(case, outlined=False)
+        return is_tumor(case, outlined=False)
     except UnknownClassError:
         return True if case.has_outlines else None
 
@@ -153,13 +153,13 @@ def _patches(slide: SlidePartition, result: SlideResult) -> PatchOutcomes:
 
 
 def _hits(slide: SlidePartition, result: SlideResult) -> Hits | None:
-    tumour = outlined_tumour(slide.case) if slide.tumour else None
-    if tumour is not None and tumour.is_empty:
+    tumor = outlined_tumor(slide.case) if slide.tumor else None
+    if tumor is not None and tumor.is_empty:
         return None
     assert result.rule
     peaks = result.rule.lesions(result.tumor_map, faint=math.ceil(RATES[-1]))
-    hits = match_detections(tumour, slide.patches.mpp, [(peak.score, *peak.centre) for peak in peaks])
-    return hits if slide.exhaustive or not slide.tumour else Hits(hits.lesions, np.empty(0))
+    hits = match_detections(tumor, slide.patches.mpp, [(peak.score, *peak.centre) for peak in peaks])
+    return hits if slide.exhaustive or not slide.tumor else Hits(hits.lesions, np.empty(0))
 
 
 def _diagnoses(card: ClassifierCard, cases: Sequence[Case]) -> dict[str, str]:
@@ -167,9 +167,9 @@ def _diagnoses(card: ClassifierCard, cases: Sequence[Case]) -> dict[str, str]:
     labels = {case.name: case.record.label for case in cases if case.record.label}
     same = one_label([*card.classes, *labels.values()])
     own = {same[name]: name for name in card.classes}
-    answers = {is_tumour_label(name): name for name in card.classes}
+    answers = {is_tumor_label(name): name for name in card.classes}
     if len(card.classes) == 2 and answers.keys() == {True, False}:  # to such a model, a metastasis is tumour
-        own = {same[it]: answers[said] for it in labels.values() if (said := is_tumour_label(it)) is not None} | own
+        own = {same[it]: answers[said] for it in labels.values() if (said := is_tumor_label(it)) is not None} | own
     truths = {name: label if label in card.classes else own.get(same[label], label) for name, label in labels.items()}
     if not set(truths.values()) & set(card.classes):
         raise HistoviewError(
@@ -187,5 +187,5 @@ def _diagnosed(case: Case, summary: Summary, truth: str | None, given: str, card
     if not (chances and (group := groups.get(folded(given)))):
         return outcome
     best = max(card.groups[group], key=chances.__getitem__)
-    withheld = not summary.is_reliable and is_tumour_label(best) is False
+    withheld = not summary.is_reliable and is_tumor_label(best) is False
     return replace(outcome, group=group, call_in_group=None if withheld else best)

@@ -29,13 +29,13 @@ from histoview.study.sites import has_hospitals
 from histoview.study.study import Study, changed, is_study, require_no_new_leak, validated
 from histoview.study.units import copies, describe, leaks, units
 from histoview.workflows.intake.loose_edits import bringing_outlines, notes_on_loose_edits
-from histoview.workflows.intake.update import Change, Fields, carry_over, changes_between, files_elsewhere, pair
+from histoview.workflows.intake.update import Fields, SlideChange, carry_over, changes_between, files_elsewhere, pair
 
 _READERS = 4
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyPlan:
     """What a study would hold. Nothing has been written; `records` may be edited before `create_study`."""
 
     records: tuple[SlideRecord, ...]
@@ -50,7 +50,7 @@ class Plan:
     """The slides whose split histoview chose."""
     base: tuple[SlideRecord, ...] | None = None
     """The slides of the study that it updates, as they were."""
-    changes: tuple[Change, ...] = ()
+    changes: tuple[SlideChange, ...] = ()
     """How `records` differ from those."""
 
 
@@ -68,7 +68,7 @@ def plan_study(
     drop: Collection[str] = (),
     prune: bool = False,
     progress: Progress = SILENT,
-) -> Plan:
+) -> StudyPlan:
     """Without `annotations`, outlines are looked for among the slides, and in an `annotations` folder next to them.
 
     When `updating` a study, it keeps its slides, its amendments, and whatever the new inputs do not speak of. It loses
@@ -122,11 +122,11 @@ def plan_study(
     if updating:  # a renamed slide has the edits of its image
         notes += notes_on_set_aside(c for c in updating.cases if c.name in earlier and earlier[c.name] is c.record)
     drawn = frozenset(name for name, its in fields.items() if not its.get("split"))
-    plan = Plan(records, tuple(notes), tuple(problems), unmatched_rows, unmatched_outlines, camelyon16, drawn)
+    plan = StudyPlan(records, tuple(notes), tuple(problems), unmatched_rows, unmatched_outlines, camelyon16, drawn)
     return replace(plan, base=before, changes=tuple(changes_between(before, records, earlier))) if updating else plan
 
 
-def create_study(folder: Path | str, plan: Plan, *, update: bool = False, **settings: Any) -> Study:
+def create_study(folder: Path | str, plan: StudyPlan, *, update: bool = False, **settings: Any) -> Study:
     """Write the study. With `update`, an existing one takes the plan, and keeps its amendments, edits and models."""
     folder = Path(folder).resolve()
     with locked(folder / ".lock"):
@@ -171,7 +171,7 @@ def tidied(study: Study, notes: list[str]) -> Study:
     return study.update(tidy)
 
 
-def _updated(before: Settings, plan: Plan) -> Sequence[SlideRecord]:
+def _updated(before: Settings, plan: StudyPlan) -> Sequence[SlideRecord]:
     """A plan that was made without the study in view is merged with it here."""
     if plan.base is not None:
         if plan.base != before.slides:

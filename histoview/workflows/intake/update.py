@@ -18,7 +18,7 @@ _FILES = ("path", "outlines", "features")
 
 
 @dataclass(frozen=True)
-class Change:
+class SlideChange:
     """`what` is `added`, `dropped`, `renamed`, `replaced` (its image), or the field that goes from `old` to `new`."""
 
     slide: str
@@ -102,27 +102,27 @@ def take(fields: dict[str, Any], said: Mapping[str, Any]) -> list[str]:
 
 def changes_between(
     before: Sequence[SlideRecord], after: Sequence[SlideRecord], earlier: Mapping[str, SlideRecord]
-) -> Iterator[Change]:
+) -> Iterator[SlideChange]:
     unpaired = {old.name: old for old in before}
     for old in earlier.values():
         del unpaired[old.name]
     staying = set()
     for new in after:
         if (was := earlier.get(new.name) or unpaired.get(new.name)) is None:
-            yield Change(new.name, "added")
+            yield SlideChange(new.name, "added")
             continue
         staying.add(was.name)
         if was.name != new.name:
-            yield Change(new.name, "renamed", was.name, new.name)
+            yield SlideChange(new.name, "renamed", was.name, new.name)
         if _is_replaced(was, dict(new)):
-            yield Change(new.name, "replaced")
+            yield SlideChange(new.name, "replaced")
         for field in (*FROM_TABLE, *_FILES):
             if getattr(was, field) != getattr(new, field) and (field != "path" or was.name == new.name):
-                yield Change(new.name, field, getattr(was, field), getattr(new, field))
-    yield from (Change(old.name, "dropped") for old in before if old.name not in staying)
+                yield SlideChange(new.name, field, getattr(was, field), getattr(new, field))
+    yield from (SlideChange(old.name, "dropped") for old in before if old.name not in staying)
 
 
-def told(changes: Sequence[Change]) -> list[str]:
+def told(changes: Sequence[SlideChange]) -> list[str]:
     """A line for each kind of change."""
     titles = {
         "added": "Added",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from histoview.detector.clustering import Clustering, Region, cluster, nearest, numbering, set_apart
+from histoview.detector.clustering import Clustering, VoronoiCell, cluster, nearest, numbering, set_apart
 from histoview.detector.partition import SET_NAMES, B, C
 from histoview.encoders.feature_rows import FeatureRows
 from histoview.files import fingerprint
@@ -54,9 +54,9 @@ class Fit:
         for which, clustering in self.clusterings.items():
             for own, number in enumerate(numbering(clustering, _of_set(which, regions))):
                 if (name := f"{SET_NAMES[which]}{number}") in names and name not in regions:
-                    keep_region(study.folder, name, Region(clustering.centroids, own))
+                    keep_region(study.folder, name, VoronoiCell(clustering.centroids, own))
 
-    def _arranged(self, study: Study, which: int, regions: Mapping[int, Region]) -> Clustering:
+    def _arranged(self, study: Study, which: int, regions: Mapping[int, VoronoiCell]) -> Clustering:
         def assigned(centroids: np.ndarray) -> np.ndarray:
             key = fingerprint(*_inputs(self.bags, self.sets, which), array_digest(centroids))
             rows = _rows(self.bags, self.sets, which)
@@ -65,7 +65,7 @@ class Fit:
         return set_apart(self.clusterings[which], regions, assigned)
 
 
-def _of_set(which: int, regions: Mapping[str, Region]) -> dict[int, Region]:
+def _of_set(which: int, regions: Mapping[str, VoronoiCell]) -> dict[int, VoronoiCell]:
     return {int(name[1:]): region for name, region in regions.items() if name[0] == SET_NAMES[which]}
 
 

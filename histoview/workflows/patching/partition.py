@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import shapely
 
-from histoview.detector.corrections import TUMOUR, UNSAID, corrected_sets
+from histoview.detector.corrections import TUMOR, UNSAID, corrected_sets
 from histoview.detector.partition import count_sets, partition
 from histoview.detector.recipe import PartitionRule
 from histoview.errors import HistoviewError, SlideError, first_faults
@@ -18,12 +18,12 @@ from histoview.outlines.classes import Role, UnknownClassError, role_of
 from histoview.outlines.cover import cover
 from histoview.outlines.misfit import likely_cause
 from histoview.outlines.outline import Frame, Outline
-from histoview.outlines.regions import tumour_boxes, tumour_region
+from histoview.outlines.regions import tumor_boxes, tumour_region
 from histoview.study.cache import Arrays, cached
 from histoview.study.carrying import notes_on_set_aside
 from histoview.study.case import Case
 from histoview.study.methods import versioned
-from histoview.study.names import is_tumour_label, listed
+from histoview.study.names import is_tumor_label, listed
 from histoview.study.reviews import corrections
 from histoview.study.study import Study
 from histoview.workflows.patching.patches import Patches, patches_of
@@ -48,7 +48,7 @@ class SlidePartition:
     patches: Patches
     cover: np.ndarray
     """The share of each patch that tumour covers."""
-    tumour: bool | None
+    tumor: bool | None
     """What the label says or, failing that, the outlines."""
     exhaustive: bool
     overlap: float
@@ -62,13 +62,13 @@ class SlidePartition:
     @cached_property
     def outlined_sets(self) -> np.ndarray:
         """By its outlines and label alone."""
-        return partition(self.cover, tumour=self.tumour, exhaustive=self.exhaustive, overlap=self.overlap)
+        return partition(self.cover, tumor=self.tumor, exhaustive=self.exhaustive, overlap=self.overlap)
 
     @cached_property
     def sets(self) -> np.ndarray:
         if self.corrections is None:
             return self.outlined_sets
-        return corrected_sets(self.outlined_sets, self.corrections, benign_slide=self.tumour is False)
+        return corrected_sets(self.outlined_sets, self.corrections, benign_slide=self.tumor is False)
 
     @property
     def corrected(self) -> np.ndarray:
@@ -106,7 +106,7 @@ def partition_study(study: Study, cases: Sequence[Case] | None = None, *, progre
     if faults:
         raise HistoviewError(first_faults(list(map(str, faults))))
     slides = tuple(each for each in batch.results.values() if isinstance(each, SlidePartition))
-    if bare := [slide.name for slide in slides if slide.tumour and not slide.sets.any()]:
+    if bare := [slide.name for slide in slides if slide.tumor and not slide.sets.any()]:
         progress.note(f"Tumour slides with no tumour outline give no patches: {listed(bare)}.")
     for note in notes_on_set_aside(slide.case for slide in slides if not slide.cover.any()):
         progress.note(note)
@@ -118,24 +118,24 @@ def partition_slide(study: Study, case: Case) -> SlidePartition:
     settings = study.settings
     patches = patches_of(case, settings.patches, settings.tissue_sensitivity)
     covered = _saved_cover(case, patches, settings.partition) if case.has_outlines else np.zeros(len(patches.cells))
-    tumour = is_tumour(case, outlined=bool(covered.any()))
+    tumor = is_tumor(case, outlined=bool(covered.any()))
     said = corrections(case, patches.grid, patches.cells) if case.record.split == "train" else None
-    return SlidePartition(case, patches, covered, tumour, case.is_complete, settings.partition.overlap, said)
+    return SlidePartition(case, patches, covered, tumor, case.is_complete, settings.partition.overlap, said)
 
 
 def cover_of(
     outlines: Iterable[Outline], classes: Mapping[str, Role], patches: Patches, rule: PartitionRule
 ) -> np.ndarray:
-    return _cover((tumour_boxes if rule.shape == "box" else tumour_region)(outlines, classes), patches)
+    return _cover((tumor_boxes if rule.shape == "box" else tumour_region)(outlines, classes), patches)
 
 
-def is_tumour(case: Case, outlined: bool) -> bool | None:
+def is_tumor(case: Case, outlined: bool) -> bool | None:
     """Whether the slide has tumour. A label that is not understood is never taken for benign."""
     label = case.record.label
     role = role_of(label, case.classes) if label else "ignore"
     if role == "ignore":
         return True if outlined and not label else None
-    said = is_tumour_label(label or "") if role is None else role == "tumor"
+    said = is_tumor_label(label or "") if role is None else role == "tumor"
     if said is None and not outlined:
         raise UnknownClassError([label or ""])
     if said is False and outlined:
@@ -147,7 +147,7 @@ def _note_corrections(slides: Sequence[SlidePartition], progress: Progress) -> N
     if corrected := [slide for slide in slides if slide.corrected.any()]:
         names = listed([slide.name for slide in corrected])
         progress.note(f"Corrections take the place of outlines and labels for some patches of {names}.")
-    if doubted := [s.name for s in corrected if s.tumour is False and np.any(s.corrections == TUMOUR)]:
+    if doubted := [s.name for s in corrected if s.tumor is False and np.any(s.corrections == TUMOR)]:
         progress.note(f"Labelled benign, but corrected to have tumour: {listed(doubted)}. Check their labels.")
 
 

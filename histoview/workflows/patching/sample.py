@@ -70,17 +70,17 @@ class Sample:
 
     def draw(self, number: int) -> np.ndarray:
         """The sample is draw 0. Later epochs may take further draws."""
-        tumour = self.sets == A
+        tumor = self.sets == A
         drawn = {
             s: sampling.draw(
-                SET_NAMES[s], c, int(tumour.sum()), self.rule, np.random.default_rng([self.seed, s, number])
+                SET_NAMES[s], c, int(tumor.sum()), self.rule, np.random.default_rng([self.seed, s, number])
             )
             for s, c in self.clusterings.items()
         }
         if self.corrected.any():
             rng = np.random.default_rng([self.seed, number])
             drawn = {s: including(mask, self.corrected[self.sets == s], rng) for s, mask in drawn.items()}
-        return tumour | self._spread(drawn, np.False_)
+        return tumor | self._spread(drawn, np.False_)
 
     def counts(self) -> dict[str, dict[str, int]]:
         return {"train": count_sets(self.sets), "sampled": count_sets(self.sets[self.sampled])}

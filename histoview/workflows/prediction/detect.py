@@ -28,7 +28,7 @@ from histoview.workflows.prediction.dense_detection import Show, dense_detection
 from histoview.workflows.prediction.request import Request
 from histoview.workflows.prediction.results import PartialMap, SlideResult
 
-_PATCHES_FOR_FAMILIARITY = 28
+_PATCHES_FOR_OOD = 28
 _SECONDS_BETWEEN_MAPS = 0.3
 _PIXELS_A_PATCH = 4
 
@@ -51,7 +51,7 @@ def detect(request: Request, case: Case, slide: Slide, scratch: Path, progress: 
     if not scored.any():
         raise SlideError(f"None of the patches of {case.name} could be read.")
 
-    spread = np.random.default_rng(0).permutation(cells[scored])[:_PATCHES_FOR_FAMILIARITY]
+    spread = np.random.default_rng(0).permutation(cells[scored])[:_PATCHES_FOR_OOD]
     x, y, width, height = slide.bounds
     result = SlideResult(
         name=case.name,

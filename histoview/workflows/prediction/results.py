@@ -14,7 +14,7 @@ from histoview.detector.slide_rule import CLASSES, SlideRule, TumorMap
 from histoview.frozen import Frozen
 from histoview.slides.fine_map import FineMap
 from histoview.slides.grid import Grid
-from histoview.study.names import is_tumour_label
+from histoview.study.names import is_tumor_label
 
 PROBABILITY = "prob_"
 FLAGGED, NOT_FLAGGED, CANNOT_ASSESS = "Flagged", "Not flagged", "Cannot assess"
@@ -117,14 +117,14 @@ class Summary(Frozen):
     @property
     def urgency(self) -> tuple[bool, bool, float]:
         """Sorts unreliable results highest, then flagged slides, then by the chance of disease."""
-        benign = [p for key, p in self.measures.items() if is_tumour_label(key.removeprefix(PROBABILITY)) is False]
+        benign = [p for key, p in self.measures.items() if is_tumor_label(key.removeprefix(PROBABILITY)) is False]
         return not self.is_reliable, self.is_flagged, 1 - sum(benign) if benign else self.probability or 0
 
     def qualified(self) -> Self:
         """As it may be told: an unreliable result says why, and is never benign."""
         if self.is_reliable:
             return self
-        label = None if is_tumour_label(self.label or "") is False else self.label
+        label = None if is_tumor_label(self.label or "") is False else self.label
         return self.model_copy(update={"label": label, "message": self.message or " ".join(self.warnings)})
 
 

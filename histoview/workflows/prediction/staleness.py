@@ -16,20 +16,22 @@ from histoview.workflows.prediction.results import Summary
 
 
 @dataclass(frozen=True)
-class Asked:
+class PredictionOptions:
     """What `predict` was asked, to give a result."""
 
     precision: Precision
     group: str | None
 
 
-def currency(model: ModelFile, cases: Iterable[Case], summaries: Mapping[str, Summary]) -> dict[str, Asked | None]:
+def current_options(
+    model: ModelFile, cases: Iterable[Case], summaries: Mapping[str, Summary]
+) -> dict[str, PredictionOptions | None]:
     """For each slide with a result: what would give that result today, or None if it is out of date.
 
     A slide that cannot be reached is left out, since there is no telling.
     """
     groups = model.card(ClassifierCard).groups if model.kind == "classifier" else ()
-    choices = [Asked(*each) for each in product(get_args(Precision), (None, *groups))]
+    choices = [PredictionOptions(*each) for each in product(get_args(Precision), (None, *groups))]
     found = {}
     for case in cases:
         if (summary := summaries.get(case.name)) and summary.has_result:

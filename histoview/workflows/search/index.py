@@ -14,7 +14,7 @@ from histoview.files import user_folder
 from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import SILENT, Progress
 from histoview.models.model_file import Card, ModelFile
-from histoview.models.similarity import Space
+from histoview.models.similarity import SimilaritySpace
 from histoview.slides.discovery import slide_identity
 from histoview.slides.grid import Grid, PatchSpec
 from histoview.study.case import Case
@@ -35,7 +35,7 @@ class _GridCard(Card):
 
 
 @dataclass(frozen=True)
-class Source:
+class EmbeddingSource:
     """Where features come from: the encoder inside `model` on that model's grid or, with none, resnet18."""
 
     model: ModelFile | None
@@ -68,16 +68,18 @@ class Encoded:
 class Index:
     """`vectors` runs through the cells of `slides` end to end; a *row* is a position in it."""
 
-    source: Source
+    source: EmbeddingSource
     slides: tuple[Encoded, ...]
     vectors: np.ndarray
 
     @classmethod
-    def of(cls, source: Source, slides: Sequence[Encoded]) -> "Index":
+    def of(cls, source: EmbeddingSource, slides: Sequence[Encoded]) -> "Index":
         """Test slides are placed in the space, but do not shape it unless there are no others."""
         shaping = [slide.bag.rows() for slide in slides if slide.case.record.split != "test"]
         shaping = shaping or [slide.bag.rows() for slide in slides]
-        space = Space.fit(gather(shaping, spread(sum(len(part.rows) for part in shaping), _PATCHES_FOR_THE_SPACE)))
+        space = SimilaritySpace.fit(
+            gather(shaping, spread(sum(len(part.rows) for part in shaping), _PATCHES_FOR_THE_SPACE))
+        )
         vectors, row = np.empty((sum(len(slide.cells) for slide in slides), space.axes.shape[1]), np.float32), 0
         for slide in slides:
             for some in np.array_split(slide.bag.rows().rows, len(slide.cells) // _ROWS_AT_ONCE + 1):
@@ -119,20 +121,20 @@ def spread(total: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(total, min(total, most), replace=False))
 
 
-def sources(study: Study | None, model: ModelFile | None = None) -> list[Source]:
+def sources(study: Study | None, model: ModelFile | None = None) -> list[EmbeddingSource]:
     """Best first: the encoder of `model`, those of the study's models from the newest on, and resnet18."""
     settings, found = study.settings if study else Settings(), []
     for candidate in dict.fromkeys(filter(None, (model, *(models_of(study) if study else ())))):
         card = candidate.card(_GridCard)
         if card.encoder.architecture:
             sensitivity = settings.tissue_sensitivity if card.tissue_sensitivity is None else card.tissue_sensitivity
-            found.append(Source(candidate, card.patches or settings.patches, sensitivity))
-    return [*found, Source(None, settings.patches, settings.tissue_sensitivity)]
+            found.append(EmbeddingSource(candidate, card.patches or settings.patches, sensitivity))
+    return [*found, EmbeddingSource(None, settings.patches, settings.tissue_sensitivity)]
 
 
-def index_at_hand(choices: Sequence[Source], cases: Sequence[Case], precision: str = "auto") -> Index | None:
+def index_at_hand(choices: Sequence[EmbeddingSource], cases: Sequence[Case], precision: str = "auto") -> Index | None:
     """From the cache alone: of the source that has encoded most of `cases`, and of equals the first."""
-    best: tuple[Source, list[Encoded]] = (choices[0], [])
+    best: tuple[EmbeddingSource, list[Encoded]] = (choices[0], [])
     for source in choices:
         if len(best[1]) < len(cases) and len(found := _encoded_already(source, cases, precision)) > len(best[1]):
             best = (source, found)
@@ -140,7 +142,7 @@ def index_at_hand(choices: Sequence[Source], cases: Sequence[Case], precision: s
 
 
 def encode_slides(
-    source: Source, cases: Sequence[Case], *, compute: Compute = DEFAULT, progress: Progress = SILENT
+    source: EmbeddingSource, cases: Sequence[Case], *, compute: Compute = DEFAULT, progress: Progress = SILENT
 ) -> Batch[Encoded]:
     """Encode what the cache lacks."""
     load_encoder(source.encoder, progress)
@@ -150,7 +152,7 @@ def encode_slides(
     return Batch(batch.results, (*batch.problems, *(unreadable(name, *n) for name, n in lost.items() if n[0])))
 
 
-def _encoded_already(source: Source, cases: Sequence[Case], precision: str) -> list[Encoded]:
+def _encoded_already(source: EmbeddingSource, cases: Sequence[Case], precision: str) -> list[Encoded]:
     """Those of `cases` whose features are in the cache. This runs no network and needs no torch."""
     if not (source.model or is_kept(_GENERAL)):
         return []
@@ -167,7 +169,7 @@ def _encoded_already(source: Source, cases: Sequence[Case], precision: str) -> l
     return found
 
 
-def _encoded(source: Source, compute: Compute, case: Case, progress: Progress) -> Encoded:
+def _encoded(source: EmbeddingSource, compute: Compute, case: Case, progress: Progress) -> Encoded:
     case = _with_cache(case)
     patches = patches_of(case, source.patches, source.tissue_sensitivity)
     bag = bag_of(case, source.patches, patches.cells, load_encoder(source.encoder), compute, progress)

@@ -65,7 +65,7 @@ def workload(study: Study, recipe: AnyRecipe, compute: Compute) -> dict[str, Pha
     phases = {"rest": phase("rest", 1, 1)}
     if isinstance(recipe, detector.Recipe):
         rule, method = recipe.partition or settings.partition, (recipe.sampling or settings.sampling).method
-        train, held_out = (_sets(study.trying(partition=rule), split) for split in ("train", "held-out"))
+        train, validation = (_sets(study.trying(partition=rule), split) for split in ("train", "held-out"))
         a = train["A"]
         b, c = (train[name] if method == "all" else min(train[name], a) for name in "BC")
         experts = [a + sum(rest) for rest in ((b,), (c,), (b, c)) if all(rest)]
@@ -74,7 +74,7 @@ def workload(study: Study, recipe: AnyRecipe, compute: Compute) -> dict[str, Pha
         return phases | {
             "encoding": phase("encoding", sum(train.values()), settings.patches.size**2, ENCODER),
             "training": phase("training", sum(experts) * recipe.epochs_for(a), pixels),
-            "scoring": phase("scoring", sum(held_out.values()) * len(experts) * recipe.views, pixels),
+            "scoring": phase("scoring", sum(validation.values()) * len(experts) * recipe.views, pixels),
         }
 
     cases, spec = [c for c in study.cases_in("train", "held-out") if c.record.label], recipe.patches or settings.patches

@@ -5,7 +5,7 @@ import shapely
 
 from histoview.detector.experts import BENIGN_PIXEL, TUMOR_PIXEL
 from histoview.detector.recipe import PartitionRule
-from histoview.outlines.regions import tumour_boxes, tumour_region
+from histoview.outlines.regions import tumor_boxes, tumour_region
 from histoview.slides.slide import Slide
 from histoview.study.reviews import read_review
 from histoview.workflows.patching.crops import Layers
@@ -13,12 +13,12 @@ from histoview.workflows.patching.partition import SlidePartition
 
 
 def tumor_layers(part: SlidePartition, slide: Slide, rule: PartitionRule) -> Layers:
-    """As in the partition: what lies outside the outlines is benign only if they are complete. Corrections come last."""
+    """What lies outside the outlines is benign only if they are complete. Corrections come last."""
     case, outlined, layers = part.case, bool(part.cover.any()), []
-    if part.tumour is False or (outlined and part.exhaustive):
+    if part.tumor is False or (outlined and part.exhaustive):
         layers.append((part.patches.grid.area(part.patches.cells), BENIGN_PIXEL))
     if outlined:
-        region = (tumour_boxes if rule.shape == "box" else tumour_region)(case.drawing(slide).outlines, case.classes)
+        region = (tumor_boxes if rule.shape == "box" else tumour_region)(case.drawing(slide).outlines, case.classes)
         layers += [(piece, TUMOR_PIXEL) for piece in shapely.get_parts(region)]
     decisions = read_review(case).decisions if part.corrected.any() else ()
     return layers + [(each.geometry, TUMOR_PIXEL if each.verdict == "tumor" else BENIGN_PIXEL) for each in decisions]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from histoview.detector.dense_experts import DenseExperts, Prefilter, doubt, halved
-from histoview.detector.experts import Panel
+from histoview.detector.experts import Ensemble
 from histoview.detector.model import Detector
 from histoview.detector.partition import NONE, A
 from histoview.detector.prefilter import check_shortcuts
@@ -43,11 +43,11 @@ def with_shortcuts(
 
 def _parts(slides: Sequence[SlidePartition], patches: int) -> list[tuple[SlidePartition, np.ndarray]]:
     """Of a dozen slides, the known patches around one place each: on the edge of the tumour, where there is any."""
-    known = sorted((slide for slide in slides if slide.sets.any()), key=lambda slide: bool(slide.tumour))
+    known = sorted((slide for slide in slides if slide.sets.any()), key=lambda slide: bool(slide.tumor))
     chosen, parts = known[:: -(-len(known) // 12)], []
     for slide in chosen:
         rows, grid, cells = np.flatnonzero(slide.sets != NONE), slide.patches.grid, slide.patches.cells
-        middle = np.argmax(slide.sets == A) if slide.tumour else rows[len(rows) // 2]
+        middle = np.argmax(slide.sets == A) if slide.tumor else rows[len(rows) // 2]
         nearest = outwards(grid, cells[rows], tuple(grid.centres(cells[[middle]])[0]))
         parts.append((slide, np.sort(rows[nearest[: patches // len(chosen) + 1]])))
     return parts
@@ -72,8 +72,8 @@ def _scored(detector: Detector, slide: SlidePartition, rows: np.ndarray, compute
         if detector.dense is None:
             scored = np.full((len(cells), 2), np.nan)
             for column, way in enumerate(ways):
-                panel = Panel(detector.experts, card.patches.size, card.recipe.views, way)
-                for part in scan(reader, cells, panel, panel.runtimes[0], SILENT):
+                ensemble = Ensemble(detector.experts, card.patches.size, card.recipe.views, way)
+                for part in scan(reader, cells, ensemble, ensemble.runtimes[0], SILENT):
                     scored[part.rows, column] = detector.probability(part.value)
             return scored
         experts = [
@@ -90,7 +90,7 @@ def _dense(detector: Detector, tiling: Tiling, experts: DenseExperts) -> np.ndar
     for _ in tiles.run(lambda pixels, _: experts(pixels, features=True), experts.runtime, SILENT):
         pass
     means = tiles.means()
-    return np.where(np.isfinite(means[:, 0]), detector.probability(experts.opinions(np.nan_to_num(means))), np.nan)
+    return np.where(np.isfinite(means[:, 0]), detector.probability(experts.outputs(np.nan_to_num(means))), np.nan)
 
 
 def _prefiltered(detector: Detector, tiling: Tiling, experts: DenseExperts) -> list[np.ndarray]:
@@ -101,4 +101,4 @@ def _prefiltered(detector: Detector, tiling: Tiling, experts: DenseExperts) -> l
     )
     for tile in tiles.run(lambda pixels, _: prefilter(pixels), prefilter.runtime, SILENT):
         doubts[tile.patches] = np.maximum(doubts[tile.patches], doubt(tile.maps[None]))
-    return [detector.probability(experts.opinions(np.nan_to_num(tiles.means()))), doubts]
+    return [detector.probability(experts.outputs(np.nan_to_num(tiles.means()))), doubts]

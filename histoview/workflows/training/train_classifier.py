@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from histoview.classifier.bags import Features, Projection, some_of
-from histoview.classifier.calibration import Calibration
+from histoview.classifier.calibration import TemperatureScaling
 from histoview.classifier.model import Classifier, ClassifierCard, OutOfFold
 from histoview.classifier.recipe import FOLDS, RECIPES, Recipe
 from histoview.encoders.compute import DEFAULT, Compute
@@ -16,7 +16,7 @@ from histoview.files import fingerprint, replacing
 from histoview.jobs.progress import SILENT, Progress
 from histoview.metrics.measures import macro_auc
 from histoview.metrics.splits import fold_numbers
-from histoview.models.ood import Familiarity
+from histoview.models.ood import OodDetector
 from histoview.study.cache import RowWriter
 from histoview.study.case import Case
 from histoview.study.leakage import identified, require_no_leak, seen_among, seen_of
@@ -103,7 +103,7 @@ class _Run:
         unseen = self._unseen(fold_of < recipe.members)
         log_y = np.array([network(cohort.whole(n)).log_y[fold_of[n]] for n in progress.each("Calibrating", unseen)])
         counts = np.bincount(targets)
-        calibration = Calibration.fit(log_y, targets[unseen], counts)
+        calibration = TemperatureScaling.fit(log_y, targets[unseen], counts)
         chances = calibration(log_y)
         accuracy = float(np.mean(chances.argmax(axis=1) == targets[unseen]))
         card = ClassifierCard(
@@ -124,8 +124,8 @@ class _Run:
         )
         sides = ([s for s, fold in zip(samples, fold_of, strict=True) if (fold == 0) == side] for side in (False, True))
         learnt, left_out = map(np.concatenate, sides)
-        familiarity = Familiarity.fit(learnt, left_out)
-        Classifier(card, self.bags.encoder, projection, network, familiarity).save(path)
+        ood = OodDetector.fit(learnt, left_out)
+        Classifier(card, self.bags.encoder, projection, network, ood).save(path)
 
     def _seen(self) -> tuple[Seen, ...]:
         return seen_of(self.study, self.cases, self.bags.seen)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from histoview.detector.experts import Expert, Material, possible_experts
+from histoview.detector.experts import Expert, TrainingPatches, possible_experts
 from histoview.detector.fusion import METHODS, require_fusion
 from histoview.detector.model import Detector, DetectorCard, weights_prefix
 from histoview.detector.partition import B, C
-from histoview.detector.postprocessing import decide
+from histoview.detector.postprocessing import fit_postprocessing
 from histoview.detector.recipe import RECIPES, Recipe
 from histoview.encoders.catalog import encoder_label, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
@@ -21,7 +21,7 @@ from histoview.encoders.runtime import encode, load_runtime
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.jobs.progress import SILENT, Progress
-from histoview.models.ood import Familiarity
+from histoview.models.ood import OodDetector
 from histoview.slides.patches import PatchReader
 from histoview.study.cache import array_digest
 from histoview.study.case import Case
@@ -34,13 +34,13 @@ from histoview.workflows.patching.partition import SlidePartition, partition_stu
 from histoview.workflows.patching.sample import Sample, require_present, sample_study
 from histoview.workflows.training.pixel_labels import tumor_layers
 from histoview.workflows.training.shortcut_check import with_shortcuts
-from histoview.workflows.training.training_patches import gather_material
-from histoview.workflows.training.validation import score_held_out
+from histoview.workflows.training.training_patches import gather_training_patches
+from histoview.workflows.training.validation import score_validation
 
 if TYPE_CHECKING:
     from histoview.encoders.training import Trained
 
-_PATCHES_FOR_FAMILIARITY = 2000
+_PATCHES_FOR_OOD = 2000
 _USUAL_SHARE = 0.85  # lower than a classifier's, whose slides may each be of one kind of tissue
 
 
@@ -65,11 +65,11 @@ def train_detector(
     require_no_leak(study, progress)
     partition = partition_study(study, study.cases_in("train", "held-out"), progress=progress)
     require_present(partition.problems)
-    held_out = [s for s in partition.slides if study.splits[s.name] == "held-out" and s.tumour is not None]
-    _require_enough([slide for slide in partition.slides if study.splits[slide.name] == "train"], held_out)
+    validation = [s for s in partition.slides if study.splits[s.name] == "held-out" and s.tumor is not None]
+    _require_enough([slide for slide in partition.slides if study.splits[slide.name] == "train"], validation)
     sample = sample_study(study, compute=compute, progress=progress)
     start = load_encoder(recipe.encoder, progress).enlarging(study.settings.patches.size, recipe.smallest_input)
-    run = _Run(study, recipe, start, sample, held_out, compute, progress)
+    run = _Run(study, recipe, start, sample, validation, compute, progress)
     model = trained(study, run.key(), "detector", recipe.name, out, run.make, progress, register=register)
     return Training(model, tuple(dict.fromkeys(partition.problems + sample.problems)))
 
@@ -84,8 +84,8 @@ def following(study: Study, recipe: Recipe, seed: int | None = None) -> tuple[St
     return study.trying(**rules, seed=settings.seed if seed is None else seed), recipe.model_copy(update=rules)
 
 
-def _require_enough(training: Sequence[SlidePartition], held_out: Sequence[SlidePartition]) -> None:
-    for counts in map(total_counts, (training, held_out)):
+def _require_enough(training: Sequence[SlidePartition], validation: Sequence[SlidePartition]) -> None:
+    for counts in map(total_counts, (training, validation)):
         if not counts["A"]:
             raise HistoviewError(
                 "A detector needs tumour outlines on at least two training patients: one to learn from, and one "
@@ -104,13 +104,13 @@ class _Run:
     recipe: Recipe
     start: Encoder
     sample: Sample
-    held_out: Sequence[SlidePartition]
+    validation: Sequence[SlidePartition]
     compute: Compute
     progress: Progress
 
     def key(self) -> str:
-        slides = [*self.sample.slides, *self.held_out]
-        inputs: list[object] = [(s.patches.key, s.case.record.person, s.tumour, array_digest(s.sets)) for s in slides]
+        slides = [*self.sample.slides, *self.validation]
+        inputs: list[object] = [(s.patches.key, s.case.record.person, s.tumor, array_digest(s.sets)) for s in slides]
         inputs += [(s.case.outlines_stamp(), s.exhaustive) for s in slides if s.cover.any()]
         inputs += [d.geometry.wkb_hex for s in slides if s.corrected.any() for d in read_review(s.case).decisions]
         settings = self.recipe, self.start.key, self.sample.seed, self.compute.precision, list(METHODS)
@@ -123,15 +123,17 @@ class _Run:
         settings, recipe, progress = self.study.settings, self.recipe, self.progress
         names, start = self._experts(), shortened(self.start, recipe.without)
         crops = Crops(settings.patches.size, self._layers) if recipe.dense and can_be_dense(start) else None
-        material = gather_material(work, self.sample, self.held_out, settings.patches, recipe, progress, crops)
-        results = self._trained(work, start, names, material, crops)
+        training_set = gather_training_patches(
+            work, self.sample, self.validation, settings.patches, recipe, progress, crops
+        )
+        results = self._trained(work, start, names, training_set, crops)
         dense = results[0].encoder if crops else None
         experts = [] if dense else [Expert(n, its.encoder, its.head) for n, its in zip(names, results, strict=True)]
 
         compute = replace(self.compute, precision="auto") if self.compute.precision == "int8" else self.compute
-        slides = score_held_out(work, self.held_out, dense or experts, settings.patches, recipe, compute, progress)
-        decision, fusion = decide(slides, names, recipe, settings.patches.microns, settings.seed, progress)
-        cases = [slide.case for slide in (*self.sample.slides, *self.held_out)]
+        slides = score_validation(work, self.validation, dense or experts, settings.patches, recipe, compute, progress)
+        decision, fusion = fit_postprocessing(slides, names, recipe, settings.patches.microns, settings.seed, progress)
+        cases = [slide.case for slide in (*self.sample.slides, *self.validation)]
         card = DetectorCard(
             kind="detector",
             encoder=without_heads(dense)[0].card
@@ -143,48 +145,49 @@ class _Run:
             recipe=recipe.model_copy(update={"encoder": encoder_label(recipe.encoder)}),
             seed=settings.seed,
             experts=tuple(names),
-            counts=self.sample.counts() | {"held-out": total_counts(self.held_out)},
+            counts=self.sample.counts() | {"held-out": total_counts(self.validation)},
             curves=tuple(epoch for each in results for epoch in each.curve),
             decision=decision,
         )
         plain = load_runtime(start, settings.patches.size, compute, progress)
-        learnt = np.random.default_rng(settings.seed).permutation(material.draws[0])[:_PATCHES_FOR_FAMILIARITY]
-        features = (
-            encode(plain, material.patches(rows, settings.patches.size)) for rows in (np.sort(learnt), material.checked)
+        learnt = np.random.default_rng(settings.seed).permutation(training_set.draws[0])[:_PATCHES_FOR_OOD]
+        own, others = (
+            encode(plain, training_set.patches(rows, settings.patches.size))
+            for rows in (np.sort(learnt), training_set.checked)
         )
         detector = Detector(
-            card, tuple(experts), fusion, start, Familiarity.fit(*features, usual_share=_USUAL_SHARE), dense=dense
+            card, tuple(experts), fusion, start, OodDetector.fit(own, others, _USUAL_SHARE), dense=dense
         )
         if recipe.screen:
-            detector = with_shortcuts(detector, results[0].student, self.held_out, compute, progress)
+            detector = with_shortcuts(detector, results[0].student, self.validation, compute, progress)
         detector.save(path)
 
     def _trained(
-        self, work: Path, start: Encoder, names: Sequence[str], material: Material, crops: Crops | None
+        self, work: Path, start: Encoder, names: Sequence[str], training_set: TrainingPatches, crops: Crops | None
     ) -> list["Trained"]:
         """One dense network, or a network for each expert."""
-        from histoview.detector.training_tasks import dense_lesson, lesson_for
+        from histoview.detector.training_tasks import dense_task, expert_task
         from histoview.encoders.training import Cropping, train
 
-        recipe, lessons = self.recipe, []
+        recipe, tasks = self.recipe, []
         if crops:
             start = with_heads(start, len(names), 1)
-            lessons = [dense_lesson(names, material, recipe, Cropping(crops.crop, crops.size, distil=recipe.screen))]
+            tasks = [dense_task(names, training_set, recipe, Cropping(crops.crop, crops.size, distil=recipe.screen))]
         return [
             train(
                 start,
-                lesson,
+                task,
                 recipe.schedule,
                 seed=3 * self.study.settings.seed + number,
                 device=self.compute.resolved_device(),
                 checkpoint=work / f"expert-{number}.safetensors",
                 progress=self.progress,
             )
-            for number, lesson in enumerate(lessons or [lesson_for(name, material, recipe) for name in names])
+            for number, task in enumerate(tasks or [expert_task(name, training_set, recipe) for name in names])
         ]
 
     def _layers(self, case: Case, reader: PatchReader) -> Layers:
-        part = next(slide for slide in (*self.sample.slides, *self.held_out) if slide.name == case.name)
+        part = next(slide for slide in (*self.sample.slides, *self.validation) if slide.name == case.name)
         return tumor_layers(part, reader.slide, self.study.settings.partition)
 
     def _experts(self) -> list[str]:

@@ -71,7 +71,7 @@ def train_encoder(
     classes_of(cases)
     learns = np.array([study.splits[case.name] == "train" for case in cases])
     labels = [(sites.get(case.name, ""), case.record.label or "") for case in cases]
-    cells = _fewer_held_out(list(mosaics.results.values()), learns, its_seed)
+    cells = _fewer_validation(list(mosaics.results.values()), learns, its_seed)
     seen = seen_of(study, [case for case, its in zip(cases, learns, strict=True) if its], start.seen)
     inputs = [case.stamp() for case in cases], labels, array_digest(learns, *cells)
     key = fingerprint("encoder", inputs, seen, spec, chosen, start.key, its_seed)
@@ -82,10 +82,10 @@ def train_encoder(
 
         pixels, readable = extract(work / "pixels.npy", list(zip(cases, cells, strict=True)), spec, progress)
         hierarchy, slide_of = Hierarchy(labels), np.repeat(np.arange(len(cases)), list(map(len, cells)))
-        training, held_out = (np.flatnonzero(readable & side[slide_of]) for side in (learns, ~learns))
+        training, validation = (np.flatnonzero(readable & side[slide_of]) for side in (learns, ~learns))
         result = train(
             start,
-            hierarchy.lesson(pixels, hierarchy.numbered(labels)[slide_of], training, held_out, chosen.schedule.epochs),
+            hierarchy.task(pixels, hierarchy.numbered(labels)[slide_of], training, validation, chosen.schedule.epochs),
             chosen.schedule,
             seed=its_seed,
             device=compute.resolved_device(),
@@ -118,7 +118,7 @@ def _require_slides_and_sites(cases: Sequence[Case], sites: Mapping[str, str]) -
         raise HistoviewError(f"These slides have no site: {listed(unplaced)}. Give every slide one, or none.")
 
 
-def _fewer_held_out(mosaics: list[np.ndarray], learns: np.ndarray, seed: int) -> list[np.ndarray]:
+def _fewer_validation(mosaics: list[np.ndarray], learns: np.ndarray, seed: int) -> list[np.ndarray]:
     """A few hundred patches are enough for a point on the curve."""
     rng, each = np.random.default_rng(seed), max(1, _PATCHES_FOR_THE_CURVE // max(1, int(np.sum(~learns))))
     return [its if all_ else np.sort(rng.permutation(its)[:each]) for its, all_ in zip(mosaics, learns, strict=True)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from histoview.detector.experts import Material
+from histoview.detector.experts import TrainingPatches
 from histoview.detector.partition import NONE, A
 from histoview.detector.recipe import Recipe
 from histoview.jobs.progress import Progress
@@ -18,18 +18,18 @@ from histoview.workflows.patching.sample import Sample
 _BYTES_FOR_FRESH_DRAWS = 8 << 30
 _CURVE_PATCHES_A_CLASS = 96
 _CHECKED_PATCHES = 1000
-_FEWEST_CHECKED_TUMOUR = 100
+_FEWEST_CHECKED_TUMOR = 100
 
 
-def gather_material(
+def gather_training_patches(
     work: Path,
     sample: Sample,
-    held_out: Sequence[SlidePartition],
+    validation: Sequence[SlidePartition],
     spec: PatchSpec,
     recipe: Recipe,
     progress: Progress,
     crops: Crops | None,
-) -> Material:
+) -> TrainingPatches:
     """With `crops`, for a dense network, each draw serves two epochs."""
     draws = [sample.sampled]
     wanted = sample.sampled
@@ -41,9 +41,9 @@ def gather_material(
         draws.append(draw)
         wanted = wanted | draw
 
-    held_sets = np.concatenate([slide.sets for slide in held_out])
+    held_sets = np.concatenate([slide.sets for slide in validation])
     checked = _checked(held_sets, np.random.default_rng(sample.seed))
-    slides = [*sample.slides, *held_out]
+    slides = [*sample.slides, *validation]
     everything = np.concatenate([wanted, checked])
     masks = np.split(everything, np.cumsum([len(slide.sets) for slide in slides])[:-1])
     cells = [(slide.case, slide.patches.cells[mask]) for slide, mask in zip(slides, masks, strict=True)]
@@ -53,15 +53,15 @@ def gather_material(
     rows = np.arange(wanted.sum(), len(sets))
     rows = rows[readable[rows]]
     shuffled = np.random.default_rng(sample.seed).permutation(rows)
-    curve = [shuffled[(sets[shuffled] == A) == tumour][:_CURVE_PATCHES_A_CLASS] for tumour in (True, False)]
+    curve = [shuffled[(sets[shuffled] == A) == tumor][:_CURVE_PATCHES_A_CLASS] for tumor in (True, False)]
     corrected = np.r_[sample.corrected[wanted], np.zeros(checked.sum(), bool)]
     drawn = [np.flatnonzero(draw[wanted] & readable[: wanted.sum()]) for draw in draws]
-    return Material(pixels, sets, drawn, np.concatenate(curve), rows, corrected)
+    return TrainingPatches(pixels, sets, drawn, np.concatenate(curve), rows, corrected)
 
 
 def _checked(sets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A mask of a fair sample of the held-out patches, topped up with tumour where that is rare."""
     mask = np.zeros(len(sets), bool)
     mask[rng.permutation(np.flatnonzero(sets != NONE))[:_CHECKED_PATCHES]] = True
-    mask[rng.permutation(np.flatnonzero(sets == A))[:_FEWEST_CHECKED_TUMOUR]] = True
+    mask[rng.permutation(np.flatnonzero(sets == A))[:_FEWEST_CHECKED_TUMOR]] = True
     return mask

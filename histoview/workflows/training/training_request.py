@@ -28,7 +28,7 @@ RECIPES: dict[Kind, Mapping[str, Any]] = {
 }
 
 
-class Order(Frozen):
+class TrainingRequest(Frozen):
     kind: Kind
     recipe: str = "default"
     encoder: str | None = None
@@ -51,39 +51,39 @@ class Report:
     problems: tuple[Problem, ...]
 
 
-def run_order(folder: Path, order: Order, compute: Compute, *, progress: Progress) -> Training:
+def run_request(folder: Path, request: TrainingRequest, compute: Compute, *, progress: Progress) -> Training:
     """Train on the study as it is when the job starts, and learn how fast this machine is.
 
     An order that the study cannot meet is dropped, unless an earlier run of it got somewhere.
     """
-    study, slip = Study.open(folder), _slip(folder, order)
+    study, slip = Study.open(folder), _slip(folder, request)
     is_new = not slip.exists()
-    write_text(slip, order.model_dump_json())
-    step = resolve_name(f"histoview.workflows.training.train_{order.kind}:train_{order.kind}")
+    write_text(slip, request.model_dump_json())
+    step = resolve_name(f"histoview.workflows.training.train_{request.kind}:train_{request.kind}")
     watch = Stopwatch(progress)
     try:
-        done = step(study, recipe=order.full_recipe(), compute=compute, progress=watch.progress)
+        done = step(study, recipe=request.full_recipe(), compute=compute, progress=watch.progress)
     except HistoviewError:
         if is_new and not watch.has_trained:
-            forget_order(folder, order)
+            forget_request(folder, request)
         raise
-    forget_order(folder, order)
+    forget_request(folder, request)
     with suppress(HistoviewError):
-        watch.keep(workload(study, order.full_recipe(), compute))
+        watch.keep(workload(study, request.full_recipe(), compute))
     return done
 
 
-def unfinished_orders(folder: Path) -> list[Order]:
+def unfinished_requests(folder: Path) -> list[TrainingRequest]:
     """Those that were cancelled or cut short, or are being carried out."""
-    orders = []
+    requests = []
     for path in sorted((folder / "cache" / "orders").glob("*.json")):
         with suppress(OSError, ValueError):
-            orders.append(Order.model_validate_json(path.read_bytes()))
-    return orders
+            requests.append(TrainingRequest.model_validate_json(path.read_bytes()))
+    return requests
 
 
-def forget_order(folder: Path, order: Order) -> None:
-    _slip(folder, order).unlink(missing_ok=True)
+def forget_request(folder: Path, request: TrainingRequest) -> None:
+    _slip(folder, request).unlink(missing_ok=True)
 
 
 def evaluate_in_study(folder: Path, model: ModelFile, compute: Compute, *, progress: Progress) -> Report:
@@ -98,5 +98,5 @@ def evaluate_in_study(folder: Path, model: ModelFile, compute: Compute, *, progr
     return Report(done.report, done.problems)
 
 
-def _slip(folder: Path, order: Order) -> Path:
-    return folder / "cache" / "orders" / f"{fingerprint(order)}.json"
+def _slip(folder: Path, request: TrainingRequest) -> Path:
+    return folder / "cache" / "orders" / f"{fingerprint(request)}.json"

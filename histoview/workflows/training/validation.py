@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from histoview.detector.dense_experts import DenseExperts
-from histoview.detector.experts import TUMOR_PIXEL, Expert, Opinions, Panel
-from histoview.detector.postprocessing import HeldOutSlide
+from histoview.detector.experts import TUMOR_PIXEL, Ensemble, EnsembleOutput, Expert
+from histoview.detector.postprocessing import ValidationSlide
 from histoview.detector.recipe import Recipe
 from histoview.encoders.compute import Compute
 from histoview.encoders.dense import STRIDE, DenseCard
@@ -29,7 +29,7 @@ from histoview.workflows.training.pixel_labels import labels_at, tumor_layers
 _PIXELS_A_PATCH = 4
 
 
-def score_held_out(
+def score_validation(
     work: Path,
     slides: Sequence[SlidePartition],
     experts: Sequence[Expert] | Encoder,
@@ -37,7 +37,7 @@ def score_held_out(
     recipe: Recipe,
     compute: Compute,
     progress: Progress,
-) -> list[HeldOutSlide]:
+) -> list[ValidationSlide]:
     """Every readable patch of each slide, by separate experts or a dense network.
 
     The features stay on disk in `work`.
@@ -50,17 +50,17 @@ def score_held_out(
         index = read_index(path) or {}
         rows = index["rows"]
         if len(rows):
-            opinions = Opinions(np.load(path, mmap_mode="r")[: len(rows)], index["probabilities"])
+            outputs = EnsembleOutput(np.load(path, mmap_mode="r")[: len(rows)], index["probabilities"])
             person, patches = slide.case.record.person, slide.patches
             scored.append(
-                HeldOutSlide(
+                ValidationSlide(
                     person,
-                    bool(slide.tumour),
+                    bool(slide.tumor),
                     patches.grid,
                     patches.mpp,
                     patches.cells[rows],
                     slide.sets[rows],
-                    opinions,
+                    outputs,
                     index["pixels"],
                 )
             )
@@ -86,8 +86,8 @@ def _score(
             whole, pixels = _dense(experts, recipe, compute, slide, reader, progress)
             parts, shape = iter([whole]), whole.value.features.shape[1:]
         else:
-            panel = Panel(experts, spec.size, recipe.views, compute, progress)
-            parts = scan(reader, cells, panel, panel.runtimes[0], progress)
+            ensemble = Ensemble(experts, spec.size, recipe.views, compute, progress)
+            parts = scan(reader, cells, ensemble, ensemble.runtimes[0], progress)
             shape = (len(experts), experts[0].encoder.card.dimensions)
         rows, probabilities, written = [], [], 0
         with RowWriter(scratch, (len(cells), *shape), np.float16) as writer:
@@ -102,7 +102,7 @@ def _score(
 
 def _dense(
     network: Encoder, recipe: Recipe, compute: Compute, slide: SlidePartition, reader: PatchReader, progress: Progress
-) -> tuple[Part[Opinions], np.ndarray]:
+) -> tuple[Part[EnsembleOutput], np.ndarray]:
     """The readable patches, and a share of the fine map's pixels with their truth."""
     assert isinstance(network.card, DenseCard) and recipe.partition
     experts = DenseExperts(load_runtime(network, SIDE, compute, progress), network.card.heads, recipe.views)
@@ -116,4 +116,4 @@ def _dense(
     labels = labels_at(tumor_layers(slide, reader.slide, recipe.partition), sampled[:, :2])
     readable = np.flatnonzero(np.isfinite(means[:, 0]))
     known = np.column_stack([sampled[:, 2], labels == TUMOR_PIXEL])[labels > 0]
-    return Part(readable, experts.opinions(means[readable])), known
+    return Part(readable, experts.outputs(means[readable])), known

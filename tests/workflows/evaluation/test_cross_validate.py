@@ -83,10 +83,10 @@ def test_shuffled_labels_give_chance(bags, tmp_path):
 
 def test_shuffled_outlines_give_a_detector_chance(study, tmp_path):
     rng, changes = np.random.default_rng(4), {}
-    for case, tumour in zip(study.cases, rng.permutation(14) < 7, strict=True):
+    for case, tumor in zip(study.cases, rng.permutation(14) < 7, strict=True):
         cells = [lesion_outline((1 + n % 12, 1 + n // 12, 1, 1)) for n in rng.permutation(144)[:36]]
         write_outlines(path := tmp_path / f"{case.name}.xml", cells)
-        changes[case.name] = {"label": "tumor", "outlines": path} if tumour else {"label": "normal", "outlines": None}
+        changes[case.name] = {"label": "tumor", "outlines": path} if tumor else {"label": "normal", "outlines": None}
     recipe = changed(RECIPES["default"], single_expert=True, screen=False)
     done = cross_validate("detector", study.amend(changes), tmp_path / "out", folds=2, recipe=recipe)
     assert done.as_json()["patch_auc"] == pytest.approx(0.5, abs=0.1)  # five seeds gave 0.47 to 0.53

@@ -34,7 +34,7 @@ def test_the_sample_is_balanced_seeded_and_of_training_patients_only(study):
 
 
 def test_editing_one_outline_repartitions_one_slide_and_encodes_nothing(study, monkeypatch):
-    case = next(slide.case for slide in sample_study(study).slides if slide.tumour)
+    case = next(slide.case for slide in sample_study(study).slides if slide.tumor)
     case.save_drawing(Drawing((lesion_outline((2, 2, 1, 1)),), True))
     covers, scans = spy(monkeypatch, partition, "cover_of"), spy(monkeypatch, features, "scan")
     assert sample_study(study).counts()["sampled"]["B"] == 3 * 36 + 1

@@ -8,12 +8,12 @@ from histoview.errors import Cancelled, HistoviewError
 from histoview.jobs.progress import SILENT, Epoch, Progress, Tick
 from histoview.outlines.outline import Outline
 from histoview.study.case import Drawing
-from histoview.study.model_provenance import basis_of, changes_since
+from histoview.study.model_provenance import changes_since, provenance_of
 from histoview.workflows.training import estimate as estimating
 from histoview.workflows.training.estimate import Stopwatch, estimate, workload
-from histoview.workflows.training.training_request import Order, run_order, unfinished_orders
+from histoview.workflows.training.training_request import TrainingRequest, run_request, unfinished_requests
 
-QUICK = Order(kind="detector", recipe="quick")
+QUICK = TrainingRequest(kind="detector", recipe="quick")
 
 
 @pytest.fixture(autouse=True)
@@ -29,27 +29,29 @@ def test_the_count_is_what_training_sees_and_an_edit_during_it_marks_the_model(s
             seen.append(event.total)
             study.case("s01").save_drawing(Drawing((Outline(shapely.box(64, 64, 160, 160), "tumor"),), True))
 
-    model = run_order(study.folder, QUICK, DEFAULT, progress=Progress(hear)).model
+    model = run_request(study.folder, QUICK, DEFAULT, progress=Progress(hear)).model
     assert (expected.seconds, expected.patches) == (None, sum(seen))
     after = estimate(study, QUICK.full_recipe(), DEFAULT)
     assert after.seconds > 0 < after.encoding_seconds
-    assert changes_since(study, model, basis_of(study, "detector")) == ["outlines"]
-    assert unfinished_orders(study.folder) == []
+    assert changes_since(study, model, provenance_of(study, "detector")) == ["outlines"]
+    assert unfinished_requests(study.folder) == []
 
 
 def test_a_cancelled_order_is_kept_and_its_resumed_run_is_not_timed(study):
-    order, events = QUICK, []
+    request, events = QUICK, []
     with pytest.raises(Cancelled):
-        run_order(study.folder, order, DEFAULT, progress=Progress(events.append, lambda: Epoch in map(type, events)))
-    assert unfinished_orders(study.folder) == [order]
-    assert run_order(study.folder, order, DEFAULT, progress=SILENT).model.kind == "detector"
-    assert (unfinished_orders(study.folder), estimate(study, order.full_recipe(), DEFAULT).seconds) == ([], None)
+        run_request(
+            study.folder, request, DEFAULT, progress=Progress(events.append, lambda: Epoch in map(type, events))
+        )
+    assert unfinished_requests(study.folder) == [request]
+    assert run_request(study.folder, request, DEFAULT, progress=SILENT).model.kind == "detector"
+    assert (unfinished_requests(study.folder), estimate(study, request.full_recipe(), DEFAULT).seconds) == ([], None)
 
 
 def test_a_refused_order_is_not_offered_for_resuming(study):
     with pytest.raises(HistoviewError, match="no file of weights"):
-        run_order(study.folder, Order(kind="encoder", encoder="absent.pth"), DEFAULT, progress=SILENT)
-    assert unfinished_orders(study.folder) == []
+        run_request(study.folder, TrainingRequest(kind="encoder", encoder="absent.pth"), DEFAULT, progress=SILENT)
+    assert unfinished_requests(study.folder) == []
 
 
 def test_the_estimate_scales_a_measured_speed_by_the_work(study, monkeypatch):

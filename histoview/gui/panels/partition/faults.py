@@ -38,11 +38,11 @@ def fault_word(fault: HistoviewError) -> str:
 
 def why_unused(slide: SlidePartition) -> str:
     """Why tissue outside the outlines is neither B nor C, if it is not."""
-    if slide.tumour is None:
+    if slide.tumor is None:
         return "This slide has no label of tumour or benign, so its patches are not used."
-    if slide.tumour and not slide.sets.any():
+    if slide.tumor and not slide.sets.any():
         return "This tumour slide has no tumour outline, so any patch may be tumour and none is used. Draw one (P)."
-    if slide.tumour and not slide.exhaustive:
+    if slide.tumor and not slide.exhaustive:
         return "This slide has no B: its outlines are not marked complete, so tissue outside them may be tumour too."
     return ""
 
@@ -70,7 +70,7 @@ class SlideNotice(QWidget):
         text = why_unused(slide) if slide else fault_text(outcome) if isinstance(outcome, HistoviewError) else ""
         off_tissue = isinstance(outcome, OffTissueError)
         shifted = bool(case and case.record.offset)
-        open_ended = bool(slide and slide.tumour and slide.cover.any() and not slide.exhaustive)
+        open_ended = bool(slide and slide.tumor and slide.cover.any() and not slide.exhaustive)
         offers = (isinstance(outcome, UnknownClassError), off_tissue or shifted, off_tissue, open_ended)
         say(self.text, text)
         for button, offered in zip(self._buttons, offers, strict=True):

@@ -13,7 +13,7 @@ from histoview.gui.model.result_maps import DISAGREEMENT, ERRORS, errors_overlay
 from histoview.gui.panels.review.buttons import captioned, choice_box, offer
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case, Drawing
-from histoview.workflows.patching.partition import cover_of, is_tumour
+from histoview.workflows.patching.partition import cover_of, is_tumor
 from histoview.workflows.patching.patches import Patches
 from histoview.workflows.prediction.results import SlideResult
 
@@ -78,8 +78,8 @@ def _errors(case: Case, drawing: Drawing, result: SlideResult, rule: PartitionRu
         covered = cover_of(
             drawing.outlines, case.classes, Patches(result.key, result.grid, result.cells, result.tumor_map.mpp), rule
         )
-        tumor = is_tumour(case, outlined=bool(covered.any()))
+        tumor = is_tumor(case, outlined=bool(covered.any()))
     except HistoviewError:
         return None
-    sets = partition(covered, tumour=tumor, exhaustive=drawing.complete, overlap=rule.overlap)
+    sets = partition(covered, tumor=tumor, exhaustive=drawing.complete, overlap=rule.overlap)
     return errors_overlay(result, sets) if sets.any() else None

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QWidget
 from histoview.gui.canvas.qt_shapes import pen, to_image, to_polygon
 from histoview.gui.panels.sample.colours import group_colour, nth_colour
 from histoview.gui.panels.sample.focus import Focus
-from histoview.gui.panels.sample.survey import Projection, Survey
+from histoview.gui.panels.sample.survey import EmbeddingPlot, Survey
 from histoview.gui.panels.set_bars import SET_COLOURS
 from histoview.gui.style.theme import DARK, SELECTED
 
@@ -46,7 +46,7 @@ class FeatureMap(QWidget):
     def __init__(self, focus: Focus) -> None:
         super().__init__()
         self._focus, self._by = focus, "cluster"
-        self._projection: Projection | None = None
+        self._projection: EmbeddingPlot | None = None
         self._unit, self._colours, self._order = np.empty((0, 2)), np.empty(0, np.uint32), np.empty(0, int)
         self._key: dict[str, str] = {}
         self._centre, self._zoom = np.full(2, 0.5), 1.0

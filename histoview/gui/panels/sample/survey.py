@@ -52,7 +52,7 @@ class Groups:
 
 
 @dataclass(frozen=True, eq=False)
-class Projection:
+class EmbeddingPlot:
     """The features' two principal axes, and a fixed random `backdrop` of patches at their `points` on them."""
 
     centre: np.ndarray
@@ -61,7 +61,7 @@ class Projection:
     points: np.ndarray
 
     @classmethod
-    def of_sample(cls, sample: Sample) -> "Projection":
+    def of_sample(cls, sample: Sample) -> "EmbeddingPlot":
         backdrop = _at_most(_BACKDROP, np.flatnonzero(sample.sets != NONE))
         rows = _features(sample, backdrop)
         fitted = rows[:: len(rows) // _AXES_FITTED_ON + 1]
@@ -83,7 +83,7 @@ class Survey:
     sample: Sample
     counts: dict[str, dict[str, int]]
     groups: Groups
-    projection: Projection
+    projection: EmbeddingPlot
     masks: dict[str, np.ndarray]
     histograms: dict[str, np.ndarray]
     on_map: np.ndarray
@@ -102,7 +102,7 @@ def survey_of(sample: Sample, earlier: Survey | None = None) -> Survey:
     same_patches = earlier if earlier and earlier.sample.sets is sample.sets else None
     same_clusters = earlier if earlier and earlier.sample.clusterings is sample.clusterings else None
     groups = same_clusters.groups if same_clusters else Groups.of_sample(sample)
-    projection = same_patches.projection if same_patches else Projection.of_sample(sample)
+    projection = same_patches.projection if same_patches else EmbeddingPlot.of_sample(sample)
     at_random = replace(sample, rule=sample.rule.model_copy(update={"method": "random"}))
     drawn = {"sampled": sample.sampled, "random": at_random.sampled}
     histograms = {"all": groups.everything} | {which: groups.histograms(mask) for which, mask in drawn.items()}

@@ -22,9 +22,7 @@ class CorrectPage(QWidget):
         self._workspace, self._session = workspace, workspace.session
         self._indexing, self._teaching = indexing, teaching
         self.retraining = Retraining(workspace)
-        self.tumour = PickButton(
-            workspace, "Mark tumour", "to mark it as tumour", lambda at: teaching.mark("tumor", at)
-        )
+        self.tumor = PickButton(workspace, "Mark tumour", "to mark it as tumour", lambda at: teaching.mark("tumor", at))
         self.benign = PickButton(
             workspace, "Mark benign", "to mark it as benign", lambda at: teaching.mark("benign", at)
         )
@@ -34,7 +32,7 @@ class CorrectPage(QWidget):
         self.summary, self.advice = label(wrap=True), label(role="muted", wrap=True)
         self.warning, self._plan = label(role="warning", wrap=True), label(role="muted", wrap=True)
         self._training = holding(column(label("A new model", "heading"), self._plan, row(self.retrain, self.compare)))
-        marking = column(row(self.tumour, self.benign, self.undo), self.summary, self.advice, self.warning)
+        marking = column(row(self.tumor, self.benign, self.undo), self.summary, self.advice, self.warning)
         self.setLayout(column(marking, None, self._training))
         self.undo.clicked.connect(workspace.review.undo)
         self.retrain.clicked.connect(self.retraining.retrain)
@@ -45,11 +43,11 @@ class CorrectPage(QWidget):
 
     def _refresh(self) -> None:
         session, study, retraining = self._session, self._session.study, self.retraining
-        for button in (self.tumour, self.benign):
+        for button in (self.tumor, self.benign):
             button.setEnabled(self._indexing.on_screen is not None and self._workspace.review.review is not None)
         self.undo.setEnabled(self._workspace.review.can_undo)
-        tumour, benign = self._teaching.counts()
-        self.summary.setText(f"Patches corrected so far: {tumour:,} tumour, {benign:,} benign.")
+        tumor, benign = self._teaching.counts()
+        self.summary.setText(f"Patches corrected so far: {tumor:,} tumour, {benign:,} benign.")
         if self._indexing.on_screen is None:
             self.advice.setText("Prepare this slide, with the button below, to mark it.")
         elif session.overlays.get(PREVIEW):

@@ -9,7 +9,7 @@ from histoview.gui.model.units import counted
 from histoview.gui.workspace import Workspace
 from histoview.jobs.queue import Job
 from histoview.study.case import Case, require_distinct
-from histoview.workflows.search.index import Encoded, Index, Source, encode_slides, index_at_hand, sources
+from histoview.workflows.search.index import EmbeddingSource, Encoded, Index, encode_slides, index_at_hand, sources
 
 _MODELS_TRIED = 2
 
@@ -22,7 +22,7 @@ class Indexing:
 
     def __init__(self, workspace: Workspace) -> None:
         self.index: Index | None = None
-        self.best: Source | None = None
+        self.best: EmbeddingSource | None = None
         self.is_loading = False
         self.job: Job | None = None
         self._workspace, self._session = workspace, workspace.session
@@ -37,7 +37,7 @@ class Indexing:
         there = self.index and case and self._session.slide and case.name in self.index.numbers
         return self.index.slide(case.name) if there and self.index and case else None
 
-    def prepare(self, cases: Sequence[Case], source: Source) -> None:
+    def prepare(self, cases: Sequence[Case], source: EmbeddingSource) -> None:
         """Encode `cases` as a job. What a cancelled job had finished is taken up too."""
         if self.job:
             return
@@ -55,7 +55,7 @@ class Indexing:
         study, cases, model = self._session.study, self._session.cases, self._workspace.scoring.model
         precision = self._workspace.compute.precision
 
-        def load() -> tuple[Source, Index | None]:
+        def load() -> tuple[EmbeddingSource, Index | None]:
             *trained, general = sources(study, model)
             choices = [*trained[:_MODELS_TRIED], general]
             return choices[0], index_at_hand(choices, require_distinct(cases), precision) if cases else None
@@ -68,7 +68,7 @@ class Indexing:
         self._workspace.runner.run("teach index", load, self._take, failed)
         self.changed.emit()
 
-    def _take(self, found: tuple[Source | None, Index | None]) -> None:
+    def _take(self, found: tuple[EmbeddingSource | None, Index | None]) -> None:
         (self.best, self.index), self.is_loading = found, False
         self.replaced.emit()
         self.changed.emit()

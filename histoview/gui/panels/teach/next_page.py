@@ -5,7 +5,7 @@ from functools import partial
 from qtpy.QtGui import QKeySequence, QShortcut
 from qtpy.QtWidgets import QPushButton, QWidget
 
-from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
+from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
 from histoview.gui.panels.gallery import Gallery, Spot
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.panels.teach.teaching import Teaching
@@ -21,7 +21,7 @@ _REASONS: dict[Reason, tuple[str, str]] = {
     "uncertain": ("Uncertain", "The tissue around it looks like tumour."),
     "varied": ("Typical", "It stands for much tissue like it."),
 }
-_ANSWERS = {TUMOUR: ("Tumour", class_colour("tumor")), BENIGN: ("Benign", class_colour("benign"))}
+_ANSWERS = {TUMOR: ("Tumour", class_colour("tumor")), BENIGN: ("Benign", class_colour("benign"))}
 _NOT_ASKED = "Press Suggest places for the patches most worth a look: uncertain, or at odds with the outlines."
 _NOTHING = "There is nothing to suggest. Test slides are never among the places."
 
@@ -31,15 +31,15 @@ class NextPage(QWidget):
         super().__init__()
         self._workspace, self._indexing, self._teaching = workspace, indexing, teaching
         self.suggest, self.gallery, self.reason = QPushButton("Suggest places"), Gallery(workspace), label(wrap=True)
-        self.tumour, self.benign, self.skip = (QPushButton(text) for text in ("Tumour (T)", "Benign (B)", "Skip (K)"))
-        for button, key in ((self.tumour, "T"), (self.benign, "B"), (self.skip, "K")):
+        self.tumor, self.benign, self.skip = (QPushButton(text) for text in ("Tumour (T)", "Benign (B)", "Skip (K)"))
+        for button, key in ((self.tumor, "T"), (self.benign, "B"), (self.skip, "K")):
             QShortcut(QKeySequence(key), self, autoRepeat=False).activated.connect(button.click)
         layout = column(self.suggest)
         layout.addWidget(self.gallery, 1)
-        layout.addLayout(column(self.reason, row(self.tumour, self.benign, self.skip)))
+        layout.addLayout(column(self.reason, row(self.tumor, self.benign, self.skip)))
         self.setLayout(layout)
         self.suggest.clicked.connect(teaching.suggest)
-        self.tumour.clicked.connect(partial(self._answer, "tumor"))
+        self.tumor.clicked.connect(partial(self._answer, "tumor"))
         self.benign.clicked.connect(partial(self._answer, "benign"))
         self.skip.clicked.connect(self._go_on)
         self.gallery.chosen.connect(self._refresh)
@@ -85,7 +85,7 @@ class NextPage(QWidget):
     def _refresh(self, *_: object) -> None:
         place = self._place
         self.suggest.setEnabled(self._indexing.index is not None)
-        for button in (self.tumour, self.benign):
+        for button in (self.tumor, self.benign):
             button.setEnabled(self._is_in_view())
         self.skip.setEnabled(place is not None)
         position = f"{(self.gallery.current or 0) + 1} of {len(self.gallery.spots)}"

@@ -12,7 +12,7 @@ from histoview.gui.workspace import Workspace
 from histoview.models.model_file import ModelFile
 from histoview.reports.side_by_side import SideBySide, side_by_side
 from histoview.study.study import Study
-from histoview.workflows.training.training_request import Order
+from histoview.workflows.training.training_request import TrainingRequest
 
 
 class Retraining:
@@ -37,7 +37,7 @@ class Retraining:
 
     @property
     def is_busy(self) -> bool:
-        return self._comparing or any(order.kind == "detector" for order in self._workspace.trainer.under_way)
+        return self._comparing or any(request.kind == "detector" for request in self._workspace.trainer.under_way)
 
     def retrain(self) -> None:
         workspace, before = self._workspace, self.before
@@ -81,9 +81,9 @@ class Retraining:
         self.changed.emit()
 
 
-def _order_like(model: ModelFile | None) -> Order:
+def _order_like(model: ModelFile | None) -> TrainingRequest:
     recipe = model.card(DetectorCard).recipe if model else RECIPES["default"]
     name = recipe.name if recipe.name in RECIPES else "default"
-    return Order(
+    return TrainingRequest(
         kind="detector", recipe=name, encoder=None if recipe.encoder == RECIPES[name].encoder else recipe.encoder
     )

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from psygnal import Signal
 
-from histoview.detector.corrections import BENIGN, TUMOUR, UNSAID
+from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
 from histoview.gui.model.overlays import Overlay
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
@@ -40,7 +40,7 @@ class Teaching:
     def counts(self) -> tuple[int, int]:
         """The patches corrected to tumour and to benign, on all prepared slides."""
         said = [its.corrected for its in self.preview.known.values()] if self.preview else []
-        return sum(int(np.sum(s == TUMOUR)) for s in said), sum(int(np.sum(s == BENIGN)) for s in said)
+        return sum(int(np.sum(s == TUMOR)) for s in said), sum(int(np.sum(s == BENIGN)) for s in said)
 
     def mark(self, verdict: Verdict, place: shapely.Geometry) -> None:
         """Correct the patch at a point, or the patches of a region, of the slide on screen."""

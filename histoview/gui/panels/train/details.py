@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QDialog, QGridLayout, QLayout, QTableWidget, QTableWi
 
 from histoview.detector.fusion import METHODS
 from histoview.detector.model import DetectorCard
-from histoview.detector.postprocessing import Decision
+from histoview.detector.postprocessing import Postprocessing
 from histoview.gui.model.training import Kept
 from histoview.gui.panels.train.facts import Facts, facts_of, figure
 from histoview.gui.shell.dialogs import open_dialog
@@ -62,7 +62,7 @@ def _pairs(values: dict[str, str]) -> QLayout:
     return grid
 
 
-def _fusions(decision: Decision) -> QLayout:
+def _fusions(decision: Postprocessing) -> QLayout:
     """The fusion that the model uses is in bold."""
     grid = _grid()
     for place, title in enumerate(("AUC", "Acc.", "Prec.", "Recall", "F1"), start=1):

@@ -9,7 +9,7 @@ from histoview.gui.panels.train.curves import Curves
 from histoview.gui.panels.train.details import details
 from histoview.gui.panels.train.facts import facts_of
 from histoview.gui.panels.train.model_list import ModelList
-from histoview.gui.panels.train.order_form import OrderForm
+from histoview.gui.panels.train.training_form import TrainingForm
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.queue import Job
@@ -23,7 +23,7 @@ class TrainPanel(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._workspace, self._trainer = workspace, workspace.trainer
         self._job: Job | None = None
-        self.form, self.models = OrderForm(workspace), ModelList(workspace)
+        self.form, self.models = TrainingForm(workspace), ModelList(workspace)
         self.live_curves, self.curves = Curves(workspace), Curves(workspace)
         self._live_title, self._waiting = label(role="heading"), label("Curves begin with the first epoch.", "muted")
         self._live = holding(column(self._live_title, self._waiting, self.live_curves, spacing=4))
@@ -60,24 +60,24 @@ class TrainPanel(QScrollArea):
 
     def _show_orders(self) -> None:
         trainer = self._trainer
-        order, job = next(iter(trainer.under_way.items()), (None, None))
-        self._live.setVisible(order is not None)
-        if order and job:
+        request, job = next(iter(trainer.under_way.items()), (None, None))
+        self._live.setVisible(request is not None)
+        if request and job:
             if job is not self._job:
-                self.form.show_order(order)
+                self.form.show_request(request)
             epochs = trainer.curves if job.state == "running" else []
             self._live_title.setText(
-                f"{'Training' if job.state == 'running' else 'Waiting to train'} the {order.title}"
+                f"{'Training' if job.state == 'running' else 'Waiting to train'} the {request.title}"
             )
             self._waiting.setVisible(not epochs)
             self.live_curves.setVisible(bool(epochs))
-            self.live_curves.show_epochs(epochs, order.kind)
+            self.live_curves.show_epochs(epochs, request.kind)
         self._job = job
         self._interrupted.setVisible(bool(trainer.interrupted))
-        for order in trainer.interrupted[:1]:
+        for request in trainer.interrupted[:1]:
             self._interruption.setText(
-                f"Training of the {order.title} was interrupted. It goes on from its last epoch, unless the study has "
-                "changed since."
+                f"Training of the {request.title} was interrupted. It goes on from its last epoch, unless "
+                "the study has changed since."
             )
 
     def _show_model(self) -> None:

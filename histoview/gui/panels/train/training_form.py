@@ -15,7 +15,7 @@ from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import duration
 from histoview.study.study import Study
 from histoview.workflows.training.estimate import Estimate, estimate
-from histoview.workflows.training.training_request import RECIPES, Order
+from histoview.workflows.training.training_request import RECIPES, TrainingRequest
 
 _KINDS = {
     "detector": ("Detector", "Learns from outlines where the tumour is."),
@@ -47,7 +47,7 @@ def estimate_text(expected: Estimate) -> str:
     return text + more * bool(expected.encoding_seconds)
 
 
-class OrderForm(QWidget):
+class TrainingForm(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._trainer = workspace, workspace.trainer
@@ -81,7 +81,7 @@ class OrderForm(QWidget):
             line.editingFinished.connect(self.reconsider)
         self.device.textActivated.connect(lambda name: workspace.set_compute(replace(workspace.compute, device=name)))
         browse.clicked.connect(self._browse)
-        self.start.clicked.connect(lambda: self._trainer.train(self.order))
+        self.start.clicked.connect(lambda: self._trainer.train(self.request))
         workspace.compute_changed.connect(self._show_device)
         self._trainer.changed.connect(self._follow)
         self._offer_recipes()
@@ -89,24 +89,24 @@ class OrderForm(QWidget):
         self._follow()
 
     @property
-    def order(self) -> Order:
+    def request(self) -> TrainingRequest:
         """A model of the study is listed by its name, and ordered by its path."""
         text = self.encoder.currentText().strip()
         encoder = self.encoder.itemData(self.encoder.findText(text)) or text
         usual = encoder in ("", self.encoder.itemText(0))
-        return Order(
+        return TrainingRequest(
             kind=self.kind.currentData(),
             recipe=self.recipe.currentText(),
             encoder=None if usual else encoder,
             sensitivity=self.aim.currentData(),
         )
 
-    def show_order(self, order: Order) -> None:
-        self.kind.setCurrentIndex(self.kind.findData(order.kind))
-        self.recipe.setCurrentText(order.recipe)
-        self.aim.setCurrentIndex(max(self.aim.findData(order.sensitivity), 0))
-        listed = self.encoder.findData(order.encoder) if order.encoder else 0
-        self.encoder.setEditText(self.encoder.itemText(listed) or order.encoder or "")
+    def show_request(self, request: TrainingRequest) -> None:
+        self.kind.setCurrentIndex(self.kind.findData(request.kind))
+        self.recipe.setCurrentText(request.recipe)
+        self.aim.setCurrentIndex(max(self.aim.findData(request.sensitivity), 0))
+        listed = self.encoder.findData(request.encoder) if request.encoder else 0
+        self.encoder.setEditText(self.encoder.itemText(listed) or request.encoder or "")
         self.reconsider()
 
     def reconsider(self) -> None:
@@ -116,7 +116,7 @@ class OrderForm(QWidget):
 
         self._name_button()
         if self._study and self.isVisible():
-            work = partial(estimate, self._study, self.order.full_recipe(), self._workspace.compute)
+            work = partial(estimate, self._study, self.request.full_recipe(), self._workspace.compute)
             self._workspace.runner.run("estimate", work, show, self._explain)
 
     def _explain(self, error: Exception) -> None:
@@ -166,10 +166,10 @@ class OrderForm(QWidget):
         self.reconsider()
 
     def _name_button(self) -> None:
-        order, under_way = self.order, self._trainer.under_way
-        verb = "Resume training" if order in self._trainer.interrupted else "Queue" if under_way else "Train"
-        self.start.setText("Under way…" if order in under_way else f"{verb} the {order.kind}")
-        self.start.setEnabled(self._study is not None and order not in under_way)
+        request, under_way = self.request, self._trainer.under_way
+        verb = "Resume training" if request in self._trainer.interrupted else "Queue" if under_way else "Train"
+        self.start.setText("Under way…" if request in under_way else f"{verb} the {request.kind}")
+        self.start.setEnabled(self._study is not None and request not in under_way)
 
     def _browse(self) -> None:
         if name := QFileDialog.getOpenFileName(self, "Choose an encoder", "", "Encoders (*.hvm *.pth *.pt)")[0]:
