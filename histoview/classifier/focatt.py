@@ -3,7 +3,7 @@
     p_i = softmax(MLP(x_i))    g = pool(theta(x_i))    a_i = sigmoid(Attention(T(x_i), g))
     gamma = softplus(Focal(g))    y_j = sum_i p_ij ** gamma_j * a_i, divided by its sum over j
 
-Several networks, the *members*, run side by side: M below. `network.py` is the same model for training.
+The networks of an ensemble, its *members*, run side by side: M below. `network.py` is the same model for training.
 """
 
 from collections.abc import Mapping

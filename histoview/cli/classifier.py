@@ -97,7 +97,7 @@ def encoder(
         done = train_encoder(study, out, recipe=chosen, seed=seed, compute=compute, progress=progress)
     card = done.model.card(FineTunedCard)
     lines = [
-        *table(("epoch", "loss", "held-out patch accuracy"), [(e.number, e.loss, e.score) for e in card.curves]),
+        *table(("epoch", "loss", "validation patch accuracy"), [(e.number, e.loss, e.score) for e in card.curves]),
         f"Wrote {out}. Give it to `train classifier` or `embed` as --encoder.",
     ]
     result = card.model_dump(mode="json", include={"recipe", "seed", "sites", "classes", "curves"})

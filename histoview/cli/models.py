@@ -47,14 +47,14 @@ def detector(
     card = done.model.card(DetectorCard)
     decision = card.decision
     lines = [
-        "On held-out patients, with both classes weighing the same:",
+        "On validation patients, with both classes weighing the same:",
         *table(
             ("", "AUC", "accuracy", "precision", "recall", "F1"),
             [tuple(score.model_dump().values()) for score in (*decision.experts, *decision.fusions)],
         ),
         f"Fusion: {decision.fusion}",
         f"A slide is flagged from a probability of {decision.rule.threshold:.1%}.",
-        f"On held-out slides: {decision.rule.validation}.",
+        f"On validation slides: {decision.rule.validation}.",
         *decision.rule.caveats,
         f"Wrote {out}",
     ]

@@ -86,7 +86,7 @@ def init(
         "unmatched_rows": [row.slide for row in plan.unmatched_rows],
         "changes": plan.changes,
     }
-    finish(as_json, result, lines + table(("label", *splits[:3], "unused"), rows), plan.problems)
+    finish(as_json, result, lines + table(("label", "train", "validation", "test", "unused"), rows), plan.problems)
 
 
 @commands.command()

@@ -25,7 +25,7 @@ def possible_experts(sets: np.ndarray, single: bool) -> list[str]:
 
 @dataclass(frozen=True)
 class TrainingPatches:
-    """The patches that experts train on, and some held-out ones."""
+    """The patches that experts train on, and some validation ones."""
 
     pixels: np.ndarray
     sets: np.ndarray
@@ -34,7 +34,7 @@ class TrainingPatches:
     validation: np.ndarray
     """The rows that the curves are measured on."""
     checked: np.ndarray
-    """A larger and fair sample of held-out rows, which shows how far other patients' patches lie from these."""
+    """A larger and fair sample of validation rows, which shows how far other patients' patches lie from these."""
     corrected: np.ndarray
     """A mask of the rows that a pathologist corrected."""
 

@@ -33,7 +33,7 @@ class DetectorCard(Card):
     seed: int
     experts: tuple[str, ...]
     counts: dict[str, dict[str, int]]
-    """Patches by set, in the rows `train`, `sampled` and `held-out`."""
+    """Patches by set, in the rows `train`, `sampled` and `held-out` (validation)."""
     curves: tuple[Epoch, ...]
     decision: Postprocessing
     shortcuts: Shortcuts = Shortcuts()

@@ -1,4 +1,4 @@
-"""Choosing the fusion, calibrating and setting thresholds, on out-of-fold scores of the held-out patients."""
+"""Choosing the fusion, calibrating and setting thresholds, on out-of-fold scores of the validation patients."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ class ValidationSlide:
 
 
 class Score(Frozen):
-    """How a fusion or an expert did on the held-out patches. All but the AUC weigh both classes the same."""
+    """How a fusion or an expert did on the validation patches. All but the AUC weigh both classes the same."""
 
     name: str
     auc: float
@@ -70,7 +70,7 @@ class Postprocessing(Frozen):
 
     fusion: str
     calibration: PlattScaling
-    """From the log-odds of the fused score to a probability at the held-out patients' prevalence."""
+    """From the log-odds of the fused score to a probability at the validation patients' prevalence."""
     pixel_calibration: PlattScaling = PlattScaling()
     """The same for the fine map of a dense detector."""
     rule: SlideRule
@@ -94,7 +94,7 @@ def fit_postprocessing(
     outputs, truth, slide_of = _subset(slides, np.random.default_rng(seed))
     if truth.all() or not truth.any():
         raise HistoviewError(
-            "The held-out patients need both tumour and benign patches, to calibrate on. Add a benign slide, "
+            "The validation patients need both tumour and benign patches, to calibrate on. Add a benign slide, "
             "or mark a slide's outlines as complete."
         )
     fold_of = folds[slide_of]
@@ -111,7 +111,7 @@ def fit_postprocessing(
     patients = np.unique([slide.patient for slide in slides], return_inverse=True)[1][slide_of]
     chosen = recipe.fusion or _choose(scores, truth, patients, seed)
     if chosen not in scores:
-        progress.note(f"Too few held-out patients have tumour to fit {chosen}, so the experts' mean is used.")
+        progress.note(f"Too few validation patients have tumour to fit {chosen}, so the experts' mean is used.")
         chosen = "mean"
 
     odds = [logit(fitted[chosen][fold](slide.outputs)) for slide, fold in zip(slides, folds, strict=True)]

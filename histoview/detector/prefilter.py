@@ -11,7 +11,7 @@ from histoview.metrics.measures import auc
 
 
 class Shortcuts(Frozen):
-    """What `auto` precision may do, and how that compared with the float32 ensemble on held-out patches."""
+    """What `auto` precision may do, and how that compared with the float32 ensemble on validation patches."""
 
     half: bool = True
     """Whether the ensemble may run in 16 bits."""

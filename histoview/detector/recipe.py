@@ -47,9 +47,9 @@ class Recipe(Frozen):
     """The share of the later epochs' negatives that are the training slides' own false alarms."""
     single_expert: bool = False
     views: int = Field(default=1, ge=1, le=8)
-    """How many flips and turns of a patch each expert averages when it is scored."""
+    """Test-time augmentation: how many flips and turns of a patch each expert averages when it is scored."""
     fusion: str | None = None
-    """None keeps the mean unless another fusion is clearly better on the held-out patients."""
+    """None keeps the mean unless another fusion is clearly better on the validation patients."""
     slide_call: Literal["lesion", "share"] = "lesion"
     sensitivity: float | None = Field(default=None, gt=0, le=1)
     """Flag this share of the validation slides with tumour. None limits the benign slides that are flagged."""

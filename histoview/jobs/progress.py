@@ -34,7 +34,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Epoch:
-    """One point of a training curve. `score` is an AUC or an accuracy on held-out patients."""
+    """One point of a training curve. `score` is an AUC or an accuracy on validation patients."""
 
     curve: str
     number: int

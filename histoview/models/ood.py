@@ -1,4 +1,4 @@
-"""Telling when a slide is unlike those that a model learnt from."""
+"""Out-of-distribution (OOD) detection: telling when a slide is unlike those that a model learnt from."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ _SHRINKAGE = 0.01
 
 @dataclass(frozen=True)
 class OodDetector:
-    """A patch is odd if its Mahalanobis distance from the training patches exceeds that of most held-out ones.
+    """A patch is odd if its Mahalanobis distance from the training patches exceeds that of most validation ones.
 
     A slide is unfamiliar if most of its patches are odd.
     """

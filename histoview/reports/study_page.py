@@ -51,7 +51,7 @@ def study_report(
 
 def _cohort(study: Study, scores: Scores) -> Table:
     tested = {each.name for each in scores.outcomes}
-    names = {"train": "Training", "held-out": "Held out"}
+    names = {"train": "Training", "held-out": "Validation"}
 
     def part(case: Case) -> str:
         return _TESTED if case.name in tested else names.get(study.splits[case.name], "Unused")

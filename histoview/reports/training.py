@@ -29,7 +29,7 @@ def training(models: Sequence[ModelFile]) -> Section:
 
 def _tables(cards: Sequence[DetectorCard]) -> list[Block]:
     decisions = [card.decision for card in cards]
-    basis = "On held-out training patients, with both classes weighing the same and calls at 0.5."
+    basis = "On validation patients, with both classes weighing the same and calls at 0.5."
     basis += " Mean and standard deviation over the folds." if len(cards) > 1 else ""
     used = ", ".join(dict.fromkeys(decision.fusion for decision in decisions))
     compared = {score.name for decision in decisions for score in decision.fusions}
@@ -72,7 +72,7 @@ def _patches(cards: Sequence[DetectorCard]) -> Table:
     return Table(
         "Patches (as Nouyed et al.'s table 2)",
         ("", *_SETS, "Total"),
-        [("Training", *row("train")), ("Sampled from them", *shares), ("Held out", *row("held-out"))],
+        [("Training", *row("train")), ("Sampled from them", *shares), ("Validation", *row("held-out"))],
         note + (" Means over the folds." if len(cards) > 1 else ""),
     )
 

@@ -101,7 +101,7 @@ class Study:
 
     @cached_property
     def splits(self) -> dict[str, str]:
-        """Each slide's part: `train`, `held-out` (a fifth of the training patients), `test`, or "" for none."""
+        """Each slide's part: `train`, `held-out` (the validation fifth), `test`, or "" for none."""
         training = [case for case in self.cases if case.record.split == "train"]
         unit = units([case.record for case in training])
         # Outlined tumour is one stratum whatever its labels, since a detector needs some on both sides.

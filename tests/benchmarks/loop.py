@@ -160,7 +160,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--study", type=Path, help="a study of the lymph cohort that holds a trained detector")
-    parser.add_argument("--tuning", action="store_true", help="judge on held-out slides and other seeds, not on test")
+    parser.add_argument("--tuning", action="store_true", help="judge on validation slides and other seeds, not on test")
     given = parser.parse_args()
     study = Study.open(given.study or lymph_detector().with_suffix(".study")) if given.parts != ["speed"] else None
     for name in given.parts:

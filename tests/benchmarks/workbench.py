@@ -16,7 +16,7 @@ from tests.support.screen import screen
 
 FOLDER = DATA / "workbench"
 STUDY, READY = FOLDER / "study", FOLDER / "ready"
-SLIDES = 46  # a fifth are held out, which leaves a million patches to sample from
+SLIDES = 46  # a fifth are for validation, which leaves a million patches to sample from
 REPEATS = 30
 
 

@@ -35,7 +35,7 @@ def clear_of_the_legend(mask):
 
 
 @pytest.mark.parametrize("mpp", [0.5, (0.25, 0.3)])
-def test_pitfall_16_slide_outline_and_overlay_share_their_edges_at_every_zoom(app, tmp_path, mpp):
+def test_slide_outline_and_overlay_share_their_edges_at_every_zoom(app, tmp_path, mpp):
     slide = marked_slide(tmp_path / "a.tif", mpp)
     write_outlines(tmp_path / "a.geojson", [Outline(shapely.box(*MARK), "Tumor")])
     app.open(slide)
@@ -55,7 +55,7 @@ def test_pitfall_16_slide_outline_and_overlay_share_their_edges_at_every_zoom(ap
         app.press("O")
 
 
-def test_pitfall_16_edges_agree_to_an_eighth_of_a_pixel_when_zoomed_right_in(app, tmp_path):
+def test_edges_agree_to_an_eighth_of_a_pixel_when_zoomed_right_in(app, tmp_path):
     app.open(marked_slide(tmp_path / "a.tif"))
     app.press("N")
     app.view.move(MARK[:2], 8)
@@ -97,7 +97,7 @@ def test_the_result_of_another_slide_of_the_same_name_is_not_shown(app, tmp_path
     assert app.session.overlays.current is None
 
 
-def test_pitfall_29_half_a_million_patches_are_one_raster_that_fills_in_place(app, tmp_path):
+def test_half_a_million_patches_are_one_raster_that_fills_in_place(app, tmp_path):
     app.open(marked_slide(tmp_path / "a.tif"))
     grid, layers = Grid.covering((0, 0, 2048, 1536), (2.5, 2.5)), list(app.window.viewer.layers)
     cells = np.arange(500_000)

@@ -126,7 +126,7 @@ def test_unknown_classes_are_mapped_once_and_never_guessed(app, opened):
     assert panel.slide_bars.counts["A"] == 36
 
 
-def test_pitfall_11_outlines_off_the_tissue_can_be_shifted(app, opened):
+def test_outlines_off_the_tissue_can_be_shifted(app, opened):
     panel = opened(lesion_outline((12, 12, 4, 4)))
     assert "Only 6%" in panel.notice.text.text()
     assert "histoview amend" not in panel.notice.text.text()

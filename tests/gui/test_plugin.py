@@ -39,7 +39,7 @@ def test_the_manifest_is_valid_and_its_commands_import():
     assert manifest.name == "histoview"
 
 
-def test_pitfall_30_the_readers_decline_what_is_not_theirs(tmp_path):
+def test_the_readers_decline_what_is_not_theirs(tmp_path):
     tifffile.imwrite(tmp_path / "photo.tif", texture(64, 64))
     (tmp_path / "settings.xml").write_text("<settings><a/></settings>")
     (tmp_path / "data.json").write_text('{"a": [1, 2]}')

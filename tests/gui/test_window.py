@@ -51,7 +51,7 @@ def test_moving_as_under_a_microscope(app, tmp_path):
     assert app.view.port.centre == pytest.approx((512, 768), abs=20)
 
 
-def test_pitfall_29_a_slow_disk_gives_a_coarse_picture_and_never_holds_the_window(app, tmp_path, monkeypatch):
+def test_a_slow_disk_gives_a_coarse_picture_and_never_holds_the_window(app, tmp_path, monkeypatch):
     readers, may_read, read = set(), threading.Event(), Slide.read
 
     def slow_read(*arguments):

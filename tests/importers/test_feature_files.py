@@ -54,7 +54,7 @@ def test_a_group_renormalises_over_its_own_diagnoses(learnt, tmp_path):
         predict(model, study.cases, tmp_path, group="skin")
 
 
-def test_pitfall_26_test_slides_shape_nothing_and_the_model_knows_who_did(learnt, tmp_path, monkeypatch):
+def test_test_slides_shape_nothing_and_the_model_knows_who_did(learnt, tmp_path, monkeypatch):
     study = study_of_features(write_planted(tmp_path))
     for case in study.cases_in("test"):
         case.record.features.unlink()
@@ -71,7 +71,7 @@ def test_a_rare_class_is_learnt(tmp_path):
     assert [summary.label for summary in results.values()] == ["common"] * 4 + ["rare"] * 4
 
 
-def test_pitfall_23_numbers_train_as_words_do(tmp_path):
+def test_numbers_train_as_words_do(tmp_path):
     study = study_of_features(write_planted(tmp_path, (("0", "", 9), ("1", "", 9))))
     card = train_classifier(study).model.card(ClassifierCard)
     assert (card.classes, card.slides) == (("0", "1"), (5, 5))
@@ -89,7 +89,7 @@ def test_pitfall_23_numbers_train_as_words_do(tmp_path):
         (np.ones((5, 12)), "conch", "luad_7 are from conch, and most are from uni"),
     ],
 )
-def test_pitfall_25_bad_features_are_named_before_training(tmp_path, features, encoder, message):
+def test_bad_features_are_named_before_training(tmp_path, features, encoder, message):
     write_planted(tmp_path)
     for name in ("coad_5", "coad_6"):
         write_bag(tmp_path / "features" / f"{name}.h5", np.eye(12), encoder="uni")
@@ -108,7 +108,7 @@ def test_pitfall_25_bad_features_are_named_before_training(tmp_path, features, e
         ((("a", "", 9),), "only the class a"),
     ],
 )
-def test_pitfall_24_classes_are_checked_before_training(tmp_path, counts, message):
+def test_classes_are_checked_before_training(tmp_path, counts, message):
     with pytest.raises(HistoviewError, match=message):
         train_classifier(study_of_features(write_planted(tmp_path, counts)))
 
@@ -180,7 +180,7 @@ def test_features_unlike_the_training_ones_are_marked(tmp_path):
     assert [summary.unfamiliar for summary in results.results.values()] == [False, True]
 
 
-def test_pitfall_15_at_half_stride_a_hot_patch_peaks_at_its_own_position(learnt, tmp_path):
+def test_at_half_stride_a_hot_patch_peaks_at_its_own_position(learnt, tmp_path):
     corners = 1000 + 128 * np.indices((4, 5)).reshape(2, -1).T
     features = np.roll(planted(np.random.default_rng(1), 1, marked=1), 6, axis=0)
     write_bag(tmp_path / "half.h5", features, corners, patch_size_level0=256)

@@ -70,7 +70,7 @@ def test_a_workbook_with_a_cover_sheet_padded_numbers_and_merged_cells(tmp_path)
         read_labels(tmp_path / "a.xlsx")
 
 
-def test_pitfall_22_names_that_look_like_numbers_stay_text(tmp_path):
+def test_names_that_look_like_numbers_stay_text(tmp_path):
     names = ["007", "7", "1e5", "a.1", "a.2", "=sum", "-3", "NA"]
     write_csv(tmp_path / "a.csv", ["slide", "label"], [(name, "tumor") for name in names])
     matches = match_rows(read_labels(tmp_path / "a.csv"), names)
@@ -90,7 +90,7 @@ def test_our_own_exports_read_back(tmp_path_factory, names):
     assert column(read_labels(path), "slide") == names
 
 
-def test_pitfall_23_numbers_and_words_label_alike_and_strays_are_listed(read):
+def test_numbers_and_words_label_alike_and_strays_are_listed(read):
     table = read("slide,label\na,1\nb,0\nc,1.0\ngone,0\n")
     assert [is_tumor_label(label) for label in column(table, "label")] == [True, False, True, False]
     matches = match_rows(table, ["a", "b", "c", "new"])

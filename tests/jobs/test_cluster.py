@@ -23,7 +23,7 @@ def cluster(stand_ins):
         yield running
 
 
-def test_pitfall_28_two_spawned_workers_give_the_local_sample(cluster, study, cohort, tmp_path):
+def test_two_spawned_workers_give_the_local_sample(cluster, study, cohort, tmp_path):
     there = sample_study(study, compute=Compute(scheduler=cluster.scheduler_address))
     here = sample_study(make_study(tmp_path / "local", cohort))
     np.testing.assert_array_equal([there.sampled, there.z], [here.sampled, here.z])

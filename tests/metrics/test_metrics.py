@@ -57,7 +57,7 @@ def test_several_classes_agree_with_scikit_learn():
 
 
 @pytest.mark.parametrize(("truth", "score"), [([0, 0], [0.1, 0.2]), ([], [])])
-def test_pitfall_24_one_class_gives_no_auc(truth, score):
+def test_one_class_gives_no_auc(truth, score):
     assert metrics.auc(truth, score) is None
     assert metrics.roc_curve(truth, score) is None
     assert metrics.confusion(truth, score, 0.5).balanced().accuracy is None

@@ -71,7 +71,7 @@ def test_failed_and_incomplete_slides_are_counted_and_never_benign():
 
 
 @pytest.mark.parametrize("chance", [0.1, None])
-def test_pitfall_24_what_is_undefined_is_null(chance):
+def test_what_is_undefined_is_null(chance):
     found = scores(slide("a", "normal", chance), slide("b", "normal", chance)).as_json()
     assert [found[key] for key in ("patch_auc", "slide_auc", "froc")] == [None] * 3
     assert found["accuracy"] == (1 if chance else None)

@@ -31,7 +31,7 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("form", NESTED)
-def test_pitfall_14_a_hole_is_not_tumour_and_an_island_in_it_is(read, form):
+def test_a_hole_is_not_tumour_and_an_island_in_it_is(read, form):
     found = read(NESTED[form], FakeFrame())
     region = tumour_region(found.outlines)
     assert form in found.format.lower()
@@ -39,7 +39,7 @@ def test_pitfall_14_a_hole_is_not_tumour_and_an_island_in_it_is(read, form):
     assert cover(region, (1000, 1400), (100, 100), (1, 10)).tolist() == [[1, 1, 0, 0, 1, 0, 0, 1, 1, 0]]
 
 
-def test_pitfall_10_geojson_counts_from_the_scanned_area(read, tmp_path):
+def test_geojson_counts_from_the_scanned_area(read, tmp_path):
     outlines = read(files.geojson(feature("Tumor", [square(10, 20, 5)])), SCANNED).outlines
     assert outlines[0].geometry.bounds == (3010, 2020, 3015, 2025)
     for name in ("out.geojson", "out.xml"):
@@ -57,17 +57,17 @@ def test_pitfall_10_geojson_counts_from_the_scanned_area(read, tmp_path):
         ("asap", (5, -7), (1005, 993)),
     ],
 )
-def test_pitfall_11_halo_is_shifted_by_the_bounds_and_any_offset_can_be_set(read, form, offset, corner):
+def test_halo_is_shifted_by_the_bounds_and_any_offset_can_be_set(read, form, offset, corner):
     assert tumour_region(read(NESTED[form], SCANNED, offset).outlines).bounds[:2] == corner
 
 
-def test_pitfall_12_a_bow_tie_keeps_both_lobes_and_a_stub_is_noted(read):
+def test_a_bow_tie_keeps_both_lobes_and_a_stub_is_noted(read):
     found = read(files.asap(("_0", BOW_TIE), ("_0", [(0, 0), (5, 5)])))
     assert [outline.geometry.area for outline in found.outlines] == [50]
     assert "under three points" in found.notes[0]
 
 
-def test_pitfall_13_exports_are_valid_and_closed(tmp_path):
+def test_exports_are_valid_and_closed(tmp_path):
     write_outlines(tmp_path / "a.geojson", [Outline(shapely.Polygon(BOW_TIE), "Tumor"), Outline(shapely.Polygon())])
     [written] = json.loads((tmp_path / "a.geojson").read_text())["features"]
     shape = shapely.geometry.shape(written["geometry"])

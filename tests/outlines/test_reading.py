@@ -41,7 +41,7 @@ def test_files_as_they_are_saved(tmp_path, form, saved):
         b"PK\x03\x04broken",
     ],
 )
-def test_pitfall_30_foreign_files_are_declined(tmp_path, content):
+def test_foreign_files_are_declined(tmp_path, content):
     (tmp_path / "a.xml").write_bytes(content)
     assert not is_outline_file(tmp_path / "a.xml")
     with pytest.raises(OutlineError, match=r"a\.xml"):

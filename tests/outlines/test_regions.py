@@ -94,7 +94,7 @@ LESION, TISSUE = box(4200, 6200, 4600, 6500), box(4000, 6000, 5000, 7000)
         (box(90_000, 100, 90_500, 600), "beyond the slide.*another slide"),
     ],
 )
-def test_pitfall_11_outlines_off_the_tissue_get_their_likely_cause(drawn, cause):
+def test_outlines_off_the_tissue_get_their_likely_cause(drawn, cause):
     frame = FakeFrame(bounds=(3000, 2000, 7000, 6000), mpp=(0.3, 0.3))
     said = likely_cause(drawn, lambda area: area.intersection(TISSUE).area / area.area, frame)
     assert re.search(cause, said)

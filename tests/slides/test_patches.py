@@ -41,7 +41,7 @@ def test_a_level_within_five_percent_is_read_as_it_is(tmp_path, mpp):
         ((2, 2), (1,), 0),
     ],
 )
-def test_pitfall_09_any_scan_gives_the_same_physical_patches(tmp_path, mpp, downsamples, level):
+def test_any_scan_gives_the_same_physical_patches(tmp_path, mpp, downsamples, level):
     scan = cv2.resize(PIXELS, None, fx=1 / mpp[0], fy=1 / mpp[1], interpolation=cv2.INTER_CUBIC)
     path = write_slide(tmp_path / "a.tif", scan, mpp, downsamples=downsamples, compression="zlib")
     reader, patches, _ = every_patch(path)
@@ -63,7 +63,7 @@ def test_the_grid_and_the_mask_start_at_the_bounds(tmp_path):
 
 
 @pytest.mark.parametrize("compression", ["jpeg", "zlib"])
-def test_pitfall_20_a_corrupt_tile_costs_only_its_own_patches(tmp_path, compression):
+def test_a_corrupt_tile_costs_only_its_own_patches(tmp_path, compression):
     path = write_slide(tmp_path / "a.tif", PIXELS, tile=128, compression=compression)
     _, sound, _ = every_patch(path)
     damage_tile(path, 1, part=(0.5, 1))

@@ -43,7 +43,7 @@ def test_a_glimpse_is_never_blank_and_the_loader_sharpens_it(tmp_path, pixels):
         assert np.array_equal(pyramid.glimpse(region), expected)
 
 
-def test_pitfall_19_the_cache_keeps_to_its_bytes(tmp_path, pixels):
+def test_the_cache_keeps_to_its_bytes(tmp_path, pixels):
     with pyramid_of(tmp_path, pixels, cache_bytes=10**6, compression="zlib") as pyramid:
         assert np.array_equal(pyramid.read(Region(0, 0, 0, 4400, 704)), pixels)
         assert 0 < pyramid.cache.bytes <= 10**6

@@ -70,7 +70,7 @@ def test_threads_share_a_slide_whose_cache_keeps_overflowing(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("aperio", [False, True])
-def test_pitfall_06_a_missing_resolution_is_asked_for(tmp_path, aperio):
+def test_a_missing_resolution_is_asked_for(tmp_path, aperio):
     path = write_slide(tmp_path / "unknown.tif", PIXELS, None, aperio=aperio)
     with open_slide(path) as slide, pytest.raises(NoResolutionError, match=r"unknown\.tif.*mpp"):
         slide.require_mpp()
@@ -97,7 +97,7 @@ def test_an_absurd_resolution_cannot_be_given(tmp_path, mpp):
         (1, "NONE", None),
     ],
 )
-def test_pitfall_07_units_agree_and_implausible_tags_do_not_count(tmp_path, tile, per_unit, unit, mpp):
+def test_units_agree_and_implausible_tags_do_not_count(tmp_path, tile, per_unit, unit, mpp):
     tifffile.imwrite(tmp_path / "a.tif", PIXELS, tile=tile, resolution=(per_unit,) * 2, resolutionunit=unit)
     with open_slide(tmp_path / "a.tif") as slide:
         assert slide.mpp == mpp
@@ -111,14 +111,14 @@ def test_an_implausible_resolution_is_quoted(tmp_path):
         slide.require_mpp()
 
 
-def test_pitfall_08_uneven_downsamples_are_picked(tmp_path):
+def test_uneven_downsamples_are_picked(tmp_path):
     with open_slide(write_huge_slide(tmp_path / "a.tif", 12_815, (1, 4, 16, 64))) as slide:
         assert slide.levels[1].downsample > 4 and slide.levels[3].downsample > 64.07
         assert [slide.level_for(wanted) for wanted in (0.5, 3.5, 4, 60, 64, 1000)] == [0, 0, 1, 2, 3, 3]
 
 
 @pytest.mark.parametrize(("side", "downsamples"), [(150_000, (1, 32)), (12_288, (1,))])
-def test_pitfall_18_a_thumbnail_takes_little_memory(tmp_path, side, downsamples):
+def test_a_thumbnail_takes_little_memory(tmp_path, side, downsamples):
     with open_slide(write_huge_slide(tmp_path / "a.tif", side, downsamples)) as slide:
         tracemalloc.start()
         thumbnail = slide.thumbnail(512)

@@ -54,7 +54,7 @@ def test_a_slide_without_glass_is_all_tissue(kept):
     assert kept(np.tile(SECTION, (2, 2, 1))) == cells((0, 16), (0, 20))
 
 
-def test_pitfall_01_pale_tissue_and_fat_beside_dark_tissue_are_kept(kept):
+def test_pale_tissue_and_fat_beside_dark_tissue_are_kept(kept):
     pixels = scene()
     pixels[64:256, 256:896] = GLASS - (GLASS - SECTION[:192]) * 0.08
     fat = pixels[768:960, 256:896]
@@ -68,7 +68,7 @@ def test_pitfall_01_pale_tissue_and_fat_beside_dark_tissue_are_kept(kept):
 
 @pytest.mark.parametrize("opaque", [False, True])
 @pytest.mark.parametrize("colour", [(40, 150, 90), (30, 60, 170), (20, 20, 25), (0, 0, 0), (215, 40, 45)])
-def test_pitfall_02_ink_adds_no_patches_and_hides_none(kept, colour, opaque):
+def test_ink_adds_no_patches_and_hides_none(kept, colour, opaque):
     strokes = np.zeros((1024, 1280), np.uint8)
     cv2.line(strokes, (560, 0), (600, 1023), 1, 140)
     cv2.circle(strokes, (1100, 200), 110, 1, 50)
@@ -90,7 +90,7 @@ def test_overstained_tissue_is_kept(kept):
 
 
 @pytest.mark.parametrize("padding", [(0, 0, 0, 255), (0, 0, 0, 0), (255, 255, 255, 255)])
-def test_pitfall_03_padding_of_any_kind_gives_the_same_patches(tmp_path, kept, padding):
+def test_padding_of_any_kind_gives_the_same_patches(tmp_path, kept, padding):
     pixels = np.full((1024, 1280, 4), padding, np.uint8)
     scanned = (slice(150, 768), slice(256, 1003))
     pixels[scanned] = np.dstack([scene() * (0.96, 0.95, 0.98), np.full((1024, 1280), 255)])[scanned]
@@ -99,7 +99,7 @@ def test_pitfall_03_padding_of_any_kind_gives_the_same_patches(tmp_path, kept, p
     assert kept(pixels[..., :3].copy()) == SECTION_CELLS
 
 
-def test_pitfall_04_border_tissue_is_kept_and_a_coverslip_line_is_not(kept):
+def test_border_tissue_is_kept_and_a_coverslip_line_is_not(kept):
     pixels = glass(1024, 1280)
     pixels[:512, :640] = SECTION
     cv2.line(pixels, (1100, 0), (1130, 1023), (150, 150, 152), 14)

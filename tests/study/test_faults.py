@@ -38,7 +38,7 @@ def names_in(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.suffix != ".entry")
 
 
-def test_pitfall_27_a_kill_in_the_middle_of_a_write_leaves_nothing_to_clean_up(cohort, tmp_path):
+def test_a_kill_in_the_middle_of_a_write_leaves_nothing_to_clean_up(cohort, tmp_path):
     words = ["embed", cohort / "slides/s01.tif", cohort / "slides/s02.tif", "--patch-size", "32", "--out", tmp_path]
     dying = "import os, sys, h5py, histoview.cli.main as m; h5py.Dataset.resize = lambda *a, **k: os._exit(9); m.main()"
     embed(words[1:2], tmp_path, patches=SPEC)

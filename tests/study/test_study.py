@@ -15,7 +15,7 @@ def plan_with(cohort, text):
     return plan_study(cohort / "slides", cohort / "labels.csv")
 
 
-def test_a_study_opens_as_it_was_saved_with_a_fifth_held_out(study):
+def test_a_study_opens_as_it_was_saved_with_a_fifth_for_validation(study):
     assert Study.open(study.folder) == study
     assert sorted(case.record.label for case in study.cases_in("held-out")) == ["normal", "tumor"]
     assert len(study.cases_in("train")) == 8
@@ -34,7 +34,7 @@ def test_a_patients_slides_share_a_split(own_cohort):
     assert len({(record.patient, record.split) for record in plan.records}) == 8
 
 
-def test_pitfall_26_no_patient_or_image_can_be_on_both_sides(study, own_cohort, tmp_path):
+def test_no_patient_or_image_can_be_on_both_sides(study, own_cohort, tmp_path):
     with pytest.raises(HistoviewError, match=r"s01 .* s11 .* one patient"):
         study.amend({"s11": {"patient": "Patient1"}})
     shutil.copy(own_cohort / "slides/s02.tif", own_cohort / "slides/s12.tif")
@@ -111,7 +111,7 @@ def test_edits_never_touch_the_source_and_drawn_outlines_are_not_complete(study)
     assert (imported.is_complete, bare.is_complete, imported.record.outlines.read_bytes()) == (True, False, source)
 
 
-def test_pitfall_06_a_given_resolution_is_remembered_after_a_move(home, tmp_path):
+def test_a_given_resolution_is_remembered_after_a_move(home, tmp_path):
     path = planted_slide(tmp_path / "bare.tif", mpp=None)
     loose_cases([path])[0].remember_mpp(0.5)
     with loose_cases([path.rename(tmp_path / "renamed.tif")])[0].open() as slide:
@@ -128,7 +128,7 @@ def test_updating_keeps_the_grid_the_split_and_the_amendments(cli, own_cohort, t
     assert (after.slides[14].label, after.slides[14].split) == ("normal", "train")
 
 
-def test_outlined_tumour_is_held_out_whatever_its_labels_and_copies_stay_together(study):
+def test_outlined_tumour_reaches_validation_whatever_its_labels_and_copies_stay_together(study):
     sizes = {name: {"label": label} for name, label in zip(("s01", "s03", "s05", "s07", "s09"), "abcde", strict=True)}
     assert any(case.has_outlines for case in study.amend(sizes).cases_in("held-out"))
     copies = study.amend({f"s{n:02d}": {"identity": "one image"} for n in (2, 4, 6)})

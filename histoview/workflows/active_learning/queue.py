@@ -1,4 +1,4 @@
-"""What to look at next: the patches whose answers are likely to teach most. Test slides are never among them."""
+"""The active learning queue: the patches whose answers are likely to teach most. None is from a test slide."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

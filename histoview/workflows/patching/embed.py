@@ -1,4 +1,4 @@
-"""The step `embed`: each slide's features, in the HDF5 layout that CLAM and TRIDENT read."""
+"""The step `embed`: each slide's features (patch embeddings), in the HDF5 layout that CLAM and TRIDENT read."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""The feature cache: each slide is encoded once for each encoder, whatever then uses its features."""
+"""The cache of features (patch embeddings): a slide is encoded once for each encoder, whatever then uses them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -16,7 +16,7 @@ _LEAST_PATIENTS = 2
 
 
 def labelled(study: Study) -> list[Case]:
-    """The slides that may shape a model: those with a label, of training and held-out patients."""
+    """The slides that may shape a model: those with a label, of training and validation patients."""
     cases = [case for case in study.cases_in("train", "held-out") if case.record.label]
     classes = classes_of(cases)
     tested = {case.record.label for case in study.cases_in("test") if case.record.label}

@@ -1,4 +1,4 @@
-"""Making a detector's prefilter, and trying its shortcuts on some held-out patches."""
+"""Making a detector's prefilter, and trying its shortcuts on some validation patches."""
 
 from collections.abc import Sequence
 from dataclasses import replace

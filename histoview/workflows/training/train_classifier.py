@@ -40,7 +40,7 @@ def train_classifier(
     register: bool = True,
     progress: Progress = SILENT,
 ) -> Training:
-    """Train FocAtt-MIL on training and held-out patients; keep it in the study and copy it to `out`.
+    """Train FocAtt-MIL on training and validation patients; keep it in the study and copy it to `out`.
 
     Test slides are not read.
     """

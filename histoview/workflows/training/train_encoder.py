@@ -49,7 +49,7 @@ def train_encoder(
     register: bool = True,
     progress: Progress = SILENT,
 ) -> Training:
-    """Its file is an encoder like any other. Held-out patients give the curve alone; test slides are not read."""
+    """Its file is an encoder like any other. Validation patients give the curve alone; test slides are not read."""
     out = Path(out) if out else None
     check_destination(study, out)
     chosen, settings = recipe_named(recipe, ENCODER_RECIPES), study.settings

@@ -60,7 +60,7 @@ def gather_training_patches(
 
 
 def _checked(sets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A mask of a fair sample of the held-out patches, topped up with tumour where that is rare."""
+    """A mask of a fair sample of the validation patches, topped up with tumour where that is rare."""
     mask = np.zeros(len(sets), bool)
     mask[rng.permutation(np.flatnonzero(sets != NONE))[:_CHECKED_PATCHES]] = True
     mask[rng.permutation(np.flatnonzero(sets == A))[:_FEWEST_CHECKED_TUMOR]] = True

@@ -1,4 +1,4 @@
-"""Showing the held-out patients' slides to the trained experts."""
+"""Showing the validation patients' slides to the trained experts."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -45,7 +45,7 @@ def score_validation(
     step = partial(_score, work, experts, spec, recipe, compute)
     scored = []
     for slide, path in zip(
-        slides, each("Scoring held-out slides", step, slides, progress, compute.scheduler), strict=True
+        slides, each("Scoring validation slides", step, slides, progress, compute.scheduler), strict=True
     ):
         index = read_index(path) or {}
         rows = index["rows"]

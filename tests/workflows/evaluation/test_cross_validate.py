@@ -34,7 +34,7 @@ def bags(tmp_path):
 @given(
     st.lists(st.tuples(st.integers(0, 9), st.integers(10, 29), st.sampled_from("ab")), max_size=12), st.integers(0, 9)
 )
-def test_pitfall_26_no_patient_or_image_spans_folds(tmp_path_factory, slides, seed):
+def test_no_patient_or_image_spans_folds(tmp_path_factory, slides, seed):
     slides = [(10, 0, "a"), (11, 1, "b"), (12, 2, "a"), *slides]
     records = [
         SlideRecord(name=f"s{n}", patient=f"p{patient}", identity=str(image), label=label)

@@ -36,7 +36,7 @@ def bags(tmp_path_factory):
     return study, train_classifier(study).model
 
 
-def test_pitfall_17_the_command_the_results_and_the_report_agree(cli, trained, study, tmp_path, monkeypatch):
+def test_the_command_the_results_and_the_report_agree(cli, trained, study, tmp_path, monkeypatch):
     ran = cli("evaluate", trained.model.path, study.folder, "--out", tmp_path, "--json")
     results = results_folder(study, trained.model)
     slides = partition_study(study, study.cases_in("test")).slides
@@ -64,7 +64,7 @@ def test_the_models_grid_and_the_default_partition_hold_whatever_the_studys_are(
     assert evaluate(trained.model, other, tmp_path).as_json() == evaluate(trained.model, study, tmp_path).as_json()
 
 
-def test_pitfall_26_training_patients_are_refused(trained, study, tmp_path):
+def test_training_patients_are_refused(trained, study, tmp_path):
     with pytest.raises(HistoviewError, match="trained on these slides or their patients: s01, s02"):
         evaluate(trained.model, study, tmp_path / "out", all_slides=True)
     new_slide_of_a_known_patient = study.amend({"s01": {"patient": "someone"}, "s11": {"patient": "patient1"}})

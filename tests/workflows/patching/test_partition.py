@@ -73,7 +73,7 @@ def test_a_benign_label_on_outlined_tumour_stops_the_step(study):
         partition_study(study.amend({"s01": {"label": "normal"}}))
 
 
-def test_pitfall_11_outlines_off_the_tissue_stop_it_until_they_are_shifted(own_cohort, tmp_path):
+def test_outlines_off_the_tissue_stop_it_until_they_are_shifted(own_cohort, tmp_path):
     write_outlines(own_cohort / "annotations/s01.xml", [lesion_outline((12, 12, 4, 4))])
     study = make_study(tmp_path / "study", own_cohort)
     with pytest.raises(HistoviewError, match="6% of the tumour outlined on s01"):
@@ -81,7 +81,7 @@ def test_pitfall_11_outlines_off_the_tissue_stop_it_until_they_are_shifted(own_c
     assert partition_study(study.amend({"s01": {"offset": (-320, -320)}})).slides[0].counts()["A"] == 16
 
 
-def test_pitfall_23_numeric_labels_partition_alike(study):
+def test_numeric_labels_partition_alike(study):
     numbers = {case.name: {"label": str(int(case.record.label == "tumor"))} for case in study.cases}
     assert partition_study(study).counts() == partition_study(study.amend(numbers)).counts()
 

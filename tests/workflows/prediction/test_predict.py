@@ -49,7 +49,7 @@ def test_the_heatmap_and_the_findings_lie_on_the_lesion(trained, tmp_path):
     assert warm.envelope.bounds == pytest.approx(truth.bounds, abs=1.5)
 
 
-def test_pitfall_17_the_window_and_the_tables_get_the_same_numbers(trained, tmp_path):
+def test_the_window_and_the_tables_get_the_same_numbers(trained, tmp_path):
     case, events = trained.study.case("s11"), []
     predict(trained.model, [case.path], tmp_path / "cli")
     predict(
@@ -71,7 +71,7 @@ def test_shortcuts_keep_the_calls(trained, tmp_path, precision):
     assert np.mean(calls[0] == calls[1]) > 0.97
 
 
-def test_pitfall_05_bad_slides_are_named_and_the_batch_goes_on(trained, mixed, tmp_path):
+def test_bad_slides_are_named_and_the_batch_goes_on(trained, mixed, tmp_path):
     statuses = ["missing", "unreadable", "no tissue", "no resolution"]
     for done in (predict(trained.model, mixed, tmp_path / "out"), embed(mixed, tmp_path / "out", patches=SPEC)):
         assert [problem.status for problem in done.problems] == statuses
@@ -89,7 +89,7 @@ def test_a_damaged_tile_is_unscored_and_the_slide_is_never_benign(trained, tmp_p
     assert embed([slide], tmp_path, patches=SPEC).results["torn"].patches == 144 - empty > 0
 
 
-def test_pitfall_21_names_stay_apart_and_stay_text(trained, tmp_path):
+def test_names_stay_apart_and_stay_text(trained, tmp_path):
     slides = [planted_slide(tmp_path / f"{name}.tif") for name in ("a.1", "a.2", "007", "=1+1")]
     predict(trained.model, slides, tmp_path / "out")
     assert [row["slide"] for row in rows_of(tmp_path / "out/slides.csv")] == ["a.1", "a.2", "007", "'=1+1"]
@@ -115,7 +115,7 @@ def test_features_are_laid_out_for_clam_and_trident(cohort, tmp_path):
         assert file["coords"].attrs["patch_size_level0"] == 64
 
 
-def test_pitfall_19_open_files_stay_bounded_over_500_slides(stand_ins, tmp_path):
+def test_open_files_stay_bounded_over_500_slides(stand_ins, tmp_path):
     write_slide(first := tmp_path / "0.tif", imagecodecs.imread(planted_slide(tmp_path / "a/a.tif"))[:96, :96], 1.0)
     embed([first], tmp_path / "out", patches=SPEC)
     before = len(psutil.Process().open_files())

@@ -46,14 +46,14 @@ def test_the_file_alone_goes_from_a_slide_to_a_diagnosis_and_shows_where(learnt,
         tumour_region(findings)
 
 
-def test_pitfall_17_a_studys_cached_bag_gives_what_the_bare_slide_does(learnt, tmp_path, monkeypatch):
+def test_a_studys_cached_bag_gives_what_the_bare_slide_does(learnt, tmp_path, monkeypatch):
     study, model = learnt
     bare = predict(model, [study.case("s01").path], tmp_path / "bare").results["s01"]
     monkeypatch.delattr(features, "runtime_for")
     assert predict(model, [study.case("s01")], tmp_path / "cached").results["s01"].measures == bare.measures
 
 
-def test_pitfall_05_blank_and_damaged_slides_are_reported_and_never_called_normal(learnt, cohort, tmp_path):
+def test_blank_and_damaged_slides_are_reported_and_never_called_normal(learnt, cohort, tmp_path):
     write_slide(tmp_path / "blank.tif", glass(448, 448))
     damage_tile(shutil.copy(cohort / "slides" / "s12.tif", tmp_path / "torn.tif"), 3)
     results = predict(learnt[1], [tmp_path], tmp_path / "out").results

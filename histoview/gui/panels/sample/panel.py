@@ -29,7 +29,7 @@ _PURPOSE = (
 _OUT_OF_DATE = "This sample is out of date: some patches are new, and must be encoded."
 _NOT_SAMPLED = {
     "test": "is a test slide, so it is never sampled.",
-    "held-out": "is held out to calibrate the model, so it is never sampled.",
+    "held-out": "is a validation slide, which calibrates the model, so it is never sampled.",
 }
 
 
@@ -109,7 +109,7 @@ class SamplePanel(SettingsPanel):
         self.bars.show_counts(survey.counts["train"], survey.counts["sampled"])
         sampled, at_random = survey.odd_share("sampled"), survey.odd_share("random")
         odd = f"Odd patches (z over {ODD_Z}) are {sampled:.0%} of those drawn, against {at_random:.0%} at random."
-        slides = f"From {counted(len(survey.sample.slides), 'slide')}: test and held-out ones take no part."
+        slides = f"From {counted(len(survey.sample.slides), 'slide')}: test and validation slides take no part."
         self.comparison.setText(f"{slides} {odd if survey.counts['train']['A'] else 'None has tumour outlined.'}")
         case, study = self._session.case, self._session.study
         absent = bool(case) and all(case and slide.name != case.name for slide in survey.sample.slides)

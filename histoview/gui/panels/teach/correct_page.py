@@ -11,7 +11,7 @@ from histoview.gui.workspace import Workspace
 
 _USE = {
     "test": "This is a test slide. Marks on it change its own preview, and never training or the test figures.",
-    "held-out": "This slide is held out. Marks on it set the next model's thresholds; no network learns from them.",
+    "held-out": "This is a validation slide. Marks on it set the next model's thresholds; no network learns from them.",
     "": "This slide is in no split, so marks on it change the preview alone.",
 }
 

@@ -31,7 +31,7 @@ class Curves(QWidget):
         self.setLayout(column(row(self._keys, None), row(*halves), spacing=4))
 
     def show_epochs(self, epochs: Sequence[Epoch], kind: str) -> None:
-        self._score_title.setText("Held-out accuracy" if kind == "encoder" else "Held-out AUC")
+        self._score_title.setText("Validation accuracy" if kind == "encoder" else "Validation AUC")
         lines = defaultdict(list)
         for epoch in epochs:
             lines[epoch.curve].append(epoch)

@@ -18,7 +18,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight
 
 
 def details(facts: Facts) -> QWidget:
-    parts: list[QWidget | QLayout] = [label("On held-out training patients", "heading"), _pairs(facts.scores)]
+    parts: list[QWidget | QLayout] = [label("On validation patients", "heading"), _pairs(facts.scores)]
     if isinstance(facts.card, DetectorCard):
         parts += [label("Experts and fusions", "heading"), _fusions(facts.card.decision)]
     return holding(column(*parts, label("Settings", "heading"), _pairs(facts.settings)))
@@ -48,7 +48,7 @@ def compare(workspace: Workspace, models: Sequence[Kept]) -> QDialog:
         for line, name in enumerate(names):
             table.setItem(line, place, QTableWidgetItem(values.get(name, "")))
     table.resizeColumnsToContents()
-    caution = "Scores are on held-out training patients, as the study was for each model. Evaluate tests a model."
+    caution = "Scores are on validation patients, as the study was for each model. Evaluate tests a model."
     size = (min(260 + 230 * len(models), 1100), 600)
     return open_dialog(workspace, "Compare models", table, label(caution, "muted", wrap=True), size=size)
 
