@@ -17,11 +17,11 @@ from histoview.gui.background import Runner
 from histoview.gui.model.findings import Findings
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.listing import Listing
-from histoview.gui.model.messages import Messages, Relay
-from histoview.gui.model.remarks import Remarks
+from histoview.gui.model.messages import LogHandler, Messages
 from histoview.gui.model.reviewing import Reviewing
 from histoview.gui.model.scoring import Scoring
 from histoview.gui.model.session import Session
+from histoview.gui.model.slide_list import SlideList
 from histoview.gui.model.tools import Toolbox, Trace
 from histoview.gui.model.training import Trainer
 from histoview.gui.model.view import Viewport
@@ -64,17 +64,17 @@ class Workspace:
         self.window, self.theme = window, theme
         self.messages = Messages()
         self.runner = Runner(self.messages.error)
-        self._broken_plugins = Relay(lambda message: self.runner.post(partial(self.messages.posted.emit, message)))
+        self._broken_plugins = LogHandler(lambda message: self.runner.post(partial(self.messages.posted.emit, message)))
         logging.getLogger(extensions.__name__).addHandler(self._broken_plugins)
         self.jobs = Jobs(self.runner, self.messages)
         self.compute = stored_compute()
-        self.session = session = Session(self.runner, self.messages)
+        self.slides = SlideList(self.runner, self.messages)
+        self.session = session = Session(self.slides, self.runner, self.messages)
         self.trainer = Trainer(session, self.jobs, self.runner, self.messages, lambda: self.compute)
-        self.listing = Listing(session)
         self.scoring = Scoring(session, self.runner, self.jobs, lambda: self.compute)
         self.review = Reviewing(session, self.runner, self.messages, reviewer())
         self.findings = Findings(session, self.review)
-        self._remarks = Remarks(session, self.listing, self.scoring, self.review, self.runner)
+        self.listing = Listing(session, self.scoring, self.review, self.runner)
         self.toolbox = Toolbox(session.editor, lambda: session.view.port.turn, self.messages.tell)
         self.showing = Showing()
         self.painters: list[Painter] = []
@@ -84,7 +84,7 @@ class Workspace:
         session.editor.undone.connect(self._show_outlines)
         for document in session.documents.all:
             document.edited.connect(self.repaint)
-            document.selection_changed.connect(self._take_in_hand)
+            document.selection_changed.connect(self._follow_selection)
         self._watch = QTimer(interval=_WATCH_MS)
         self._watch.timeout.connect(self._look_for_changes)
         self._watch.start()
@@ -129,7 +129,7 @@ class Workspace:
     def _show_outlines(self) -> None:
         self.set_showing("outlines", True)
 
-    def _take_in_hand(self) -> None:
+    def _follow_selection(self) -> None:
         self.toolbox.reshape.subject = self.session.editor if self.review.selected is None else self.review
         self.repaint()
 

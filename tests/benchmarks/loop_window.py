@@ -80,7 +80,7 @@ def in_the_window(folder, study, patches):
 
     from histoview.gui.app import start
     from histoview.gui.panels.registry import PanelTabs
-    from histoview.gui.panels.teach.searching import LIKENESS
+    from histoview.gui.panels.teach.searching import SIMILARITY
     from histoview.gui.panels.teach.teaching import PREVIEW
 
     window = start()
@@ -116,7 +116,7 @@ def in_the_window(folder, study, patches):
     panel = window.findChild(PanelTabs).panel("Teach")
     loading = timed(lambda: until(lambda: panel.teaching.preview))
     total, one = f"{len(panel.indexing.index.vectors):,}", f"{len(patches.cells):,}"
-    query = repaints(panel.similar.pick, LIKENESS)
+    query = repaints(panel.similar.pick, SIMILARITY)
     panel.tabs.setCurrentIndex(1)
     mapped = repaints(panel.correct.benign, PREVIEW)
     session.show("s01")

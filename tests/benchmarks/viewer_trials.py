@@ -112,9 +112,9 @@ class App:
 
         self.window = start()
         gc.freeze()  # as `run` does
-        self.session, self.stage = self.window.workspace.session, self.window.canvas.stage
+        self.session, self.renderer = self.window.workspace.session, self.window.canvas.renderer
         self.watch = Stopwatch(self.window.qt_viewer, clock)
-        self.stage.presented.connect(self.watch.mark_stale)
+        self.renderer.presented.connect(self.watch.mark_stale)
 
     @property
     def size(self):
@@ -130,7 +130,7 @@ class App:
         self.session.view.move(centre, zoom)
 
     def is_sharp(self):
-        return self.stage.sharp
+        return self.renderer.sharp
 
     def wait_for(self, condition):
         while not condition():
@@ -211,22 +211,22 @@ def outlines(slide, archive, clock):
         counts = {name: len(re.findall(rb"\[\s*[-\d]", zipped.read(name))) for name in zipped.namelist()}
         name = max(counts, key=counts.get)
         path = Path(zipped.extract(name, folder))
-    editor, glass = app.session.editor, app.window.canvas.glass
+    editor, vector_layer = app.session.editor, app.window.canvas.vector_layer
     app.open(slide)
-    app.wait_for(lambda: editor.drawing and app.stage.sharp)
+    app.wait_for(lambda: editor.drawing and app.renderer.sharp)
     before, started = len(editor.outlines), app.watch.now()
     app.session.outline_files.import_files([path])
     app.wait_for(lambda: len(editor.outlines) > before)
-    glass.repaint()
+    vector_layer.repaint()
     show = app.watch.now() - started
     editor.select(int(shapely.get_num_coordinates([each.geometry for each in editor.outlines]).argmax()))
     shape = editor.selected_outline.geometry
     corner = shapely.get_coordinates(shape)[10]
     app.look(corner, 0.5)
-    app.wait_for(lambda: app.window.workspace.runner.idle and app.stage.sharp)
+    app.wait_for(lambda: app.window.workspace.runner.idle and app.renderer.sharp)
     started = app.watch.now()
     editor.amend(geometry=move_corner(shape, corner, corner + 20))
-    glass.repaint()
+    vector_layer.repaint()
     return {"name": path.name, "vertices": counts[name], "show": show * 1e3, "edit": (app.watch.now() - started) * 1e3}
 
 
@@ -235,7 +235,7 @@ def changes(*slides):
     app.session.open([Path(slide) for slide in slides])
     app.wait_for(app.is_sharp)
     for count in range(1, 201):
-        app.session.show(app.session.cases[count % len(slides)], again=True)
+        app.session.show(app.session.slides.cases[count % len(slides)], again=True)
         app.wait_for(app.is_sharp)
         if count in (20, 100, 200):
             pause(500)

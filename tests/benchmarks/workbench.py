@@ -122,9 +122,9 @@ def time_resampling(app, panel):
         ("k", lambda: enter(rule.clusters, 12), ("--clusters", 11), "3 s"),
         ("distance", lambda: pick(rule.boxes["distance"], "Euclidean"), None, "3 s"),
     ):
-        before, started = sampling.survey, clocks()
+        before, started = sampling.overview, clocks()
         change()
-        app.until(lambda before=before: sampling.survey is not before)
+        app.until(lambda before=before: sampling.overview is not before)
         app.window.repaint()
         rows.append((f"Resampling {len(before.sample.sets):,} patches: {title}", option, clocks() - started, target))
         app.settle()
@@ -164,7 +164,7 @@ def main():
 
         app = Driver(Waiter())
         app.open(STUDY)
-        app.session.show(next(case for case in app.session.study.cases_in("train") if case.has_outlines))
+        app.session.show(next(case for case in app.session.slides.study.cases_in("train") if case.has_outlines))
         time_partition(app)
         panel = open_tab(app, "Sample")
         time_exploring(panel.explorer)

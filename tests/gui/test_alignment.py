@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage
 from qtpy.QtTest import QTest
 
-from histoview.gui.canvas.picture import photograph, save_picture
+from histoview.gui.canvas.picture import prepare_picture, save_picture
 from histoview.gui.model.overlays import Categories, Overlay
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
@@ -115,7 +115,7 @@ def test_an_exported_picture_is_the_view_at_print_resolution(app, tmp_path):
     app.session.overlays.put(Overlay("map", GRID, np.array([20]), np.zeros(1), BLUE))
     app.session.overlays.set_opacity(1)
     app.view.move((1000, 640), 0.5)
-    save_picture(photograph(app.workspace)(), tmp_path / "view.png")
+    save_picture(prepare_picture(app.workspace)(), tmp_path / "view.png")
     image, port = QImage(str(tmp_path / "view.png")), app.view.port
     picture, scale = as_array(image), 3600 / port.size[0]
     assert (image.width(), round(image.dotsPerMeterX() * 0.0254)) == (3600, 300)

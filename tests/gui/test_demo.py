@@ -39,5 +39,5 @@ def test_the_demo_moves_through_the_panels_to_both_kinds_of_result(app, home, se
     assert app.window.toolBarBreak(banner)
     banner.button.click()
     app.until(lambda: PROBABILITY in session.overlays.names)
-    session.clear()
+    session.slides.clear()
     assert not banner.isVisible()

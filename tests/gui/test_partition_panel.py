@@ -32,7 +32,7 @@ def opened(app, own_cohort, tmp_path):
 
 
 def on_disk(app):
-    return Study.open(app.session.study.folder)
+    return Study.open(app.session.slides.study.folder)
 
 
 def square(left, top, side):
@@ -51,13 +51,13 @@ def test_the_overlap_and_the_rule_repaint_and_give_the_command_lines_counts(app,
     pick(panel.shape, "Bounding box")
     app.until(lambda: panel.slide_bars.counts["A"] == 36)
     app.settle()
-    assert cli("partition", app.session.study.folder, "--json").json["counts"] == panel.study_bars.counts
+    assert cli("partition", app.session.slides.study.folder, "--json").json["counts"] == panel.study_bars.counts
     assert on_disk(app).settings.partition.overlap == 1
     assert "one to 7.0 benign" in panel.imbalance.text()
 
 
 def test_a_setting_changed_just_before_quitting_is_kept(app, opened):
-    panel, folder = opened(), app.session.study.folder
+    panel, folder = opened(), app.session.slides.study.folder
     QTest.keyClick(panel.overlap, Key.Key_Right)
     QTest.keyClick(panel.sensitivity, Key.Key_End)
     app.close()
@@ -118,7 +118,7 @@ def test_unknown_classes_are_mapped_once_and_never_guessed(app, opened):
     push(app, panel.notice.name_classes)
     pick(shown_dialog().findChildren(QComboBox)[0], "Tumour")
     save_dialog(app)
-    assert panel.census.unknown_classes() == ["stroma"]
+    assert panel.counter.unknown_classes() == ["stroma"]
     push(app, panel.notice.name_classes)
     pick(shown_dialog().findChild(QComboBox), "Ignore")
     save_dialog(app)

@@ -93,14 +93,14 @@ def test_the_docks_work_in_plain_napari_on_a_slide_from_the_reader(qtbot, tmp_pa
     docks = [viewer.window.add_plugin_dock_widget("histoview", name)[1] for name in ("Slides", "Panels")]
     viewer.window.add_plugin_dock_widget("histoview", "Tools and overlay")
     host = host_of(viewer)
-    session, stage = host.workspace.session, host.canvas.stage
-    qtbot.waitUntil(lambda: session.editor.drawing is not None and stage.sharp, timeout=30_000)
+    session, renderer = host.workspace.session, host.canvas.renderer
+    qtbot.waitUntil(lambda: session.editor.drawing is not None and renderer.sharp, timeout=30_000)
     session.editor.draw(shapely.box(*MARK))
     assert docks[0].findChild(QListView, "slide-list").model().rowCount() == 1
     assert docks[1].findChild(QTableView).model().rowCount() == 1
 
     viewer.scene.camera.center, viewer.scene.camera.zoom = (0, 320, 448), 8
-    qtbot.waitUntil(lambda: stage.sharp and stage.port.zoom == 4, timeout=30_000)
+    qtbot.waitUntil(lambda: renderer.sharp and renderer.port.zoom == 4, timeout=30_000)
     assert session.view.port.centre == pytest.approx((896.5, 640.5))
     picture = viewer.screenshot(flash=False)
     assert tuple(picture[len(picture) // 2, picture.shape[1] // 2, :3]) == INK

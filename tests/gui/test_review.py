@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QComboBox, QDialog, QLabel, QLineEdit, QPlainTextEdit
 
 from histoview.detector.recipe import PartitionRule
 from histoview.errors import HistoviewError
-from histoview.gui.canvas.picture import photograph
+from histoview.gui.canvas.picture import prepare_picture
 from histoview.gui.model import result_maps, reviewing
 from histoview.gui.panels.review import wording
 from histoview.gui.shell import review_commands
@@ -245,10 +245,10 @@ def test_among_thousands_of_findings_only_those_in_sight_are_worked_on(app, slid
 
 def test_results_that_are_still_being_read_do_not_reach_the_next_list(app, slide, tmp_path):
     app.open(slide)
-    app.session.set_results(write_findings(tmp_path / "results", slide))
-    app.session.clear()
+    app.session.slides.set_results(write_findings(tmp_path / "results", slide))
+    app.session.slides.clear()
     app.settle()
-    assert (app.session.collection.results, app.session.collection.summaries) == (None, {})
+    assert (app.session.slides.collection.results, app.session.slides.collection.summaries) == (None, {})
 
 
 def sign(app):
@@ -264,7 +264,7 @@ def sign(app):
 
 
 def page(app, tmp_path):
-    return report_slide(app.session.collection.results, "a", tmp_path / "a.html").read_text("utf-8")
+    return report_slide(app.session.slides.collection.results, "a", tmp_path / "a.html").read_text("utf-8")
 
 
 def test_the_signers_conclusion_leads_in_the_list_the_panel_and_the_report(app, slide, tmp_path):
@@ -330,7 +330,7 @@ def test_with_no_result_there_is_no_all_clear(app, slide):
 def test_an_exported_picture_carries_the_warning(app, slide, tmp_path):
     app.open(write_findings(tmp_path / "results", slide, scores={}, unfamiliar=True))
     assert app.workspace.listing.rows[0].verdict == "Cannot assess · unfamiliar"
-    assert as_array(photograph(app.workspace, 900)())[18, 30:200].mean() < 90
+    assert as_array(prepare_picture(app.workspace, 900)())[18, 30:200].mean() < 90
 
 
 def test_errors_follow_the_studys_overlap_and_label_roles(app, study, trained):

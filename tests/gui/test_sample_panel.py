@@ -27,13 +27,13 @@ def encoded(cohort, tmp_path_factory):
 def panel(encoded, app, session_home, tmp_path, monkeypatch):
     monkeypatch.setenv("HISTOVIEW_HOME", str(session_home))
     app.open(shutil.copytree(encoded.folder, tmp_path / "study"))
-    app.session.show(next(case for case in app.session.study.cases_in("train") if case.has_outlines))
+    app.session.show(next(case for case in app.session.slides.study.cases_in("train") if case.has_outlines))
     return open_tab(app, "Sample")
 
 
 def sample_of(panel):
-    assert panel.sampling.stage == "current"
-    return panel.sampling.survey.sample
+    assert panel.sampling.status == "current"
+    return panel.sampling.overview.sample
 
 
 def finish_jobs(app):
@@ -42,7 +42,7 @@ def finish_jobs(app):
 
 
 def click_row(app, panel, name, x):
-    row = panel.sampling.survey.groups.names.index(name)
+    row = panel.sampling.overview.groups.names.index(name)
     QTest.mouseClick(panel.table.viewport(), LEFT, pos=QPoint(x, panel.table.rowViewportPosition(row) + 10))
     app.settle()
 
@@ -61,7 +61,7 @@ def test_each_setting_resamples_without_a_job_as_the_command_line_would(app, pan
         assert not app.workspace.jobs.unfinished
         app.settle()
         seen.append(sample_of(panel).sampled)
-        assert np.array_equal(seen[-1], sample_study(Study.open(app.session.study.folder)).sampled)
+        assert np.array_equal(seen[-1], sample_study(Study.open(app.session.slides.study.folder)).sampled)
     assert len({mask.tobytes() for mask in seen}) >= 5
     assert panel.table.model().rowCount() == 1 + 2 * 3
     assert panel.bars.taken["B"] == panel.bars.taken["C"] == panel.bars.counts["A"] < panel.bars.counts["B"]
@@ -73,7 +73,7 @@ def test_an_unticked_cluster_is_left_out_and_stays_so_under_a_new_seed(app, pane
     enter(panel.rule.seed, 3)
     app.settle()
     after, inside = sample_of(panel), (before.sets == 2) & (before.cluster == 1)
-    assert Study.open(app.session.study.folder).settings.sampling.leave_out == ("B1",)
+    assert Study.open(app.session.slides.study.folder).settings.sampling.leave_out == ("B1",)
     assert np.array_equal(after.cluster, before.cluster)
     assert (before.sampled[inside].any(), after.sampled[inside].any()) == (True, False)
     assert after.counts() == before.counts()
@@ -111,7 +111,7 @@ def test_the_table_and_the_histogram_narrow_the_gallery_from_typical_to_odd(app,
 
 
 def test_the_gallery_and_the_viewer_follow_the_map(app, panel):
-    survey, explorer, chart = panel.sampling.survey, panel.explorer, panel.explorer.map
+    overview, explorer, chart = panel.sampling.overview, panel.explorer, panel.explorer.map
     pictures = set()
     for colouring in ("By cluster", "By set", "By slide", "By sampled"):
         pick(explorer.colouring, colouring)
@@ -119,15 +119,15 @@ def test_the_gallery_and_the_viewer_follow_the_map(app, panel):
     assert len(pictures) == 4
     middle, bottom = chart.width() // 2, chart.height() - 1
     drag_over(chart, QPoint(0, 1), QPoint(middle, 0), QPoint(middle, bottom), QPoint(0, bottom))
-    left = survey.on_map[chart.places()[:, 0] < middle]
-    assert set(explorer.gallery.spots.positions) == set(left[survey.sample.sampled[left]]) != set()
+    left = overview.on_map[chart.places()[:, 0] < middle]
+    assert set(explorer.gallery.spots.positions) == set(left[overview.sample.sampled[left]]) != set()
     push(app, explorer.clear)
-    assert len(explorer.gallery.spots) == survey.sample.sampled.sum()
+    assert len(explorer.gallery.spots) == overview.sample.sampled.sum()
     rightmost = chart.places()[:, 0].argmax()
     QTest.mouseClick(chart, LEFT, pos=QPoint(*np.ceil(chart.places()[rightmost]).astype(int).tolist()))
     app.settle()
     assert app.view.marker is not None
-    assert app.session.case.name == survey.sample.slides[survey.slides_of(survey.on_map[rightmost])].name
+    assert app.session.case.name == overview.sample.slides[overview.slides_of(overview.on_map[rightmost])].name
 
 
 def test_an_edited_outline_resamples_and_new_tissue_asks_for_a_job(app, panel):
@@ -137,7 +137,7 @@ def test_an_edited_outline_resamples_and_new_tissue_asks_for_a_job(app, panel):
     assert panel.bars.taken["B"] == tumor + 1
     push(app, open_tab(app, "Partition").tissue.add)
     app.drag((4, 4), (28, 4), (28, 28), (4, 28))
-    patches = len(panel.sampling.survey.sample.sets)
+    patches = len(panel.sampling.overview.sample.sets)
     open_tab(app, "Sample")
     assert "out of date" in panel.warning.text()
     assert (panel.export_table.isEnabled(), app.session.overlays.names) == (False, [])

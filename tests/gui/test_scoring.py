@@ -62,7 +62,7 @@ def test_loose_slides_are_scored_by_a_model_file_as_the_command_line_does(
     wait_for_scores(app)
     assert "z.tif" in app.take_error().text
     assert [row.case.name for row in app.workspace.listing.rows] == ["z", "s11", "s12"]
-    assert growing[0].name == PROBABILITY and app.session.collection.results.is_relative_to(home / "cache")
+    assert growing[0].name == PROBABILITY and app.session.slides.collection.results.is_relative_to(home / "cache")
     predict(trained.model, slides[:1], tmp_path / "out")
     assert app.session.result.maps["probability"] == pytest.approx(
         read_result(tmp_path / "out", "s11").maps["probability"], abs=1e-4
@@ -139,7 +139,7 @@ def test_a_review_goes_on_after_a_restart_with_its_model_scores_and_ticks(traine
     slides = [cohort / "slides" / f"{name}.tif" for name in ("s11", "s12")]
     app.open(*slides)
     app.workspace.scoring.use(trained.model)
-    app.workspace.scoring.score(app.session.cases)
+    app.workspace.scoring.score(app.session.slides.cases)
     wait_for_scores(app)
     app.session.show("s12")
     app.settle()
@@ -160,7 +160,7 @@ def test_a_review_goes_on_after_a_restart_with_its_model_scores_and_ticks(traine
 def test_review_has_the_results_right_after_evaluate(trained, app, tmp_path):
     app.open(shutil.copytree(trained.study.folder, tmp_path / "study", ignore=shutil.ignore_patterns("results")))
     open_tab(app, "Train").findChild(ModelList).evaluate.click()
-    app.until(lambda: "s11" in app.session.collection.summaries, 180)
+    app.until(lambda: "s11" in app.session.slides.collection.summaries, 180)
     app.session.show("s11")
     app.settle()
     assert app.workspace.findings.undecided == 1

@@ -61,7 +61,10 @@ def test_what_did_not_match_is_shown_before_anything_is_written(app, own_cohort)
     dialog.folder.set_path(own_cohort / "slides")
     dialog.create_button.click()
     app.settle()
-    assert (dialog.fault.text(), app.session.study) == ("Choose a new or empty folder to keep the study in.", None)
+    assert (dialog.fault.text(), app.session.slides.study) == (
+        "Choose a new or empty folder to keep the study in.",
+        None,
+    )
     dialog.labels.set_path(own_cohort / "absent.csv")
     app.settle()
     assert "absent.csv" in dialog.fault.text()
@@ -81,7 +84,7 @@ def test_typed_labels_and_earlier_drawings_come_into_the_study(app, own_cohort):
     dialog.outlines.set_path(own_cohort / "annotations")
     app.settle()
     dialog.create_button.click()
-    app.until(lambda: app.session.study)
+    app.until(lambda: app.session.slides.study)
     study = Study.open(own_cohort / "study")
     assert [case.record.label for case in study.cases] == ["tumor"] * 7 + ["normal"] * 7
     assert {case.record.label for case in study.cases_in("test")} == {"tumor", "normal"}
@@ -126,7 +129,7 @@ def test_features_alone_make_a_study_for_a_classifier(app, tmp_path):
     dialog = new_study(app, features=folder)
     app.until(lambda: dialog.plan, 300)
     dialog.create_button.click()
-    app.until(lambda: app.session.study)
+    app.until(lambda: app.session.slides.study)
     app.settle()
     form = app.window.tabs.panel("Train").form
     assert (form.isVisible(), form.order) == (True, TrainingRequest(kind="classifier"))
@@ -143,7 +146,7 @@ def test_an_open_studys_table_is_edited_and_saved(app, study):
     app.settle()
     first, second = Study.open(study.folder).settings.slides[:2]
     assert (first.label, second.patient, second.split) == ("normal", "patient14", "test")
-    assert app.session.study.settings.slides[:2] == (first, second)
+    assert app.session.slides.study.settings.slides[:2] == (first, second)
 
 
 def test_a_patients_slides_stay_in_one_split():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from histoview.detector.model import DetectorCard
-from histoview.gui.panels.teach.searching import LIKENESS
+from histoview.gui.panels.teach.searching import SIMILARITY
 from histoview.gui.panels.teach.teaching import PREVIEW
 from histoview.study.models import models_of, results_folder
 from histoview.study.reviews import read_review
@@ -49,7 +49,7 @@ def test_a_click_or_a_region_lights_up_the_slide_and_finds_its_like_elsewhere(ap
     page = teach(app).similar
     push(app, page.pick)
     app.click(IN_LESION)
-    assert app.session.overlays.current.name == LIKENESS
+    assert app.session.overlays.current.name == SIMILARITY
     assert float(app.session.overlays.current.describe(*IN_LESION)) == pytest.approx(1)
     assert {spot.slide for spot in page.gallery.spots} <= {f"s{number:02d}" for number in range(3, 15, 2)}
 
@@ -66,7 +66,7 @@ def test_a_click_or_a_region_lights_up_the_slide_and_finds_its_like_elsewhere(ap
     app.click((5, 5))
     assert "no patch of tissue" in app.messages[-1].text
     push(app, page.clear)
-    assert LIKENESS not in app.session.overlays.names
+    assert SIMILARITY not in app.session.overlays.names
 
 
 def test_marks_on_a_loose_slide_give_a_first_map_with_no_model(app, copy, tmp_path):

@@ -62,7 +62,7 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     dialog.patch_size.setValue(32)
     app.settle()
     click(dialog.create_button)
-    app.until(lambda: app.session.study)
+    app.until(lambda: app.session.slides.study)
 
     panel, status = open_tab(app, "Train"), app.window.status.jobs
     assert panel.form.estimate.text().startswith("It will see about")
@@ -89,7 +89,7 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     app.session.show("s11")
     app.settle()
     click(panel.models.use)
-    app.until(lambda: len(app.session.collection.summaries) == 4 and app.session.result, JOB_SECONDS)
+    app.until(lambda: len(app.session.slides.collection.summaries) == 4 and app.session.result, JOB_SECONDS)
     assert PROBABILITY in app.session.overlays.names
 
     sources = (cohort / "slides", "--labels", cohort / "labels.csv", "--patch-size", 32)
@@ -128,10 +128,10 @@ def test_models_are_renamed_compared_evaluated_and_marked_when_the_study_changes
     push(app, next(each for each in buttons if each.text() == "Save…"))
     assert (tmp_path / "saved.html").read_bytes() == (folder / "reports" / "<b>first" / "report.html").read_bytes()
 
-    app.session.set_study(Study.open(folder).amend({"s11": {"label": "normal"}}))
+    app.session.slides.set_study(Study.open(folder).amend({"s11": {"label": "normal"}}))
     app.settle()
     assert models.chosen.changes == []  # a test slide shaped nothing
-    app.session.set_study(app.session.study.set(partition={"overlap": 0.5}))
+    app.session.slides.set_study(app.session.slides.study.set(partition={"overlap": 0.5}))
     app.settle()
     assert "partition" in models.warning.text()
 
@@ -151,7 +151,7 @@ def test_a_model_is_exported_and_scores_slides_outside_its_study(
     menu["Export…"].trigger()
     menu["Score slides outside the study…"].trigger()
     app.until(lambda: app.session.result, JOB_SECONDS)
-    assert (app.session.study, app.session.result.path, app.session.result.label) == (None, outside, "tumor")
+    assert (app.session.slides.study, app.session.result.path, app.session.result.label) == (None, outside, "tumor")
     assert app.session.result.model == ModelFile(tmp_path / "out.hvm").digest
     assert app.window.focusWidget() is app.canvas
 

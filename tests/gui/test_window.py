@@ -12,6 +12,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QDialog, QLabel, QPushButton
 
+from histoview.gui.model.session import Session
 from histoview.gui.shell.commands import all_commands
 from histoview.gui.shell.preferences import recent
 from histoview.outlines.outline import Outline
@@ -66,9 +67,9 @@ def test_a_slow_disk_gives_a_coarse_picture_and_never_holds_the_window(app, tmp_
     app.session.open([marked_slide(tmp_path / "a.tif")])
     app.until(lambda: app.session.slide)
     app.view.move((900, 640), 4)
-    stage = app.window.canvas.stage
-    app.until(lambda: stage.port.zoom == 4)
-    assert not stage.sharp
+    renderer = app.window.canvas.renderer
+    app.until(lambda: renderer.port.zoom == 4)
+    assert not renderer.sharp
     assert app.canvas.grab().toImage().pixelColor(app.at((900, 640))).getRgb()[:3] == INK
     may_read.set()
     app.settle()
@@ -90,12 +91,12 @@ def test_the_list_is_searched_sorted_and_stepped_through(app, tmp_path):
     app.press("Return")
     assert (names(), app.session.slide.name) == (["s1", "s10"], "s1")
     app.window.slides.search.clear()
-    app.until(lambda: app.window.slides.thumbnails.get(app.session.cases[0]) is not None)
+    app.until(lambda: app.window.slides.thumbnails.get(app.session.slides.cases[0]) is not None)
 
     app.session.show(None)
     for slide, score, status in zip(slides, (0.2, 0.9, 0.1), ("ok", "ok", "incomplete"), strict=False):
         write_result(tmp_path / "out", slide, {0: score}, status, grid=Grid((0, 0), (64.0, 64.0), (1, 1)))
-    app.session.set_results(tmp_path / "out")
+    app.session.slides.set_results(tmp_path / "out")
     app.settle()
     assert names() == ["s1", "s2", "s10", "other"]
     listed = app.window.slides.list
@@ -113,9 +114,9 @@ def test_a_study_opens_with_its_labels_and_keeps_the_slide_up_when_it_changes(ap
     app.editor.draw(shapely.box(0, 0, 20, 20))
     app.settle()
     shown = app.session.slide
-    app.session.set_study(app.session.study.amend({"a": {"label": "tumor"}}))
+    app.session.slides.set_study(app.session.slides.study.amend({"a": {"label": "tumor"}}))
     assert [row.label for row in app.workspace.listing.rows] == ["tumor", "normal"]
-    assert (app.session.slide, app.session.case) == (shown, app.session.study.case("a"))
+    assert (app.session.slide, app.session.case) == (shown, app.session.slides.study.case("a"))
     assert len(Study.open(study.folder).case("a").drawing(shown).outlines) == 1
 
 
@@ -194,10 +195,10 @@ def test_changing_slides_leaves_no_files_or_threads_behind(app, tmp_path):
     earlier = set(threading.enumerate())
     app.open(*small_slides(tmp_path, "a", "b", "c"))
     for count in range(45):
-        app.session.show(app.session.cases[count % 3])
+        app.session.show(app.session.slides.cases[count % 3])
         if count % 4 == 0:
             app.settle()
-    app.session.clear()
+    app.session.slides.clear()
     app.until(lambda: not [file for file in psutil.Process().open_files() if Path(file.path).parent == tmp_path])
     app.until(
         lambda: not [thread for thread in set(threading.enumerate()) - earlier if thread.name.startswith("tiles")]
@@ -236,3 +237,21 @@ def test_the_app_runs_and_quits_without_torch_or_naparis_settings(qapp, tmp_path
     finished = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     assert (finished.stdout.strip(), finished.returncode) == ("0 False", 0), finished.stderr
     assert not list(tmp_path.glob("config/**/*.yaml"))
+
+
+def test_two_views_share_one_list(app, tmp_path):
+    slides, first = app.workspace.slides, app.session
+    second = Session(slides, app.workspace.runner, app.workspace.messages)
+    a, b = marked_slide(tmp_path / "a.tif"), marked_slide(tmp_path / "b.tif")
+    app.open(a, b)
+    second.show("b")
+    first.show("a", again=True)
+    app.settle()
+    write_result(tmp_path / "out", a, {19: 0.25})
+    slides.set_results(write_result(tmp_path / "out", b, {19: 0.75}))
+    second.view.zoom_by(3)
+    app.settle()
+    assert [(view.slide.name, view.result.probability) for view in (first, second)] == [("a", 0.25), ("b", 0.75)]
+    assert first.view.port.zoom != second.view.port.zoom
+    slides.clear()
+    assert (first.case, second.case) == (None, None)

@@ -78,7 +78,7 @@ class Driver:
 
         def quiet():
             QApplication.processEvents()
-            return self.workspace.runner.idle and (self.window.canvas.stage.sharp or not self.session.slide)
+            return self.workspace.runner.idle and (self.window.canvas.renderer.sharp or not self.session.slide)
 
         self.until(lambda: quiet() and quiet())
 

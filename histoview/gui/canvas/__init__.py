@@ -1,1 +1,1 @@
-"""The slide on screen: rasters in napari layers, lines and labels on a glass above them."""
+"""The slide on screen: rasters in napari layers, lines and labels in a vector layer above them."""

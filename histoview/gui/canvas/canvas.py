@@ -4,7 +4,7 @@ from napari.qt import QtViewer
 
 from histoview.gui.canvas.navigator import Navigator
 from histoview.gui.canvas.pointer import Pointer
-from histoview.gui.canvas.stage import Stage
+from histoview.gui.canvas.renderer import Renderer
 from histoview.gui.canvas.vector_layer import VectorLayer
 from histoview.gui.workspace import Workspace
 
@@ -12,9 +12,9 @@ from histoview.gui.workspace import Workspace
 class Canvas:
     def __init__(self, workspace: Workspace, qt_viewer: QtViewer) -> None:
         self.widget = qt_viewer.canvas.native
-        self.stage = Stage(workspace, qt_viewer.viewer, self.widget)
-        self.vector_layer = VectorLayer(workspace, self.stage, self.widget)
-        self.navigator = Navigator(workspace, self.stage, self.widget)
+        self.renderer = Renderer(workspace, qt_viewer.viewer, self.widget)
+        self.vector_layer = VectorLayer(workspace, self.renderer, self.widget)
+        self.navigator = Navigator(workspace, self.renderer, self.widget)
         self.pointer = Pointer(workspace, qt_viewer.viewer, self.widget, self.vector_layer)
         self.vector_layer.resize(self.widget.size())
         self.vector_layer.show()

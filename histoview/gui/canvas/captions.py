@@ -4,7 +4,7 @@ import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QPainter
 
-from histoview.gui.canvas.outline_art import draw_lines
+from histoview.gui.canvas.outline_painter import draw_lines
 from histoview.gui.canvas.qt_shapes import to_image, to_polygon
 from histoview.gui.model.overlays import Categories, Overlay, Ramp
 from histoview.gui.model.units import figure, length_text, round_length

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QWidget
 from histoview.gui.canvas.captions import MARGIN
 from histoview.gui.canvas.picture import draw_raster
 from histoview.gui.canvas.qt_shapes import pen, to_polygon
-from histoview.gui.canvas.stage import Stage
+from histoview.gui.canvas.renderer import Renderer
 from histoview.gui.model.view import Viewport
 from histoview.gui.workspace import Workspace
 from histoview.slides.pyramid import Pyramid
@@ -19,16 +19,16 @@ _FRAME = "#0b63f6"
 
 
 class Navigator(QWidget):
-    def __init__(self, workspace: Workspace, stage: Stage, canvas: QWidget) -> None:
+    def __init__(self, workspace: Workspace, renderer: Renderer, canvas: QWidget) -> None:
         super().__init__(canvas)
-        self._workspace, self._session, self._stage, self._canvas = workspace, workspace.session, stage, canvas
+        self._workspace, self._session, self._renderer, self._canvas = workspace, workspace.session, renderer, canvas
         self._port = Viewport()
         self._picture: QPixmap | None = None
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setToolTip("Click or drag to move around the slide")
         self.setAccessibleName("Navigator")
         self.hide()
-        stage.presented.connect(self._place)
+        renderer.presented.connect(self._place)
         for signal in (workspace.showing_changed, self._session.overlays.changed, self._session.slide_changed):
             signal.connect(self._forget_picture)
 
@@ -42,10 +42,10 @@ class Navigator(QWidget):
         if slide is None:
             return
         x, y, width, height = slide.bounds
-        extent = np.abs(self._stage.port.turn) @ (width, height)
+        extent = np.abs(self._renderer.port.turn) @ (width, height)
         zoom = float(np.clip(self._canvas.width() / 5, 110, 220) / extent.max())
         size = (max(round(extent[0] * zoom), 24), max(round(extent[1] * zoom), 24))
-        port = replace(self._stage.port, centre=(x + width / 2, y + height / 2), zoom=zoom, size=size)
+        port = replace(self._renderer.port, centre=(x + width / 2, y + height / 2), zoom=zoom, size=size)
         if port != self._port:
             self._port, self._picture = port, None
         self.setGeometry(self._canvas.width() - size[0] - MARGIN, self._canvas.height() - size[1] - MARGIN, *size)
@@ -56,7 +56,7 @@ class Navigator(QWidget):
             return
         if self._picture is None:
             self._picture = self._draw_picture(pyramid)
-        corners = self._port.to_screen(self._stage.port.corners)
+        corners = self._port.to_screen(self._renderer.port.corners)
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)

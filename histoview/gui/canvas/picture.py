@@ -11,7 +11,7 @@ from qtpy.QtGui import QColor, QFont, QImage, QImageWriter, QPainter
 from histoview.errors import HistoviewError
 from histoview.files import replacing
 from histoview.gui.canvas.captions import draw_key, draw_ruler, draw_warning
-from histoview.gui.canvas.outline_art import OutlineArt
+from histoview.gui.canvas.outline_painter import OutlinePainter
 from histoview.gui.canvas.qt_shapes import to_image, to_transform
 from histoview.gui.model.tools import Ruler
 from histoview.gui.model.view import Point, Viewport
@@ -38,7 +38,7 @@ def draw_raster(
     painter.restore()
 
 
-def photograph(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Callable[[], QImage]:
+def prepare_picture(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Callable[[], QImage]:
     """Note what is in view now, and return the slow part, to be run in the background."""
     session, tool = workspace.session, workspace.toolbox.current
     pyramid, port, overlays = session.pyramid, session.view.port, session.overlays
@@ -50,10 +50,10 @@ def photograph(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Callable[
     font, scale = QFont(workspace.window.font()), longest / max(port.size)
     font.setPixelSize(13)
 
-    def develop() -> QImage:
+    def render() -> QImage:
         region = pyramid.region(pyramid.level_for(1 / (port.zoom * scale)), port.box)
-        step, art = pyramid.levels[region.level].downsample, OutlineArt()
-        art.set_outlines(outlines)
+        step, outline_painter = pyramid.levels[region.level].downsample, OutlinePainter()
+        outline_painter.set_outlines(outlines)
         image = QImage(round(port.size[0] * scale), round(port.size[1] * scale), QImage.Format.Format_RGB32)
         image.setDevicePixelRatio(scale)
         image.fill(QColor("white"))
@@ -67,7 +67,7 @@ def photograph(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Callable[
                 painter.setOpacity(1)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(font)
-            for paint in (art.draw, *painters):
+            for paint in (outline_painter.draw, *painters):
                 painter.save()
                 paint(painter, port)
                 painter.restore()
@@ -81,7 +81,7 @@ def photograph(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Callable[
         image.setDotsPerMeterY(round(PRINT_DPI / 0.0254))
         return image
 
-    return develop
+    return render
 
 
 def save_picture(image: QImage, path: Path) -> None:

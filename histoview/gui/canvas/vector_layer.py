@@ -6,8 +6,8 @@ from qtpy.QtGui import QPainter, QPaintEvent
 from qtpy.QtWidgets import QWidget
 
 from histoview.gui.canvas.captions import draw_key, draw_ruler, draw_tag
-from histoview.gui.canvas.outline_art import OutlineArt, draw_geometry, draw_handles
-from histoview.gui.canvas.stage import Stage
+from histoview.gui.canvas.outline_painter import OutlinePainter, draw_geometry, draw_handles
+from histoview.gui.canvas.renderer import Renderer
 from histoview.gui.model.tools import Reshape, Ruler, Trace
 from histoview.gui.model.view import Viewport
 from histoview.gui.style.theme import SELECTED
@@ -15,15 +15,15 @@ from histoview.gui.workspace import Workspace
 
 
 class VectorLayer(QWidget):
-    def __init__(self, workspace: Workspace, stage: Stage, canvas: QWidget) -> None:
+    def __init__(self, workspace: Workspace, renderer: Renderer, canvas: QWidget) -> None:
         super().__init__(canvas)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setStyleSheet("background: transparent")
-        self._workspace, self._session, self._stage = workspace, workspace.session, stage
-        self._art = OutlineArt()
+        self._workspace, self._session, self._renderer = workspace, workspace.session, renderer
+        self._outline_painter = OutlinePainter()
         self._session.editor.changed.connect(self._take_outlines)
         for signal in (
-            stage.presented,
+            renderer.presented,
             self._session.editor.selection_changed,
             self._session.overlays.changed,
             workspace.toolbox.changed,
@@ -35,11 +35,11 @@ class VectorLayer(QWidget):
         self.update()
 
     def _take_outlines(self) -> None:
-        self._art.set_outlines(self._session.editor.outlines)
+        self._outline_painter.set_outlines(self._session.editor.outlines)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        session, port = self._session, self._stage.port
+        session, port = self._session, self._renderer.port
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if session.slide is None:
@@ -56,7 +56,7 @@ class VectorLayer(QWidget):
     def _draw_marks(self, painter: QPainter, port: Viewport) -> None:
         workspace, editor, tool = self._workspace, self._session.editor, self._workspace.toolbox.current
         if workspace.showing.outlines:
-            self._art.draw(painter, port, editor.selected)
+            self._outline_painter.draw(painter, port, editor.selected)
         for paint in workspace.painters:
             painter.save()
             paint(painter, port)

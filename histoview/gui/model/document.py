@@ -6,19 +6,17 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import shapely
 from psygnal import Signal
 
+from histoview.gui.background import Runner
 from histoview.gui.model.messages import Messages
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
 from histoview.study.edits.slide_edits import SlideEdits
 from histoview.study.edits.store import Kind, Merged, Store
-
-if TYPE_CHECKING:
-    from histoview.gui.background import Runner
 
 
 class _Placed(Protocol):
@@ -42,7 +40,7 @@ class Change(Generic[State]):
 
 
 @dataclass
-class _Sheet(Generic[State]):
+class _History(Generic[State]):
     """A document on one slide. It outlasts the visit, so that undo does, and a change that could not be saved."""
 
     case: Case
@@ -67,12 +65,12 @@ class Document(ABC, Generic[State, Item]):
     undone = Signal(list)
     kind: Kind[State]
 
-    def __init__(self, runner: "Runner", messages: Messages) -> None:
+    def __init__(self, runner: Runner, messages: Messages) -> None:
         self.selected: int | None = None
         self.is_panel_shown: Callable[[str], bool] = lambda _: True
         self._runner, self._messages = runner, messages
-        self._sheet: _Sheet[State] | None = None
-        self._sheets: dict[Hashable, _Sheet[State]] = {}
+        self._history: _History[State] | None = None
+        self._histories: dict[Hashable, _History[State]] = {}
         self._stamp: object = None
 
     @abstractmethod
@@ -105,24 +103,24 @@ class Document(ABC, Generic[State, Item]):
     @property
     def state(self) -> State | None:
         """None while there is nothing to edit: no slide is open, or this could not be read."""
-        return self._sheet.state if self._sheet else None
+        return self._history.state if self._history else None
 
     @property
     def selected_outline(self) -> Item | None:
-        return None if self.selected is None or not self._sheet else self._items(self._sheet.state)[self.selected]
+        return None if self.selected is None or not self._history else self._items(self._history.state)[self.selected]
 
     @property
     def is_unsaved(self) -> bool:
-        return bool(self._sheet and self._sheet.unsaved)
+        return bool(self._history and self._history.unsaved)
 
     @property
     def undo_turn(self) -> int:
         """When the change that undo would take back was made; 0 if there is none, or it would not be seen."""
-        return self._turn(self._sheet.past) if self._sheet else 0
+        return self._turn(self._history.past) if self._history else 0
 
     @property
     def redo_turn(self) -> int:
-        return self._turn(self._sheet.future) if self._sheet else 0
+        return self._turn(self._history.future) if self._history else 0
 
     @property
     def can_undo(self) -> bool:
@@ -133,12 +131,12 @@ class Document(ABC, Generic[State, Item]):
         return bool(self.redo_turn)
 
     def undo(self) -> None:
-        if self._sheet and self.can_undo:
-            self._reverse(self._sheet, self._sheet.past, self._sheet.future)
+        if self._history and self.can_undo:
+            self._reverse(self._history, self._history.past, self._history.future)
 
     def redo(self) -> None:
-        if self._sheet and self.can_redo:
-            self._reverse(self._sheet, self._sheet.future, self._sheet.past)
+        if self._history and self.can_redo:
+            self._reverse(self._history, self._history.future, self._history.past)
 
     def select(self, index: int | None) -> None:
         if index != self.selected:
@@ -152,13 +150,13 @@ class Document(ABC, Generic[State, Item]):
     def enter(self, case: Case, slide: Slide, then: Callable[[], object] = bool) -> None:
         """`case` is pinned to the image on screen. `then` is called once this can be edited."""
         key = (case.path, case.pin and case.pin.folder)
-        sheet = self._sheets.get(key)
+        history = self._histories.get(key)
 
         def done(found: tuple[object, State]) -> None:
             self._stamp, state = found
-            self._sheet = self._sheets[key] = sheet or _Sheet(case, state)
-            self._sheet.case = case
-            self._show(self._sheet.state if self._sheet.unsaved else state, None)
+            self._history = self._histories[key] = history or _History(case, state)
+            self._history.case = case
+            self._show(self._history.state if self._history.unsaved else state, None)
             self._introduce()
             then()
 
@@ -168,52 +166,52 @@ class Document(ABC, Generic[State, Item]):
     def leave(self) -> None:
         self._runner.cancel(self)
         self._messages.withdrawn.emit(_MERGED)
-        self._sheets = {key: its for key, its in self._sheets.items() if its.past or its.future or its.unsaved}
-        self._sheet = self.selected = None
+        self._histories = {key: its for key, its in self._histories.items() if its.past or its.future or its.unsaved}
+        self._history = self.selected = None
         self.changed.emit()
         self.selection_changed.emit()
 
     def refresh(self) -> None:
         """Take up what others have changed. An error is left for the next save to report."""
-        if not (sheet := self._sheet) or sheet.unsaved:
+        if not (history := self._history) or history.unsaved:
             return
-        shown, known = sheet.state, self._stamp
+        shown, known = history.state, self._stamp
 
         def look() -> tuple[object, State]:
-            stamp = self._stamp_of(sheet.case)
-            state = shown if stamp == known else self._read(sheet.case, None)
+            stamp = self._stamp_of(history.case)
+            state = shown if stamp == known else self._read(history.case, None)
             return stamp, state if self._differs(state, shown) else shown
 
         def done(found: tuple[object, State]) -> None:
-            if sheet.state is shown:
+            if history.state is shown:
                 self._stamp = found[0]
-                self._take_up(sheet, found[1])
+                self._take_up(history, found[1])
 
         self._runner.run(self, look, done, bool, in_order=True)
 
     def save_now(self) -> None:
         """Write whatever is not yet on disk, and raise if that cannot be done."""
         self._runner.wait_for_writes()
-        for sheet in self._sheets.values():
-            self._flush(sheet)
+        for history in self._histories.values():
+            self._flush(history)
 
     def _introduce(self) -> None:
         """Say what there is to say about a state that has come from the disk."""
 
     def _commit(self, state: State, selected: int | None = None) -> None:
-        if (sheet := self._sheet) and self._differs(state, sheet.state):
-            sheet.past.append(Change(sheet.state, state))
-            sheet.future.clear()
-            self._edit(sheet, state, selected)
+        if (history := self._history) and self._differs(state, history.state):
+            history.past.append(Change(history.state, state))
+            history.future.clear()
+            self._edit(history, state, selected)
 
-    def _reverse(self, sheet: _Sheet[State], source: list[Change[State]], other: list[Change[State]]) -> None:
-        change, before = source.pop(), sheet.state
+    def _reverse(self, history: _History[State], source: list[Change[State]], other: list[Change[State]]) -> None:
+        change, before = source.pop(), history.state
         state = change.before
         if before is not change.after:
             state = self.kind.merge(change.after, change.before, before, latest=False).state
         other.append(Change(before, state))
         was, now = self._items(before), self._items(state)
-        self._edit(sheet, state, self.selected if len(was) == len(now) else None)
+        self._edit(history, state, self.selected if len(was) == len(now) else None)
         stayed = set(map(id, was)) & set(map(id, now))
         self.undone.emit([each.geometry for each in (*was, *now) if id(each) not in stayed])
 
@@ -221,43 +219,43 @@ class Document(ABC, Generic[State, Item]):
         panels = self._panels_showing(changes[-1]) if changes else ()
         return changes[-1].turn if changes and (not panels or any(map(self.is_panel_shown, panels))) else 0
 
-    def _edit(self, sheet: _Sheet[State], state: State, selected: int | None) -> None:
+    def _edit(self, history: _History[State], state: State, selected: int | None) -> None:
         """A change that could not be saved is held, and tried again with the next one and on quitting."""
-        sheet.unsaved.append(Change(sheet.state, state))
+        history.unsaved.append(Change(history.state, state))
 
         def done(merged: State | None) -> None:
-            if merged is not None and sheet.state is state:
-                self._take_up(sheet, merged)
-            while sheet.conflicts:
-                self._messages.tell(f"On {sheet.case.name}: {sheet.conflicts.pop(0)}", about_slide=True)
-            self.saved.emit(sheet.case.name)
+            if merged is not None and history.state is state:
+                self._take_up(history, merged)
+            while history.conflicts:
+                self._messages.tell(f"On {history.case.name}: {history.conflicts.pop(0)}", about_slide=True)
+            self.saved.emit(history.case.name)
 
-        self._runner.run((self, id(sheet)), partial(self._flush, sheet), done, in_order=True)
+        self._runner.run((self, id(history)), partial(self._flush, history), done, in_order=True)
         self._show(state, selected)
         self.edited.emit()
 
-    def _flush(self, sheet: _Sheet[State]) -> State | None:
+    def _flush(self, history: _History[State]) -> State | None:
         """Off the main thread, which meanwhile only appends. Gives what was saved, if others have changed it too."""
-        if not (changes := list(sheet.unsaved)):
+        if not (changes := list(history.unsaved)):
             return None
-        merged = self._write(sheet.case, Change(changes[0].before, changes[-1].after))
+        merged = self._write(history.case, Change(changes[0].before, changes[-1].after))
         for _ in changes:
-            sheet.unsaved.popleft()
-        sheet.conflicts += [merged.conflict] if merged.conflict else []
+            history.unsaved.popleft()
+        history.conflicts += [merged.conflict] if merged.conflict else []
         return merged.state if self._differs(merged.state, changes[-1].after) else None
 
-    def _take_up(self, sheet: _Sheet[State], state: State) -> None:
-        if sheet is not self._sheet:
-            sheet.state = state
-        elif state is not sheet.state:
-            held, shown = self.selected_outline, sheet.state
+    def _take_up(self, history: _History[State], state: State) -> None:
+        if history is not self._history:
+            history.state = state
+        elif state is not history.state:
+            held, shown = self.selected_outline, history.state
             self._show(state, next((at for at, each in enumerate(self._items(state)) if each == held), None))
-            if not sheet.conflicts and shown != state:
+            if not history.conflicts and shown != state:
                 self._messages.tell(_MERGED)
             self._introduce()
 
     def _show(self, state: State, selected: int | None) -> None:
-        assert self._sheet is not None
-        self._sheet.state, self.selected = state, selected
+        assert self._history is not None
+        self._history.state, self.selected = state, selected
         self.changed.emit()
         self.selection_changed.emit()

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import shapely
 from psygnal import Signal
 
+from histoview.gui.background import Runner
 from histoview.gui.model.document import Document
 from histoview.gui.model.editor import Editor
 from histoview.gui.model.messages import Messages
@@ -14,9 +14,6 @@ from histoview.gui.model.tissue_corrections import TissueCorrections
 from histoview.gui.model.view import View
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
-
-if TYPE_CHECKING:
-    from histoview.gui.background import Runner
 
 
 class Documents:
@@ -30,7 +27,7 @@ class Documents:
     replaced = Signal()
     versions_wanted = Signal()
 
-    def __init__(self, view: View, runner: "Runner", messages: Messages) -> None:
+    def __init__(self, view: View, runner: Runner, messages: Messages) -> None:
         self.case: Case | None = None
         self.all: list[Document] = []
         self.is_panel_shown: Callable[[str], bool] = lambda _: True
@@ -65,12 +62,12 @@ class Documents:
         self.case = case
         for document in self.all:
             document.enter(case, slide, with_outlines if document is self.outlines else bool)
-        self._runner.run((self, "remark"), partial(_remark, case), self._tell, bool, in_order=True)
+        self._runner.run((self, "note"), partial(_note_on, case), self._tell, bool, in_order=True)
 
     def leave(self) -> None:
         self.leaving.emit()
         self.case = None
-        for what in ("remark", "image"):
+        for what in ("note", "image"):
             self._runner.cancel((self, what))
         for document in self.all:
             document.leave()
@@ -89,13 +86,13 @@ class Documents:
         for document in self.all:
             document.save_now()
 
-    def _tell(self, remark: str) -> None:
+    def _tell(self, note: str) -> None:
         def show_versions() -> None:
-            self._messages.withdrawn.emit(remark)
+            self._messages.withdrawn.emit(note)
             self.versions_wanted.emit()
 
-        if remark:
-            self._messages.tell(remark, ("Earlier versions…", show_versions), about_slide=True)
+        if note:
+            self._messages.tell(note, ("Earlier versions…", show_versions), about_slide=True)
 
     def _select_only(self, holder: Document) -> None:
         if holder.selected is not None:
@@ -107,7 +104,7 @@ class Documents:
             self._view.frame(tuple(shapely.total_bounds(areas)), share=0.45)
 
 
-def _remark(case: Case) -> str:
+def _note_on(case: Case) -> str:
     edits = case.edits
     if edits.has_set_aside:
         return f"{case.name} has another image now. The outlines and reviews of the earlier one are set aside."

@@ -157,7 +157,7 @@ class Findings:
         self._list()
 
     def _list(self) -> None:
-        before, decisions, in_hand = self.entry, self._review.decisions, self._review.selected_outline
+        before, decisions, selected = self.entry, self._review.decisions, self._review.selected_outline
         found, listed = list[Entry | None](self._plain), set[int]()
         for rank, decision in sorted(self._matcher.decided(decisions).items()):
             found[rank] = (
@@ -167,16 +167,16 @@ class Findings:
         own = [Entry(None, each) for each in decisions if each.is_lesion and id(each) not in listed]
         clear = sum(not lesion.faint for lesion in self._lesions)
         self.entries = [each for each in (*found[:clear], *own, *found[clear:]) if each]
-        self.current = self._place_of(before, in_hand)
+        self.current = self._place_of(before, selected)
         self.changed.emit()
         self.choose(self.current)
 
-    def _place_of(self, before: Entry | None, in_hand: Decision | None) -> int | None:
+    def _place_of(self, before: Entry | None, selected: Decision | None) -> int | None:
         if before is None:
             return None
         same = (at for at, each in enumerate(self.entries) if each.lesion and each.rank == before.rank)
-        held = (at for at, each in enumerate(self.entries) if each.decision and each.decision is in_hand)
+        held = (at for at, each in enumerate(self.entries) if each.decision and each.decision is selected)
         place = next(same, None)
-        if place is None or (in_hand and self.entries[place].decision is not in_hand):
+        if place is None or (selected and self.entries[place].decision is not selected):
             return next(held, place)
         return place

@@ -3,18 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from psygnal import Signal
 
+from histoview.gui.background import Runner
 from histoview.gui.model.messages import Message, Messages
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Note, Tick
 from histoview.jobs.queue import Job, JobQueue
 from histoview.jobs.worker import Step
-
-if TYPE_CHECKING:
-    from histoview.gui.background import Runner
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Jobs:
     changed = Signal()
     ticked = Signal()
 
-    def __init__(self, runner: "Runner", messages: Messages) -> None:
+    def __init__(self, runner: Runner, messages: Messages) -> None:
         self.ticks: list[Tick] = []
         self._messages = messages
         self._callbacks: dict[Job, _Callbacks] = {}

@@ -1,15 +1,22 @@
 """The slide list as the user has searched and sorted it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from psygnal import Signal
 
+from histoview.errors import HistoviewError
+from histoview.gui.background import Runner
+from histoview.gui.model.reviewing import Reviewing
+from histoview.gui.model.scoring import Scoring
 from histoview.gui.model.session import Session
 from histoview.study.case import Case
+from histoview.study.confirmed import conclusion_of
+from histoview.study.reviews import read_review
 from histoview.workflows.prediction.results import Summary
 
 
@@ -77,15 +84,18 @@ class Listing:
 
     changed = Signal()
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, scoring: Scoring, review: Reviewing, runner: Runner) -> None:
         self.rows: list[Row] = []
         self.search, self.order = "", "Name"
-        self._session = session
+        self._session, self._scoring, self._review, self._runner = session, scoring, review, runner
         self._all: list[Row] = []
         self._had_results = False
         self._stale: frozenset[str] = frozenset()
-        self._conclusions: Mapping[str, str] = {}
-        session.collection_changed.connect(self._reload)
+        self._conclusions: dict[str, str] = {}
+        self._cases: tuple[Case, ...] = ()
+        session.slides.changed.connect(self._follow_slides)
+        scoring.changed.connect(self._follow_scoring)
+        review.changed.connect(self._follow_review)
 
     @property
     def current(self) -> int | None:
@@ -100,30 +110,41 @@ class Listing:
         self._all.sort(key=ORDERS[order])
         self._filter()
 
-    def set_remarks(self, stale: frozenset[str], conclusions: Mapping[str, str]) -> None:
-        """Name the slides whose result is out of date, and give the conclusions on those that are signed off."""
-        if (stale, conclusions) != (self._stale, self._conclusions):
-            self._stale, self._conclusions = stale, conclusions
-            self._reload()
-
     def step(self, by: int) -> None:
         """Show the next or the previous slide."""
         index = 0 if (current := self.current) is None else current + by
         if 0 <= index < len(self.rows):
             self._session.show(self.rows[index].case)
 
+    def _follow_slides(self) -> None:
+        def take(stored: dict[str, str]) -> None:
+            self._conclusions = stored | self._conclusions
+            self._reload()
+
+        if (cases := self._session.slides.cases) is not self._cases:
+            self._cases, self._conclusions = cases, {}
+            self._follow_review()
+            self._runner.run((self, "sign-offs"), partial(_conclusions, cases), take)
+        self._reload()
+
+    def _follow_scoring(self) -> None:
+        if (stale := frozenset(filter(self._scoring.is_stale, self._scoring.asked))) != self._stale:
+            self._stale = stale
+            self._reload()
+
+    def _follow_review(self) -> None:
+        if (case := self._session.case) and (review := self._review.review):
+            before, self._conclusions[case.name] = self._conclusions.get(case.name, ""), conclusion_of(review)
+            if self._conclusions[case.name] != before:
+                self._reload()
+
     def _reload(self) -> None:
-        collection = self._session.collection
+        summaries = self._session.slides.collection.summaries
         self._all = [
-            Row(
-                case,
-                collection.summaries.get(case.name),
-                case.name in self._stale,
-                self._conclusions.get(case.name, ""),
-            )
-            for case in collection.cases
+            Row(case, summaries.get(case.name), case.name in self._stale, self._conclusions.get(case.name, ""))
+            for case in self._session.slides.cases
         ]
-        has_results, had_results = bool(collection.summaries), self._had_results
+        has_results, had_results = bool(summaries), self._had_results
         self._had_results = has_results
         if self._session.case is None:
             self.search = ""
@@ -135,3 +156,11 @@ class Listing:
         words = self.search.casefold().split()
         self.rows = [row for row in self._all if all(word in row.searchable for word in words)]
         self.changed.emit()
+
+
+def _conclusions(cases: Iterable[Case]) -> dict[str, str]:
+    signed = {}
+    for case in cases:
+        with suppress(HistoviewError):
+            signed[case.name] = conclusion_of(read_review(case))
+    return signed

@@ -21,7 +21,7 @@ class Message:
     about_slide: bool = False
 
 
-class Relay(logging.Handler):
+class LogHandler(logging.Handler):
     """Hands on what is logged as an error message, on whichever thread that happens."""
 
     def __init__(self, pass_on: Callable[[Message], object]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint, user_folder, write_text
-from histoview.gui.model.opening import Collection
+from histoview.gui.model.slide_list import Collection
 from histoview.models.model_file import ModelFile
 from histoview.study.models import models_of, results_folder
 

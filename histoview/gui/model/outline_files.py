@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from histoview.errors import HistoviewError
+from histoview.gui.background import Runner
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.units import counted
 from histoview.outlines.limits import MAX_OUTLINES
@@ -12,12 +13,11 @@ from histoview.outlines.reading import OutlineFile, outlines_beside, read_outlin
 from histoview.outlines.writing import write_outlines
 
 if TYPE_CHECKING:
-    from histoview.gui.background import Runner
     from histoview.gui.model.session import Session
 
 
 class OutlineFiles:
-    def __init__(self, session: "Session", runner: "Runner", messages: Messages) -> None:
+    def __init__(self, session: "Session", runner: Runner, messages: Messages) -> None:
         self._session, self._editor, self._runner, self._messages = session, session.editor, runner, messages
         self._imported: set[Path] = set()
 

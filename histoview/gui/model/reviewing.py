@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
+from histoview.gui.background import Runner
 from histoview.gui.model.document import Change, Document
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.session import Session
@@ -25,9 +25,6 @@ from histoview.study.reviews import (
     save_review,
 )
 
-if TYPE_CHECKING:
-    from histoview.gui.background import Runner
-
 
 class Reviewing(Document[Review, Decision]):
     """`review` is the state with its sign-offs judged by what is on screen, or None if there is nothing to decide on.
@@ -37,7 +34,7 @@ class Reviewing(Document[Review, Decision]):
 
     kind = REVIEW
 
-    def __init__(self, session: Session, runner: "Runner", messages: Messages, who: str) -> None:
+    def __init__(self, session: Session, runner: Runner, messages: Messages, who: str) -> None:
         super().__init__(runner, messages)
         self.review: Review | None = None
         self.who = who

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from psygnal import Signal
@@ -13,12 +12,13 @@ from histoview.classifier.model import ClassifierCard
 from histoview.detector.model import DetectorCard
 from histoview.encoders.compute import Compute
 from histoview.errors import HistoviewError
+from histoview.gui.background import Runner
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.model_choice import choose_results_folder, model_for
-from histoview.gui.model.opening import Collection
 from histoview.gui.model.overlays import Overlay
 from histoview.gui.model.result_maps import PROBABILITY
 from histoview.gui.model.session import Session
+from histoview.gui.model.slide_list import Collection
 from histoview.gui.model.units import counted
 from histoview.jobs.queue import Job
 from histoview.models.model_file import ModelFile
@@ -26,9 +26,6 @@ from histoview.study.case import Case, require_distinct
 from histoview.workflows.prediction.predict import predict
 from histoview.workflows.prediction.results import PartialMap, Summary
 from histoview.workflows.prediction.staleness import PredictionOptions, current_options
-
-if TYPE_CHECKING:
-    from histoview.gui.background import Runner
 
 
 class Scoring:
@@ -40,14 +37,14 @@ class Scoring:
 
     changed = Signal()
 
-    def __init__(self, session: Session, runner: "Runner", jobs: Jobs, compute: Callable[[], Compute]) -> None:
+    def __init__(self, session: Session, runner: Runner, jobs: Jobs, compute: Callable[[], Compute]) -> None:
         self.model: ModelFile | None = None
         self.asked: dict[str, PredictionOptions | None] = {}
         self._session, self._runner, self._jobs, self._compute = session, runner, jobs, compute
         self._waiting: dict[Job, tuple[ModelFile, set[str]]] = {}
         self._growing: PartialMap | None = None
         self._before: Collection = Collection()
-        session.collection_changed.connect(self._follow_collection)
+        session.slides.changed.connect(self._follow_collection)
         session.slide_changed.connect(self._show_growth)
         session.result_changed.connect(self._show_growth)
         session.case_changed.connect(self.check)
@@ -65,12 +62,12 @@ class Scoring:
 
     def lacks(self, case: Case) -> bool:
         """Whether the slide has no current result, and none on its way."""
-        summary = self._session.collection.summaries.get(case.name)
+        summary = self._session.slides.collection.summaries.get(case.name)
         scored = summary is not None and summary.has_result and not self.is_stale(case.name)
         return not (scored or self.is_waiting(case.name))
 
     def unscored(self) -> list[Case]:
-        return list(filter(self.lacks, self._session.cases))
+        return list(filter(self.lacks, self._session.slides.cases))
 
     def use(self, model: ModelFile) -> None:
         """Choose a detector or a classifier, and show the results that it has given so far."""
@@ -79,17 +76,16 @@ class Scoring:
         model.card(DetectorCard if model.kind == "detector" else ClassifierCard)  # refuses a damaged one
         self.model, self.asked = model, {}
         self._stop_growth()
-        self._runner.run(
-            "model", partial(choose_results_folder, model, self._session.collection), self._session.set_results
-        )
+        slides = self._session.slides
+        self._runner.run("model", partial(choose_results_folder, model, slides.collection), slides.set_results)
         self.changed.emit()
 
     def score(self, cases: Iterable[Case], *, group: str | None = None, each_expert: bool = False) -> None:
         """Run the chosen model as a job: the slide on screen first, and outwards from the middle of the view."""
         if (model := self.model) is None:
             raise HistoviewError("Choose a model first.")
-        session, collection, compute = self._session, self._session.collection, self._compute()
-        require_distinct(session.cases)
+        session, collection, compute = self._session, self._session.slides.collection, self._compute()
+        require_distinct(session.slides.cases)
         ordered = sorted(cases, key=lambda case: case is not session.case)
         if each_expert and (earlier := self.asked.get(ordered[0].name)):
             compute = replace(compute, precision=earlier.precision)
@@ -117,11 +113,11 @@ class Scoring:
 
     def check(self, *, everything: bool = False) -> None:
         """Find out afresh whether the result on screen, or every result, is out of date."""
-        model, collection, case = self.model, self._session.collection, self._session.case
+        model, collection, case = self.model, self._session.slides.collection, self._session.case
         cases = collection.cases if everything else [case] if case else []
 
         def done(found: dict[str, PredictionOptions | None]) -> None:
-            now = self._session.collection
+            now = self._session.slides.collection
             if (self.model, now.results) == (model, collection.results):
                 same = {n: a for n, a in found.items() if now.summaries.get(n) is collection.summaries[n]}
                 self.asked = same if everything and len(same) == len(found) else self.asked | same
@@ -133,7 +129,7 @@ class Scoring:
             )
 
     def _hear(self, job: Job, folder: Path, asked: PredictionOptions, event: object) -> None:
-        shown = folder == self._session.collection.results
+        shown = folder == self._session.slides.collection.results
         if isinstance(event, PartialMap) and shown:
             self._grow(event)
         elif isinstance(event, Summary):
@@ -143,13 +139,13 @@ class Scoring:
                 self.asked[event.name] = asked
                 if not event.has_result:
                     del self.asked[event.name]
-                self._session.add_summary(event)
+                self._session.slides.add_summary(event)
             self.changed.emit()
         elif event in ("done", "failed", "cancelled"):
             del self._waiting[job]
             if shown and event != "done" and job.worker:
                 self._stop_growth()
-                self._session.set_results(folder)
+                self._session.slides.set_results(folder)
             self.changed.emit()
 
     def _grow(self, part: PartialMap) -> None:
@@ -169,7 +165,7 @@ class Scoring:
             self._session.overlays.remove(PROBABILITY)
 
     def _follow_collection(self) -> None:
-        before, now = self._before, self._session.collection
+        before, now = self._before, self._session.slides.collection
         self._before = now
         if _source(before) != _source(now):
             kept = None if now.study or before.study or now.results else self.model
@@ -180,7 +176,7 @@ class Scoring:
             self.check(everything=True)
 
     def _start_with(self, model: ModelFile | None) -> None:
-        if model and self._session.cases:
+        if model and self._session.slides.cases:
             self.use(model)
         elif model:
             self.model = model

@@ -1,31 +1,28 @@
-"""What is open: the list of slides, the one on screen, and its outlines, result and overlays."""
+"""One view of one slide from the list, with its outlines, result and overlays."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from psygnal import Signal
 
 from histoview.errors import HistoviewError
+from histoview.gui.background import Runner
 from histoview.gui.model.documents import Documents
 from histoview.gui.model.messages import Messages
-from histoview.gui.model.opening import Collection, gather, open_pinned
 from histoview.gui.model.outline_files import OutlineFiles
 from histoview.gui.model.overlays import Overlays
 from histoview.gui.model.result_maps import overlays_of
+from histoview.gui.model.slide_list import SlideList
 from histoview.gui.model.view import Box, View, Viewport
 from histoview.slides.pyramid import Pyramid
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
-from histoview.study.study import Study
-from histoview.workflows.prediction.result_folder import OUT_OF_DATE, current_summaries, read_result
-from histoview.workflows.prediction.results import SlideResult, Summary
-
-if TYPE_CHECKING:
-    from histoview.gui.background import Runner
+from histoview.workflows.prediction.result_folder import OUT_OF_DATE, read_result
+from histoview.workflows.prediction.results import SlideResult
 
 T = TypeVar("T")
 
@@ -37,15 +34,12 @@ class Session:
     slide has been opened `slide_changed` comes again; its outlines and its result follow.
     """
 
-    searching = Signal(bool)
-    opened = Signal(list)
-    collection_changed = Signal()
     case_changed = Signal()
     slide_changed = Signal()
     result_changed = Signal()
 
-    def __init__(self, runner: "Runner", messages: Messages) -> None:
-        self.collection = Collection()
+    def __init__(self, slides: SlideList, runner: Runner, messages: Messages) -> None:
+        self.slides = slides
         self.case: Case | None = None
         self.pyramid: Pyramid | None = None
         self.result: SlideResult | None = None
@@ -54,20 +48,15 @@ class Session:
         self.documents = Documents(self.view, runner, messages)
         self.editor = self.documents.outlines
         self.outline_files = OutlineFiles(self, runner, messages)
-        self.documents.replaced.connect(self._reopen)
+        self.documents.replaced.connect(lambda: self.show(self.case, again=True))
+        slides.closing.connect(self._start_afresh)
+        slides.amended.connect(self._follow_study)
+        slides.scored.connect(lambda names: self._load_result() if self.case and self.case.name in names else None)
         self._runner, self._messages = runner, messages
         self._left_at: dict[Path, Viewport] = {}
         self._destination: Box | None = None
         self._to_import: list[Path] = []
         self._result_maps: list[str] = []
-
-    @property
-    def cases(self) -> tuple[Case, ...]:
-        return self.collection.cases
-
-    @property
-    def study(self) -> Study | None:
-        return self.collection.study
 
     @property
     def slide(self) -> Slide | None:
@@ -89,14 +78,9 @@ class Session:
         Outline files among `paths` are added to the slide that is shown. `then` is called once the list is there.
         """
 
-        def done(found: tuple[Collection, list[Path]]) -> None:
-            self.searching.emit(False)
-            collection, outline_files = found
-            if collection.cases or collection.study:
-                self.set_collection(collection)
-                if first:
-                    self.show(next((case for case in self.cases if case.record.path == first), self.case))
-                self.opened.emit([path for path in paths if path not in outline_files] or [results])
+        def done(outline_files: list[Path]) -> None:
+            if first:
+                self.show(next((case for case in self.slides.cases if case.record.path == first), self.case))
             if outline_files and self.case is None:
                 self._messages.tell("Open a slide first, then add its outlines.")
             elif self.slide:
@@ -106,59 +90,11 @@ class Session:
             if then:
                 then()
 
-        def failed(error: Exception) -> None:
-            self.searching.emit(False)
-            self._messages.error(error)
-
-        self.searching.emit(True)
-        self._runner.run("collection", partial(gather, paths, results), done, failed)
-
-    def set_collection(self, collection: Collection) -> None:
-        """Replace the list. The listing then shows its top slide."""
-        self.show(None)
-        self._runner.cancel("results")
-        self.collection, self._left_at = collection, {}
-        self.collection_changed.emit()
-
-    def clear(self) -> None:
-        self.set_collection(Collection())
-
-    def set_study(self, study: Study) -> None:
-        """Take up a study that was just made, or the open one as it is after a change."""
-        if self.study is None or self.study.folder != study.folder:
-            self.set_collection(Collection(tuple(study.cases), study))
-            self.opened.emit([study.folder])
-            return
-        before = self.case
-        self.collection = replace(self.collection, cases=study.cases, study=study)
-        after = self._named(before.name) if before else None
-        if before and after and _source(before) == _source(after):
-            self.case = after
-        else:
-            self.show(after)
-        self.collection_changed.emit()
-
-    def set_results(self, folder: Path | None) -> None:
-        """Show what `predict` wrote to `folder` on the slides in the list. Call it again when there is more."""
-
-        def done(summaries: dict) -> None:
-            self.collection = replace(self.collection, results=folder, summaries=summaries)
-            self.collection_changed.emit()
-            self._load_result()
-
-        cases = self.cases
-        self._runner.run("results", lambda: current_summaries(folder, cases) if folder else {}, done)
-
-    def add_summary(self, summary: Summary) -> None:
-        """Take up one more slide's result from the folder that is shown."""
-        self.collection = replace(self.collection, summaries={**self.collection.summaries, summary.name: summary})
-        self.collection_changed.emit()
-        if self.case and self.case.name == summary.name:
-            self._load_result()
+        self.slides.open(paths, results, done)
 
     def show(self, slide: Case | str | None, *, again: bool = False) -> None:
         """Put a slide on screen, by its case or its name. `again` opens it afresh if it is there already."""
-        case = self._named(slide) if isinstance(slide, str) else slide
+        case = self.slides.named(slide) if isinstance(slide, str) else slide
         if case is self.case and not (again or self.failure):
             return
         left = self._leave()
@@ -169,11 +105,11 @@ class Session:
             self._release(left)
         if case:
             work = partial(open_pinned, case)
-            self._runner.run("slide", work, self._enter, self._fail, discard=lambda found: self._release(found[1]))
+            self._runner.run(self, work, self._enter, self._fail, discard=lambda found: self._release(found[1]))
 
     def go_to(self, name: str, x: float, y: float, size: float) -> None:
         """Show and point out the square with top-left corner (x, y), on whichever slide it is."""
-        if self._named(name) is None:
+        if self.slides.named(name) is None:
             self._messages.tell(f"{name} is not among the open slides.")
             return
         self.show(name)
@@ -188,7 +124,7 @@ class Session:
         """As `Runner.run`, but the answer, or the error, is dropped if the user has left the slide by then."""
         pyramid = self.pyramid
         self._runner.run(
-            key,
+            (self, key),
             work,
             lambda answer: done(answer) if self.pyramid is pyramid else None,
             lambda error: self._messages.error(error, about_slide=True) if self.pyramid is pyramid else None,
@@ -211,11 +147,19 @@ class Session:
         if pyramid:
             self._release(pyramid)
 
-    def _named(self, name: str) -> Case | None:
-        return next((case for case in self.cases if case.name == name), None)
+    def _start_afresh(self) -> None:
+        self.show(None)
+        self._left_at = {}
+
+    def _follow_study(self) -> None:
+        after = self.slides.named(self.case.name) if self.case else None
+        if self.case and after and _source(self.case) == _source(after):
+            self.case = after
+        else:
+            self.show(after)
 
     def _leave(self) -> Pyramid | None:
-        self._runner.cancel("slide")
+        self._runner.cancel(self)
         pyramid, self.pyramid, self._destination, self._to_import = self.pyramid, None, None, []
         if pyramid:
             self._left_at[pyramid.slide.path] = self.view.port
@@ -227,9 +171,6 @@ class Session:
     def _release(self, pyramid: Pyramid) -> None:
         """In order, so that whatever was queued for the slide, such as a picture, can still read it."""
         self._runner.run(("release", id(pyramid)), pyramid.close, in_order=True)
-
-    def _reopen(self) -> None:
-        self.show(self.case, again=True)
 
     def _enter(self, found: tuple[Case, Pyramid]) -> None:
         pinned, pyramid = found
@@ -252,14 +193,11 @@ class Session:
             self._messages.error(error, about_slide=True)
 
     def _load_result(self) -> None:
-        folder, case, slide = self.collection.results, self.case, self.slide
-        if not (folder and case and slide):
-            self._take_result(None)
-            return
-        if (summary := self.collection.summaries.get(case.name)) and not summary.is_reliable:
+        folder, case, slide = self.slides.collection.results, self.case, self.slide
+        summary = self.slides.collection.summaries.get(case.name) if case and slide else None
+        if summary and not summary.is_reliable:
             self._messages.tell(" ".join(summary.warnings), about_slide=True)
-
-        if summary and summary.status == OUT_OF_DATE:
+        if not (folder and case and slide) or (summary and summary.status == OUT_OF_DATE):
             self._take_result(None)
             return
 
@@ -293,3 +231,26 @@ def _lies_on(result: SlideResult, slide: Slide) -> bool:
     """Imported features bring their own grid, so all that can be asked is that it fits."""
     last = result.grid.shape[0] * result.grid.shape[1] - 1
     return bool((result.grid.corners(np.array([last])) <= slide.size).all())
+
+
+def open_pinned(case: Case) -> tuple[Case, Pyramid]:
+    """The case, tied to the image that is opened, and that image.
+
+    A resolution that the user has given it goes before the one at which its result was scored.
+    """
+    pinned = case.pinned()
+    if not case.study_edits and case.record.mpp and pinned.edits.resolution.read():
+        pinned = replace(pinned, record=case.record.model_copy(update={"mpp": None}))
+    return pinned, open_pyramid(pinned)
+
+
+def open_pyramid(case: Case) -> Pyramid:
+    """The case's slide, with its overview read."""
+    slide = case.open()
+    try:
+        pyramid = Pyramid(slide)
+        pyramid.overview  # noqa: B018 (read here, and not when first drawn)
+    except BaseException:
+        slide.close()
+        raise
+    return pyramid

@@ -50,7 +50,7 @@ class SlideTableEdits:
         self.changed.emit()
 
     def take_over(self, earlier: "SlideTableEdits") -> None:
-        """Repeat what was typed into another roster, for the slides that are in both."""
+        """Repeat what was typed into another table, for the slides that are in both."""
         for names, field, text in earlier._typed:
             if rows := [row for row, record in enumerate(self.records) if record.name in names]:
                 self.set(rows, field, text)

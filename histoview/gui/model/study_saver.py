@@ -27,7 +27,7 @@ class StudySaver:
 
     def save(self, change: Callable[[Study], Study]) -> None:
         """`change` saves, as `Study.set` does, and is given the study as it is on disk by then."""
-        if study := self._session.study:
+        if study := self._session.slides.study:
             self._asked += 1
             key, folder = (self, self._asked), study.folder
             self._runner.run(key, lambda: change(Study.open(folder)), self._answer, self._fail, in_order=True)
@@ -37,8 +37,8 @@ class StudySaver:
 
     def _answer(self, saved: Study | None) -> None:
         self._answered += 1
-        if saved and self._session.study and self._session.study.folder == saved.folder:
-            self._session.set_study(saved)
+        if saved and self._session.slides.study and self._session.slides.study.folder == saved.folder:
+            self._session.slides.set_study(saved)
         if not self.is_saving:
             self.settled.emit()
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
 from histoview.encoders.compute import Compute
+from histoview.gui.background import Runner
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.messages import Message, Messages
 from histoview.gui.model.session import Session
@@ -26,12 +26,9 @@ from histoview.workflows.training.training_request import (
     unfinished_requests,
 )
 
-if TYPE_CHECKING:
-    from histoview.gui.background import Runner
-
 
 @dataclass(frozen=True)
-class Kept:
+class StudyModel:
     """A model of the study, and what has changed there since it was trained (None if that is not known)."""
 
     file: ModelFile
@@ -50,9 +47,9 @@ class Trainer:
     finished = Signal(ModelFile)
 
     def __init__(
-        self, session: Session, jobs: Jobs, runner: "Runner", messages: Messages, compute: Callable[[], Compute]
+        self, session: Session, jobs: Jobs, runner: Runner, messages: Messages, compute: Callable[[], Compute]
     ) -> None:
-        self.models: list[Kept] = []
+        self.models: list[StudyModel] = []
         self.curves: list[Epoch] = []
         self._session, self._jobs, self._runner = session, jobs, runner
         self._messages, self._compute = messages, compute
@@ -60,7 +57,7 @@ class Trainer:
         self._unfinished: list[TrainingRequest] = []
         self._study: Study | None = None
         self._digests: dict[ModelFile, ModelFile] = {}
-        session.collection_changed.connect(self._follow_study)
+        session.slides.changed.connect(self._follow_study)
 
     @property
     def under_way(self) -> dict[TrainingRequest, Job]:
@@ -113,7 +110,7 @@ class Trainer:
     def refresh(self) -> None:
         """Look at the study's folder again."""
 
-        def take(found: tuple[list[Kept], list[TrainingRequest]]) -> None:
+        def take(found: tuple[list[StudyModel], list[TrainingRequest]]) -> None:
             self.models, self._unfinished = found
             self.changed.emit()
 
@@ -124,14 +121,14 @@ class Trainer:
     def _folder(self) -> Path | None:
         return self._study.folder if self._study else None
 
-    def _read_models(self, study: Study) -> list[Kept]:
+    def _read_models(self, study: Study) -> list[StudyModel]:
         """A file that has not changed is the object read before, which knows its digest."""
         files = [self._digests.setdefault(file, file) for file in models_of(study)]
         bases = {kind: provenance_of(study, kind) for kind in {file.kind for file in files}}
-        return [Kept(file, changes_since(study, file, bases[file.kind])) for file in files]
+        return [StudyModel(file, changes_since(study, file, bases[file.kind])) for file in files]
 
     def _follow_study(self) -> None:
-        before, study = self._folder, self._session.study
+        before, study = self._folder, self._session.slides.study
         if study is self._study:
             return
         self._study = study

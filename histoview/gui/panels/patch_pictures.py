@@ -21,13 +21,13 @@ from histoview.study.case import Case
 Square = tuple[str, float, float, float]
 """A slide's name, then x, y and size in level-0 pixels."""
 
-_MOST_KEPT = 800
+_MOST_CACHED = 800
 _MOST_OPEN = 8
 _READ_AT_ONCE = 8
 _LONGEST_READ = 4096
 
 
-class _Shelf:
+class _OpenSlides:
     """The slides used last, kept open."""
 
     def __init__(self) -> None:
@@ -66,18 +66,18 @@ class PatchPictures:
     arrived = Signal()
 
     def __init__(self, workspace: Workspace, side: int) -> None:
-        self._runner, self._session, self._side = workspace.runner, workspace.session, side
-        self._kept: OrderedDict[Square, QPixmap] = OrderedDict()
+        self._runner, self._slides, self._side = workspace.runner, workspace.slides, side
+        self._cache: OrderedDict[Square, QPixmap] = OrderedDict()
         self._waiting: list[Square] = []
         self._reading = self._in_use = False
-        self._shelf = _Shelf()
-        self._session.opened.connect(self._forget)
+        self._open_slides = _OpenSlides()
+        self._slides.opened.connect(self._forget)
         workspace.closing.connect(self.release)
 
     def get(self, square: Square) -> QPixmap | None:
-        if square in self._kept:
-            self._kept.move_to_end(square)
-        return self._kept.get(square)
+        if square in self._cache:
+            self._cache.move_to_end(square)
+        return self._cache.get(square)
 
     def want(self, squares: Iterable[Square]) -> None:
         """Read these next, in place of whatever was still waiting."""
@@ -89,34 +89,34 @@ class PatchPictures:
         self._waiting = []
         if self._in_use:
             self._in_use = False
-            self._runner.run(("close shelf", id(self)), self._shelf.close, in_order=True)
+            self._runner.run(("close shelf", id(self)), self._open_slides.close, in_order=True)
 
     def _forget(self) -> None:
         self._runner.cancel(("patch pictures", id(self)))
         self._reading = False
-        self._kept.clear()
+        self._cache.clear()
         self.release()
 
     def _read_next(self) -> None:
         if self._reading:
             return
         # Slide by slide, so that each is opened once for a screenful.
-        lacking = sorted((square for square in self._waiting if square not in self._kept), key=lambda each: each[0])
+        lacking = sorted((square for square in self._waiting if square not in self._cache), key=lambda each: each[0])
         squares, self._waiting = lacking[:_READ_AT_ONCE], lacking[_READ_AT_ONCE:]
         if squares:
             self._reading = self._in_use = True
-            cases = {case.name: case for case in self._session.cases}
+            cases = {case.name: case for case in self._slides.cases}
             self._runner.run(
                 ("patch pictures", id(self)),
-                lambda: [self._shelf.read(cases.get(square[0]), square, self._side) for square in squares],
+                lambda: [self._open_slides.read(cases.get(square[0]), square, self._side) for square in squares],
                 partial(self._keep, squares),
             )
 
     def _keep(self, squares: list[Square], pictures: list[np.ndarray | None]) -> None:
         for square, pixels in zip(squares, pictures, strict=True):
-            self._kept[square] = QPixmap() if pixels is None else QPixmap.fromImage(to_image(pixels))
-        while len(self._kept) > _MOST_KEPT:
-            self._kept.popitem(last=False)
+            self._cache[square] = QPixmap() if pixels is None else QPixmap.fromImage(to_image(pixels))
+        while len(self._cache) > _MOST_CACHED:
+            self._cache.popitem(last=False)
         self._reading = False
         self.arrived.emit()
         self._read_next()

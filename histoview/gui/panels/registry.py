@@ -60,9 +60,9 @@ class PanelTabs(QTabWidget):
         for title, page in self._pages.items():
             self.addTab(page, title)
         self.panel("Outlines")
-        workspace.session.opened.connect(self._show_results)
+        workspace.slides.opened.connect(self._show_results)
         workspace.panel_wanted.connect(self._bring_forward)
-        workspace.session.collection_changed.connect(self._offer_tabs)
+        workspace.slides.changed.connect(self._offer_tabs)
         self._session.documents.is_panel_shown = lambda title: self._pages[title].isVisible()
         self.currentChanged.connect(lambda: workspace.repaint())
         self._offer_tabs()
@@ -73,11 +73,11 @@ class PanelTabs(QTabWidget):
 
     def _offer_tabs(self) -> None:
         for index, (title, panel) in enumerate(PANELS.items()):
-            self.setTabText(index, title if self._session.study else panel.loose_title or title)
-            self.setTabVisible(index, self._session.study is not None or not panel.needs_study)
+            self.setTabText(index, title if self._session.slides.study else panel.loose_title or title)
+            self.setTabVisible(index, self._session.slides.study is not None or not panel.needs_study)
 
     def _show_results(self) -> None:
-        if self._session.collection.summaries:
+        if self._session.slides.collection.summaries:
             self.setCurrentWidget(self._pages["Review"])
 
     def _bring_forward(self, title: str) -> None:

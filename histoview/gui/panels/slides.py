@@ -55,7 +55,7 @@ class SlidesPanel(QWidget):
         return QSize(250, 400)
 
     def _reload(self) -> None:
-        rows, total = self._listing.rows, len(self._session.cases)
+        rows, total = self._listing.rows, len(self._session.slides.cases)
         self.thumbnails.drop_waiting()
         self._rows.set_rows(rows)
         self._count.setText(counted(total, "slide") if len(rows) == total else f"{len(rows):,} of {total:,}")

@@ -14,7 +14,7 @@ from histoview.slides.colour import ToScreen
 from histoview.study.case import Case
 
 _LONGEST_PX = 112
-_MOST_KEPT = 400
+_MOST_CACHED = 400
 _MOST_WAITING = 40
 
 
@@ -35,17 +35,17 @@ class Thumbnails:
 
     def __init__(self, workspace: Workspace) -> None:
         self._runner, self._session = workspace.runner, workspace.session
-        self._kept: OrderedDict[Path | None, QPixmap | str] = OrderedDict()
+        self._cache: OrderedDict[Path | None, QPixmap | str] = OrderedDict()
         self._waiting: deque[Case] = deque(maxlen=_MOST_WAITING)
         self._reading: Case | None = None
         self._session.slide_changed.connect(self._slide_changed)
-        self._session.opened.connect(self._forget)
+        self._session.slides.opened.connect(self._forget)
 
     def get(self, case: Case) -> QPixmap | str | None:
         """None means that it has been asked for."""
-        if case.record.path in self._kept:
-            self._kept.move_to_end(case.record.path)
-            return self._kept[case.record.path]
+        if case.record.path in self._cache:
+            self._cache.move_to_end(case.record.path)
+            return self._cache[case.record.path]
         if all(case is not other for other in (self._reading, *self._waiting)):
             self._waiting.append(case)
             self._read_next()
@@ -56,12 +56,12 @@ class Thumbnails:
         self._waiting.clear()
 
     def _forget(self) -> None:
-        self._kept.clear()
+        self._cache.clear()
 
     def _slide_changed(self) -> None:
         case = self._session.case
-        if case and self._session.slide and isinstance(self._kept.get(case.record.path), str):
-            del self._kept[case.record.path]
+        if case and self._session.slide and isinstance(self._cache.get(case.record.path), str):
+            del self._cache[case.record.path]
         self._read_next()
 
     def _read_next(self) -> None:
@@ -76,8 +76,8 @@ class Thumbnails:
             )
 
     def _keep(self, case: Case, thumbnail: QPixmap | str) -> None:
-        self._kept[case.record.path], self._reading = thumbnail, None
-        if len(self._kept) > _MOST_KEPT:
-            self._kept.popitem(last=False)
+        self._cache[case.record.path], self._reading = thumbnail, None
+        if len(self._cache) > _MOST_CACHED:
+            self._cache.popitem(last=False)
         self.arrived.emit()
         self._read_next()

@@ -40,7 +40,7 @@ class Host(QObject):
         self.canvas = Canvas(workspace, qt_viewer)
         workspace.messages.posted.connect(self._notify)
         workspace.session.slide_changed.connect(self._introduce_slide)
-        workspace.session.opened.connect(lambda: offer_relinking(workspace))
+        workspace.slides.opened.connect(lambda: offer_relinking(workspace))
         offer_dialogs(workspace)
         self._viewer.events.theme.connect(self._follow_theme)
         self._viewer.layers.events.inserted.connect(self._layer_added)
@@ -89,7 +89,7 @@ class Host(QObject):
 
     def _introduce_slide(self) -> None:
         slide = self.workspace.session.slide
-        self.canvas.stage.slide_raster.layer.metadata[SLIDE_PATH] = str(slide.path) if slide else ""
+        self.canvas.renderer.slide_raster.layer.metadata[SLIDE_PATH] = str(slide.path) if slide else ""
         offer_resolution(self.workspace)
 
     def _notify(self, message: Message) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from qtpy.QtWidgets import QFileDialog
 
 from histoview.errors import HistoviewError
-from histoview.gui.canvas.picture import photograph, save_picture
+from histoview.gui.canvas.picture import prepare_picture, save_picture
 from histoview.gui.shell.preferences import recent
 from histoview.gui.workspace import Workspace
 from histoview.outlines.reading import formats
@@ -68,10 +68,10 @@ def export_picture(workspace: Workspace) -> None:
     if case and (path := ask_where_to_save(workspace, "Export view as picture", f"{case.name} view", kinds)):
         if path.resolve() == case.path.resolve() or is_slide(path):
             raise HistoviewError(f"{path} is a slide. Export the picture under another name.")
-        develop = photograph(workspace)
+        render = prepare_picture(workspace)
         workspace.runner.run(
             ("picture", path),
-            lambda: save_picture(develop(), path),
+            lambda: save_picture(render(), path),
             lambda _: workspace.messages.tell(f"Saved the picture as {path}."),
             in_order=True,
         )

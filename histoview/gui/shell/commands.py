@@ -76,7 +76,7 @@ def _dock(name: str, text: str, key: str) -> Command:
             dock.setVisible(dock.isHidden())
             dock.raise_()
 
-    return Command(name, text, toggle, key, lambda w: w.session.cases, is_shown, app_only=True)
+    return Command(name, text, toggle, key, lambda w: w.slides.cases, is_shown, app_only=True)
 
 
 def _find(w: Workspace) -> None:
@@ -97,8 +97,8 @@ MENUS: dict[str, list[Command | None]] = {
         Command("open-folder", "Open folder…", choosers.open_folder, "Ctrl+Shift+O", icon="folder"),
         None,
         Command("new-study", "New study…", starting.new_study, "Ctrl+N", icon="study"),
-        Command("edit-study", "Labels, patients and splits…", starting.edit_study, "", lambda w: w.session.study),
-        Command("relink", "Find moved files…", missing.ask_where, "", lambda w: w.session.study),
+        Command("edit-study", "Labels, patients and splits…", starting.edit_study, "", lambda w: w.slides.study),
+        Command("relink", "Find moved files…", missing.ask_where, "", lambda w: w.slides.study),
         Command("demo", "Run the demo", starting.run_demo, icon="play"),
         None,
         Command("import", "Import outlines…", choosers.import_outlines, "Ctrl+Shift+I", _can_edit, icon="import"),
@@ -107,13 +107,13 @@ MENUS: dict[str, list[Command | None]] = {
         Command("picture", "Export view as picture…", choosers.export_picture, "Ctrl+P", _has_slide, icon="camera"),
         None,
         Command("settings", "Settings…", settings.show_settings, "Ctrl+,"),
-        Command("close", "Close all slides", lambda w: w.session.clear(), "Ctrl+W", lambda w: w.session.cases),
+        Command("close", "Close all slides", lambda w: w.slides.clear(), "Ctrl+W", lambda w: w.slides.cases),
         Command("quit", "Quit", lambda w: w.window.close(), "Ctrl+Q", app_only=True),
     ],
     "&Slide": [
         _step("next", "Next slide", "PgDown", 1),
         _step("previous", "Previous slide", "PgUp", -1),
-        Command("find", "Find slide", _find, "Ctrl+F", lambda w: w.session.cases),
+        Command("find", "Find slide", _find, "Ctrl+F", lambda w: w.slides.cases),
         None,
         Command("properties", "Properties and associated images…", dialogs.show_properties, "Ctrl+I", _has_slide,
                 short="Properties"),

@@ -17,8 +17,8 @@ class NapariLayers(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         if self.layout() is None:
             self._build()
-            self._workspace.theme_changed.connect(self._dress)
-            self._dress()
+            self._workspace.theme_changed.connect(self._apply_theme)
+            self._apply_theme()
 
     def _build(self) -> None:
         """napari's controls only know the layers that are added after them, so the layers are added again."""
@@ -30,5 +30,5 @@ class NapariLayers(QWidget):
         qt_viewer.viewer.layers.extend(layers)
         view.move(port.centre, port.zoom)
 
-    def _dress(self) -> None:
+    def _apply_theme(self) -> None:
         self.setStyleSheet(get_stylesheet(self._workspace.theme.name))

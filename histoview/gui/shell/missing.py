@@ -22,16 +22,16 @@ def offer_relinking(workspace: Workspace, *, looked: bool = False) -> None:
         elif looked:
             workspace.messages.tell("All the study's files were found.")
 
-    if study := workspace.session.study:
+    if study := workspace.slides.study:
         workspace.runner.run("missing files", partial(missing_files, study), tell)
 
 
 def ask_where(workspace: Workspace) -> None:
-    session, study = workspace.session, workspace.session.study
+    session, study = workspace.session, workspace.slides.study
 
     def take(relinked: Study) -> None:
-        if session.study and session.study.folder == relinked.folder:
-            session.set_study(relinked)
+        if session.slides.study and session.slides.study.folder == relinked.folder:
+            session.slides.set_study(relinked)
             offer_relinking(workspace, looked=True)
 
     title = "Choose a folder with the study's slides or outlines in it, or under it"

@@ -42,7 +42,7 @@ def _use(workspace: Workspace, path: Path) -> None:
         workspace.messages.error(error)
         return
     preferences().setValue("model", str(path.absolute()))
-    if workspace.session.cases:
+    if workspace.slides.cases:
         workspace.panel_wanted.emit("Review")
     else:
         workspace.messages.tell(f"{path.name} is a model. Now open the slides to score with it.")

@@ -29,11 +29,11 @@ def _score(w: Workspace) -> None:
 
 def _can_report(w: Workspace) -> bool:
     case = w.session.case
-    return bool(case and case.name in w.session.collection.summaries and not w.scoring.is_stale(case.name))
+    return bool(case and case.name in w.slides.collection.summaries and not w.scoring.is_stale(case.name))
 
 
 def _report(w: Workspace) -> None:
-    case, folder = w.session.case, w.session.collection.results
+    case, folder = w.session.case, w.slides.collection.results
     if not (case and folder and (out := ask_where_to_save(w, "Save report", f"{case.name} report", {"Page": "html"}))):
         return
 
@@ -54,7 +54,7 @@ def _export(w: Workspace) -> None:
 
     if out := ask_where_to_save(w, "Export reviews", "reviews", {"Table": "csv"}):
         w.review.save_now()
-        w.runner.run(("export", out), partial(export_reviews, w.session.cases, out, overwrite=True), done)
+        w.runner.run(("export", out), partial(export_reviews, w.slides.cases, out, overwrite=True), done)
 
 
 def _can_review(w: Workspace) -> bool:
@@ -75,10 +75,10 @@ def _in_panel(run: Callable[[Workspace], object]) -> Callable[[Workspace], None]
 
 # fmt: off
 REVIEW: list[Command | None] = [
-    Command("open-model", "Open a model…", _in_panel(ask_for_model), "Ctrl+M", lambda w: w.session.cases),
+    Command("open-model", "Open a model…", _in_panel(ask_for_model), "Ctrl+M", lambda w: w.slides.cases),
     Command("score", "Score this slide", _in_panel(_score), "F5", _can_score),
     Command("score-all", "Score all slides", _in_panel(lambda w: w.scoring.score(w.scoring.unscored())), "Shift+F5",
-            lambda w: w.scoring.model and any(map(w.scoring.lacks, w.session.cases))),
+            lambda w: w.scoring.model and any(map(w.scoring.lacks, w.slides.cases))),
     None,
     Command("next-finding", "Next finding", _in_panel(lambda w: w.findings.step(1)), "J .",
             lambda w: w.findings.entries, repeats=True),
@@ -91,6 +91,6 @@ REVIEW: list[Command | None] = [
     Command("sign-off", "Sign off…", _in_panel(ask_to_sign_off), "Ctrl+Return Ctrl+Enter", _can_review),
     None,
     Command("report", "Save one-page report…", _report, "", _can_report, short="Report…"),
-    Command("export-reviews", "Export reviews…", _export, "", lambda w: w.session.cases, icon="export"),
+    Command("export-reviews", "Export reviews…", _export, "", lambda w: w.slides.cases, icon="export"),
 ]
 # fmt: on

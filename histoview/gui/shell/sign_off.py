@@ -19,7 +19,7 @@ def ask_to_sign_off(w: Workspace) -> None:
     case, review = w.session.case, w.review.review
     if not (case and review):
         return
-    summary = w.session.collection.summaries.get(case.name)
+    summary = w.slides.collection.summaries.get(case.name)
     doubts = _doubts(w, case, summary)
     conclusion, name = QComboBox(), QLineEdit(w.review.who)
     conclusion.addItems(_conclusions(w, case, summary, in_doubt=bool(doubts)))

@@ -14,7 +14,7 @@ def new_study(workspace: Workspace) -> None:
 def edit_study(workspace: Workspace) -> None:
     from histoview.gui.studies.editing import EditStudy
 
-    if study := workspace.session.study:
+    if study := workspace.slides.study:
         EditStudy(workspace, study).open()
 
 

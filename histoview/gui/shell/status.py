@@ -20,7 +20,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.readout)
         workspace.toolbox.changed.connect(self._set_hint)
         workspace.session.slide_changed.connect(self._set_hint)
-        workspace.session.searching.connect(self._show_search)
+        workspace.slides.searching.connect(self._show_search)
 
     def _show_search(self, searching: bool) -> None:
         self._set_hint()

@@ -63,7 +63,7 @@ class Tour(QToolBar):
         assert isinstance(workspace.window, QMainWindow)
         self._window = workspace.window
         self._window.addToolBar(self)
-        self._session.collection_changed.connect(self._follow_collection)
+        self._session.slides.changed.connect(self._follow_collection)
         workspace.trainer.curves_changed.connect(self._show_curves)
         workspace.trainer.changed.connect(self._follow_training)
         workspace.scoring.changed.connect(self._follow_scoring)
@@ -79,7 +79,7 @@ class Tour(QToolBar):
 
     def _partition(self, study: Study) -> None:
         self._study = study
-        self._session.set_study(study)
+        self._session.slides.set_study(study)
         self._session.show(next(case.name for case in study.cases_in("train") if case.has_outlines))
         self._say("partition", "Partition")
         step = partial(sample_study, study, compute=self._workspace.compute)
@@ -101,7 +101,9 @@ class Tour(QToolBar):
             self._show_model(model.kind)
             self._scoring_began = False
             self._after_scoring = partial(self._wait, self._train_classifier, 3) if model.kind == "detector" else None
-            self._workspace.scoring.score(self._session.study.cases_in("test") if self._session.study else unseen)
+            self._workspace.scoring.score(
+                self._session.slides.study.cases_in("test") if self._session.slides.study else unseen
+            )
 
     def _train_classifier(self) -> None:
         self._text.setText(f"{_SAID['detector']} Meanwhile, a classifier trains.")
@@ -138,11 +140,11 @@ class Tour(QToolBar):
             then()
 
     def _follow_collection(self) -> None:
-        study = self._session.study
+        study = self._session.slides.study
         if self._study and not (study and study.folder == self._study.folder):
             self.stage, self._study, self._after_scoring, self._job = "", None, None, None
             self._pause.stop()
-        elif self._study is None and self._session.cases:
+        elif self._study is None and self._session.slides.cases:
             self.stage = ""
         self.setVisible(bool(self.stage))
 

@@ -51,7 +51,7 @@ class MainWindow(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.workspace = workspace = Workspace(self, LIGHT if preferences().value("theme") == "light" else DARK)
         self.viewer = ViewerModel()
-        self._dress()
+        self._apply_theme()
         self._actions = Actions(workspace, all_commands())
         self.qt_viewer = QtViewer(self.viewer)
         self.qt_viewer.setAcceptDrops(False)
@@ -74,14 +74,14 @@ class MainWindow(QMainWindow):
         self.tabifyDockWidget(self._docks[0], self._docks[2])
         self.setTabPosition(_Area.LeftDockWidgetArea, QTabWidget.TabPosition.North)
         self._restore()
-        workspace.theme_changed.connect(self._dress)
-        workspace.session.collection_changed.connect(self._turn_page)
+        workspace.theme_changed.connect(self._apply_theme)
+        workspace.slides.changed.connect(self._turn_page)
         workspace.session.slide_changed.connect(self._introduce_slide)
-        workspace.session.opened.connect(self._take_up)
+        workspace.slides.opened.connect(self._take_up)
         offer_dialogs(workspace)
         self._turn_page()
 
-    def _dress(self) -> None:
+    def _apply_theme(self) -> None:
         apply_theme(self, self.workspace.theme)
         self.viewer.canvas.background_color_override = self.workspace.theme.canvas
 
@@ -144,7 +144,7 @@ class MainWindow(QMainWindow):
 
     def _turn_page(self) -> None:
         """The welcome screen has the window to itself. The docks come back as they were."""
-        is_open = bool(self.workspace.session.cases)
+        is_open = bool(self.workspace.slides.cases)
         was_open = self._pages.currentWidget() is self.qt_viewer
         if is_open and not was_open:
             self.restoreState(self._layout)
@@ -162,7 +162,11 @@ class MainWindow(QMainWindow):
 
     def _introduce_slide(self) -> None:
         session = self.workspace.session
-        names = (session.case and session.case.name, session.study and session.study.folder.name, "histoview")
+        names = (
+            session.case and session.case.name,
+            session.slides.study and session.slides.study.folder.name,
+            "histoview",
+        )
         self.setWindowTitle(" – ".join(name for name in names if name))
         offer_resolution(self.workspace)
 
@@ -191,7 +195,7 @@ class MainWindow(QMainWindow):
                 return
         stored = preferences()
         stored.setValue("geometry", self.saveGeometry())
-        stored.setValue("layout", self.saveState() if self.workspace.session.cases else self._layout)
+        stored.setValue("layout", self.saveState() if self.workspace.slides.cases else self._layout)
         stored.setValue("theme", self.workspace.theme.name)
         self.workspace.close()
         event.accept()

@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QDialog, QDialogButtonBox
 
 from histoview.errors import HistoviewError
 from histoview.gui.model.slide_table import SlideTableEdits
-from histoview.gui.studies.table import RosterTable
+from histoview.gui.studies.table import SlideTableView
 from histoview.gui.style.widgets import column, label
 from histoview.gui.workspace import Workspace
 from histoview.study.study import Study
@@ -19,8 +19,8 @@ class EditStudy(QDialog):
         self.setWindowTitle(f"Labels, patients and splits of {study.folder.name}")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace, self._study = workspace, study
-        self.table, self.fault = RosterTable(workspace), label(role="warning", wrap=True)
-        self.table.show_roster(SlideTableEdits(study.settings.slides, study.settings.split_seed))
+        self.table, self.fault = SlideTableView(workspace), label(role="warning", wrap=True)
+        self.table.show_slides(SlideTableEdits(study.settings.slides, study.settings.split_seed))
         buttons = QDialogButtonBox(_Buttons.Save | _Buttons.Cancel, self)
         buttons.accepted.connect(self.save)
         buttons.rejected.connect(self.reject)
@@ -36,8 +36,8 @@ class EditStudy(QDialog):
 
     def _take(self, study: Study) -> None:
         session = self._workspace.session
-        if session.study and session.study.folder == study.folder:
-            session.set_study(study)
+        if session.slides.study and session.slides.study.folder == study.folder:
+            session.slides.set_study(study)
         self.accept()
 
     def _fail(self, error: Exception) -> None:

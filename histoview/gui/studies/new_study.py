@@ -16,7 +16,7 @@ from qtpy.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QPlainTextEdit, Q
 from histoview.errors import HistoviewError
 from histoview.gui.model.slide_table import SlideTableEdits
 from histoview.gui.studies.path_field import PathField
-from histoview.gui.studies.table import RosterTable
+from histoview.gui.studies.table import SlideTableView
 from histoview.gui.style.widgets import advice, column, form, holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import Progress, Tick
@@ -51,7 +51,7 @@ class NewStudy(QDialog):
         self._columns_read = self._headings()
         self.patch_size = QSpinBox(minimum=32, maximum=2048, singleStep=32, value=PatchSpec.size, suffix=" pixels")
         self.mpp = QDoubleSpinBox(minimum=0.1, maximum=32, singleStep=0.25, value=PatchSpec.mpp, suffix=" µm per pixel")
-        self.table, self.notes, self.status = RosterTable(workspace), QPlainTextEdit(readOnly=True), advice(_START)
+        self.table, self.notes, self.status = SlideTableView(workspace), QPlainTextEdit(readOnly=True), advice(_START)
         self.notes.setFrameShape(QPlainTextEdit.Shape.NoFrame)
         self.fault, self._pages = label(role="warning", wrap=True), QStackedWidget()
         self._pages.addWidget(self.status)
@@ -90,8 +90,8 @@ class NewStudy(QDialog):
         for field, line in self.columns.items():
             line.setAccessibleName(f"Heading of the {field} column")
             line.editingFinished.connect(self._take_columns)
-        if (session := workspace.session).cases and not session.study:
-            self._start_from([case.record.path for case in session.cases if case.record.path])
+        if (slides := workspace.slides).cases and not slides.study:
+            self._start_from([case.record.path for case in slides.cases if case.record.path])
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Escape does not throw typed labels away."""
@@ -161,7 +161,7 @@ class NewStudy(QDialog):
         """Edits made before another source was chosen are made again."""
         slide_table, earlier = SlideTableEdits(plan.records, redraws=True), self.table.slide_table
         slide_table.take_over(earlier)
-        self.table.show_roster(slide_table, plan.problems)
+        self.table.show_slides(slide_table, plan.problems)
         unusable = [f"{len(plan.problems):,} of the slides cannot be used as they are. They come first in the table."]
         notes = [*unusable * bool(plan.problems), *plan.notes]
         self.notes.setPlainText("\n".join(f"• {note}" for note in notes) or "Everything matched.")
@@ -193,7 +193,7 @@ class NewStudy(QDialog):
         self._workspace.runner.run(self._key, create, self._open, self._fail, in_order=True)
 
     def _open(self, study: Study) -> None:
-        self._workspace.session.set_study(study)
+        self._workspace.slides.set_study(study)
         self._workspace.panel_wanted.emit("Partition" if any(case.has_outlines for case in study.cases) else "Train")
         self.accept()
 

@@ -28,7 +28,7 @@ _ROOT = QModelIndex()
 
 
 class _Rows(QAbstractTableModel):
-    """`shown` holds places in the roster. Slides with a problem come first."""
+    """`shown` holds places in the table. Slides with a problem come first."""
 
     def __init__(self, warning: str) -> None:
         super().__init__()
@@ -85,7 +85,7 @@ class _Rows(QAbstractTableModel):
 
 
 class _Editors(QStyledItemDelegate):
-    def __init__(self, table: "RosterTable") -> None:
+    def __init__(self, table: "SlideTableView") -> None:
         super().__init__(table)
         self._table = table
 
@@ -108,7 +108,7 @@ class _Editors(QStyledItemDelegate):
             self._table.fill(index, editor.text())
 
 
-class RosterTable(QWidget):
+class SlideTableView(QWidget):
     """An edit goes to every selected row."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -141,7 +141,7 @@ class RosterTable(QWidget):
     def slide_table(self) -> SlideTableEdits:
         return self._rows.slide_table
 
-    def show_roster(self, slide_table: SlideTableEdits, problems: Sequence[Problem] = ()) -> None:
+    def show_slides(self, slide_table: SlideTableEdits, problems: Sequence[Problem] = ()) -> None:
         self._rows.slide_table, self._rows.problems = (
             slide_table,
             {problem.slide: problem.message for problem in problems},

@@ -16,13 +16,13 @@ class Plot(pg.PlotWidget):
         self.setMinimumSize(120, 110)
         self.plotItem.setMouseEnabled(False, False)
         self.plotItem.hideButtons()
-        workspace.theme_changed.connect(self._dress)
-        self._dress()
+        workspace.theme_changed.connect(self._apply_theme)
+        self._apply_theme()
 
     def wheelEvent(self, event: pg.QtGui.QWheelEvent) -> None:
         event.ignore()
 
-    def _dress(self) -> None:
+    def _apply_theme(self) -> None:
         theme = self._workspace.theme
         self.setBackground(theme.panel)
         for side, caption in self._captions.items():

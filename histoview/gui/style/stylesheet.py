@@ -28,13 +28,13 @@ def apply_theme(window: QWidget, theme: Theme) -> None:
     for each in (role.WindowText, role.Text, role.ButtonText, role.PlaceholderText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, faded)
     QApplication.setPalette(palette)
-    window.setStyleSheet(_sheet(theme, "window.qss"))
+    window.setStyleSheet(_stylesheet(theme, "window.qss"))
 
 
 def apply_dock_theme(content: QWidget, theme: Theme) -> None:
-    content.setStyleSheet(_sheet(theme, "dock.qss"))
+    content.setStyleSheet(_stylesheet(theme, "dock.qss"))
 
 
-def _sheet(theme: Theme, name: str) -> str:
+def _stylesheet(theme: Theme, name: str) -> str:
     text = "".join(Path(__file__).with_name(each).read_text(encoding="utf-8") for each in (name, "text.qss"))
     return Template(text).safe_substitute(asdict(theme), icons=ICONS.as_posix())

@@ -9,9 +9,9 @@ from histoview.gui.model.overlays import Categories, Overlay
 from histoview.gui.model.study_saver import StudySaver
 from histoview.gui.model.units import counted
 from histoview.gui.panels.partition import tissue
-from histoview.gui.panels.partition.census import Census
-from histoview.gui.panels.partition.faults import SlideNotice
+from histoview.gui.panels.partition.counter import PartitionCounter
 from histoview.gui.panels.partition.slide_counts import SlideCounts
+from histoview.gui.panels.partition.slide_notice import SlideNotice
 from histoview.gui.panels.partition.tissue_controls import TissueControls
 from histoview.gui.panels.set_bars import SET_COLOURS, SET_TITLES, SetBars, imbalance
 from histoview.gui.style.settings import SettingsPanel, choices, explained, push_button, say, sentence
@@ -34,13 +34,14 @@ class PartitionPanel(SettingsPanel):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._session = workspace, workspace.session
-        self.census, self._saver = Census(workspace), StudySaver(workspace)
+        self.counter, self._saver = PartitionCounter(workspace), StudySaver(workspace)
         self._painted: SlidePartition | None = None
         self._rule = PartitionRule()
         self._unsaved: dict[str, object] = {}
         self._save_soon = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
         self.slide_bars, self.study_bars = SetBars(workspace), SetBars(workspace)
-        self.notice, self.table = SlideNotice(workspace, self.census, self._saver), SlideCounts(workspace, self.census)
+        self.notice = SlideNotice(workspace, self.counter, self._saver)
+        self.table = SlideCounts(workspace, self.counter)
         self.tissue = TissueControls(workspace, OVERLAY)
         self.overlap, self.sensitivity = (QSlider(Qt.Orientation.Horizontal) for _ in range(2))
         for slider in (self.overlap, self.sensitivity):
@@ -55,22 +56,22 @@ class PartitionPanel(SettingsPanel):
         self.shape.activated.connect(lambda: self._change_rule(shape=self.shape.currentData()))
         self.sensitivity.valueChanged.connect(lambda value: self._change(tissue_sensitivity=value / 100))
         self._save_soon.timeout.connect(self._save)
-        for signal in (self._session.collection_changed, self._saver.settled):
+        for signal in (self._session.slides.changed, self._saver.settled):
             signal.connect(self._load)
-        for signal in (self.census.changed, self._session.slide_changed):
+        for signal in (self.counter.changed, self._session.slide_changed):
             signal.connect(self._refresh)
-        self._session.opened.connect(self._start_afresh)
+        self._session.slides.opened.connect(self._start_afresh)
         workspace.closing.connect(self._save)
         self._load()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.census.set_active(True)
+        self.counter.set_active(True)
         self.tissue.set_active(True)
         self._choose_overlay()
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._save()
-        self.census.set_active(False)
+        self.counter.set_active(False)
         self.tissue.set_active(False)
         self._session.overlays.remove(OVERLAY, tissue.OVERLAY)
 
@@ -98,7 +99,7 @@ class PartitionPanel(SettingsPanel):
 
     def _choose_overlay(self) -> None:
         if self.isVisible():
-            self._session.overlays.choose(OVERLAY if self._session.study else tissue.OVERLAY)
+            self._session.overlays.choose(OVERLAY if self._session.slides.study else tissue.OVERLAY)
 
     def _start_afresh(self) -> None:
         self._unsaved = {}
@@ -106,7 +107,7 @@ class PartitionPanel(SettingsPanel):
         self._choose_overlay()
 
     def _load(self) -> None:
-        study = self._session.study
+        study = self._session.slides.study
         for part in self._for_studies:
             part.setVisible(study is not None)
         if study and not (self._unsaved or self._saver.is_saving):
@@ -115,13 +116,13 @@ class PartitionPanel(SettingsPanel):
                 self.overlap.setValue(round(self._rule.overlap * 100))
                 self.sensitivity.setValue(round(study.settings.tissue_sensitivity * 100))
             self.shape.setCurrentIndex(self.shape.findData(self._rule.shape))
-            self.census.set_overlap(self._rule.overlap)
+            self.counter.set_overlap(self._rule.overlap)
             self._explain()
 
     def _change_rule(self, **changes: object) -> None:
         self._rule = self._rule.model_copy(update=changes)
         self._change(partition=self._rule)
-        self.census.set_overlap(self._rule.overlap)
+        self.counter.set_overlap(self._rule.overlap)
         self._choose_overlay()
 
     def _change(self, **changes: object) -> None:
@@ -142,12 +143,12 @@ class PartitionPanel(SettingsPanel):
         self._sensitivity_is.setText(f"{self.sensitivity.value() / 100:.2f}")
 
     def _refresh(self) -> None:
-        census, study, case = self.census, self._session.study, self._session.case
-        slide = census.on_screen if isinstance(census.on_screen, SlidePartition) else None
+        counter, study, case = self.counter, self._session.slides.study, self._session.case
+        slide = counter.on_screen if isinstance(counter.on_screen, SlidePartition) else None
         self._paint(slide)
-        if study is None or not census.active:
+        if study is None or not counter.active:
             return
-        counts, waiting, faults = census.counts(), len(census.waiting), len(census.faults())
+        counts, waiting, faults = counter.counts(), len(counter.waiting), len(counter.faults())
         self.slide_bars.show_counts(slide.counts() if slide else {})
         self.study_bars.show_counts(counts)
         split = study.splits.get(case.name) if case else None
@@ -169,4 +170,4 @@ class PartitionPanel(SettingsPanel):
             overlays.put(Overlay(OVERLAY, slide.patches.grid, slide.patches.cells, slide.sets, _LEGEND))
 
     def _show_first_fault(self) -> None:
-        self._session.show(next(iter(self.census.faults())))
+        self._session.show(next(iter(self.counter.faults())))

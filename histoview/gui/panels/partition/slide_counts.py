@@ -7,8 +7,8 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QHeaderView
 
 from histoview.errors import HistoviewError
-from histoview.gui.panels.partition.census import Census
-from histoview.gui.panels.partition.faults import fault_text, fault_word, why_unused
+from histoview.gui.panels.partition.counter import PartitionCounter
+from histoview.gui.panels.partition.slide_notice import fault_text, fault_word, why_unused
 from histoview.gui.style.short_table import ShortTable, alignment
 from histoview.gui.style.widgets import plain_tip
 from histoview.gui.workspace import Workspace
@@ -19,10 +19,10 @@ _Role = Qt.ItemDataRole
 
 
 class _Rows(QAbstractTableModel):
-    def __init__(self, workspace: Workspace, census: Census) -> None:
+    def __init__(self, workspace: Workspace, counter: PartitionCounter) -> None:
         super().__init__()
         self.names: list[str] = []
-        self._workspace, self._census = workspace, census
+        self._workspace, self._counter = workspace, counter
 
     def rowCount(self, parent: Any = None) -> int:
         return len(self.names)
@@ -37,7 +37,7 @@ class _Rows(QAbstractTableModel):
 
     def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
         name, column = self.names[index.row()], index.column()
-        outcome = self._census.outcomes.get(name)
+        outcome = self._counter.outcomes.get(name)
         if role == _Role.TextAlignmentRole:
             return alignment(column)
         if isinstance(outcome, HistoviewError):
@@ -55,10 +55,10 @@ class _Rows(QAbstractTableModel):
 class SlideCounts(ShortTable):
     """Slides with a fault come first. A click shows the slide."""
 
-    def __init__(self, workspace: Workspace, census: Census) -> None:
-        rows = _Rows(workspace, census)
+    def __init__(self, workspace: Workspace, counter: PartitionCounter) -> None:
+        rows = _Rows(workspace, counter)
         super().__init__(rows, _MOST_ROWS_SHOWN)
-        self._session, self._census, self._rows = workspace.session, census, rows
+        self._session, self._counter, self._rows = workspace.session, counter, rows
         self._faulty = 0
         header = self.horizontalHeader()
         header.setDefaultSectionSize(self.fontMetrics().horizontalAdvance("00,000") + 16)
@@ -67,8 +67,8 @@ class SlideCounts(ShortTable):
         self.activated.connect(self._show)
 
     def refresh(self) -> None:
-        faults, case = self._census.faults(), self._session.case
-        names = sorted(self._census.outcomes, key=lambda name: name not in faults)
+        faults, case = self._counter.faults(), self._session.case
+        names = sorted(self._counter.outcomes, key=lambda name: name not in faults)
         if (names, len(faults)) != (self._rows.names, self._faulty):
             self._rows.beginResetModel()
             self._rows.names, self._faulty = names, len(faults)

@@ -29,7 +29,7 @@ class TissueMask:
         self._asked_at: float | None = None
         self._active = False
         self._session.slide_changed.connect(self._change_slide)
-        self._session.collection_changed.connect(self._detect)
+        self._session.slides.changed.connect(self._detect)
         self._corrections.changed.connect(self._paint)
 
     def set_active(self, active: bool) -> None:
@@ -46,7 +46,7 @@ class TissueMask:
 
     def _detect(self) -> None:
         session, case = self._session, self._session.case
-        sensitivity = (session.study.settings if session.study else Settings()).tissue_sensitivity
+        sensitivity = (session.slides.study.settings if session.slides.study else Settings()).tissue_sensitivity
         if not (self._active and case and session.slide) or sensitivity == self._asked_at:
             return
         self._asked_at, failed = sensitivity, partial(self._messages.error, about_slide=True)

@@ -32,7 +32,7 @@ class MapChooser(QWidget):
         for signal in (self._overlays.changed, self._scoring.changed):
             signal.connect(self._refresh)
         self._session.result_changed.connect(self._take_result)
-        for signal in (self._session.editor.changed, self._session.collection_changed):
+        for signal in (self._session.editor.changed, self._session.slides.changed):
             signal.connect(self._find_errors)
         self._find_errors()
         self._refresh()
@@ -60,7 +60,7 @@ class MapChooser(QWidget):
         session = self._session
         case, result, drawing = session.case, session.result, session.editor.drawing
         if case and result and result.rule and drawing:
-            rule = session.study.settings.partition if session.study else PartitionRule()
+            rule = session.slides.study.settings.partition if session.slides.study else PartitionRule()
             session.for_slide(
                 "errors", partial(_errors, case, drawing, result, rule), partial(self._show_errors, result)
             )

@@ -31,9 +31,9 @@ class ModelBar(QWidget):
         self.setLayout(column(captioned("Model", self.chooser), row(self.score, self.score_all, self.stop)))
         self.chooser.activated.connect(self._choose)
         self.stop.clicked.connect(lambda: self._scoring.stop())
-        for signal in (self._scoring.changed, self._session.case_changed, self._session.collection_changed):
+        for signal in (self._scoring.changed, self._session.case_changed, self._session.slides.changed):
             signal.connect(self._refresh)
-        for signal in (self._session.opened, workspace.jobs.changed):
+        for signal in (self._session.slides.opened, workspace.jobs.changed):
             signal.connect(self._find_models)
         self._refresh()
 
@@ -45,7 +45,7 @@ class ModelBar(QWidget):
             self._models = models
             self._refresh()
 
-        study, last = self._session.study, last_model()
+        study, last = self._session.slides.study, last_model()
         self._workspace.runner.run("models to review with", lambda: _models(study, last), done)
 
     def _choose(self, index: int) -> None:
@@ -63,12 +63,16 @@ class ModelBar(QWidget):
         models = {str(model.path): model for model in (*self._models, chosen) if model}
         choices: list[tuple[str, object]] = [(f"{m.path.stem} ({m.kind})", path) for path, m in models.items()]
         offer(self.chooser, [*choices, ("Open a model file…", "")], chosen and str(chosen.path))
-        self.chooser.setPlaceholderText("Saved results" if self._session.collection.summaries else "Choose a model")
+        self.chooser.setPlaceholderText(
+            "Saved results" if self._session.slides.collection.summaries else "Choose a model"
+        )
         lacking, case = len(scoring.unscored()) if chosen else 0, self._session.case
         self.score.setVisible(bool(chosen and case and scoring.lacks(case)))
         self.score.setText("Score again" if case and scoring.is_stale(case.name) else "Score this slide")
         self.score_all.setVisible(lacking > (not self.score.isHidden()))
-        self.score_all.setText(f"Score {'all' if lacking == len(self._session.cases) else 'remaining'} {lacking:,}")
+        self.score_all.setText(
+            f"Score {'all' if lacking == len(self._session.slides.cases) else 'remaining'} {lacking:,}"
+        )
         self.stop.setVisible(scoring.is_busy)
 
 

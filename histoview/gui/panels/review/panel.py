@@ -4,10 +4,10 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QScrollArea
 
-from histoview.gui.panels.review.art import FindingsArt
 from histoview.gui.panels.review.buttons import action_button
 from histoview.gui.panels.review.diagnosis import DiagnosisView
 from histoview.gui.panels.review.finding_list import FindingsView
+from histoview.gui.panels.review.findings_painter import FindingsPainter
 from histoview.gui.panels.review.maps import MapChooser
 from histoview.gui.panels.review.model_bar import ModelBar
 from histoview.gui.panels.review.verdict import Verdict
@@ -25,7 +25,7 @@ class ReviewPanel(QScrollArea):
         self.diagnosis, self.findings = DiagnosisView(workspace), FindingsView(workspace)
         self.advice = advice()
         self.sign_off, self.report = action_button(actions["sign-off"]), action_button(actions["report"])
-        self._art = FindingsArt(workspace)
+        self._outline_painter = FindingsPainter(workspace)
         layout = column(self.models, self.verdict, self.maps, margin=10)
         for part in (self.advice, self.diagnosis):
             layout.addWidget(part, 1)
@@ -36,7 +36,7 @@ class ReviewPanel(QScrollArea):
         self.setWidget(body)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        for signal in (workspace.findings.changed, workspace.scoring.changed, self._session.collection_changed):
+        for signal in (workspace.findings.changed, workspace.scoring.changed, self._session.slides.changed):
             signal.connect(self._refresh)
         workspace.findings.current_changed.connect(self._repaint_slide)
         workspace.clicked.connect(self._clicked)
@@ -46,15 +46,15 @@ class ReviewPanel(QScrollArea):
         return QSize(340, 500)
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._art not in self._workspace.painters:
-            self._workspace.painters.append(self._art)
+        if self._outline_painter not in self._workspace.painters:
+            self._workspace.painters.append(self._outline_painter)
         self._workspace.scoring.check(everything=True)
         self._repaint_slide()
 
     def hideEvent(self, event: QHideEvent) -> None:
         workspace = self._workspace
-        if self._art in workspace.painters and workspace.window.isVisible() and not event.spontaneous():
-            workspace.painters.remove(self._art)
+        if self._outline_painter in workspace.painters and workspace.window.isVisible() and not event.spontaneous():
+            workspace.painters.remove(self._outline_painter)
             workspace.findings.choose(None)
             if workspace.toolbox.name == "lesion":
                 workspace.toolbox.choose("move")
@@ -86,6 +86,6 @@ class ReviewPanel(QScrollArea):
             return "The map fills in as the slide is scored, from the part in view."
         if scoring.model:
             return "Score this slide (F5) to see what the model finds."
-        if case.name in self._session.collection.summaries:
+        if case.name in self._session.slides.collection.summaries:
             return ""
         return "Choose a model above to have it look for tumour.\n\nYou can also draw lesions and sign off without one."

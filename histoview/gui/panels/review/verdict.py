@@ -38,7 +38,7 @@ class Verdict(QFrame):
         self.setLayout(column(heading, self.signed, self.figures, self.doubts, margin=9, spacing=3))
         for signal in (
             self._session.case_changed,
-            self._session.collection_changed,
+            self._session.slides.changed,
             self._scoring.changed,
             workspace.review.changed,
         ):
@@ -47,7 +47,7 @@ class Verdict(QFrame):
 
     def _refresh(self) -> None:
         case = self._session.case
-        summary = self._session.collection.summaries.get(case.name) if case else None
+        summary = self._session.slides.collection.summaries.get(case.name) if case else None
         self._ask_if_seen()
         review = self._workspace.review.review or Review()
         conclusion = conclusion_of(review)

@@ -29,10 +29,10 @@ class _Rows(QAbstractTableModel):
 
     def __init__(self, sampling: Sampling) -> None:
         super().__init__()
-        self.survey, self._sampling = sampling.survey, sampling
+        self.overview, self._sampling = sampling.overview, sampling
 
     def rowCount(self, parent: Any = None) -> int:
-        return len(self.survey.groups.names) if self.survey else 0
+        return len(self.overview.groups.names) if self.overview else 0
 
     def columnCount(self, parent: Any = None) -> int:
         return len(_COLUMNS)
@@ -47,24 +47,24 @@ class _Rows(QAbstractTableModel):
         return super().flags(index) | tick
 
     def data(self, index: Any, role: int = _Role.DisplayRole) -> Any:
-        survey, group, column = self.survey, index.row(), index.column()
-        if role == _Role.TextAlignmentRole or survey is None:
+        overview, group, column = self.overview, index.row(), index.column()
+        if role == _Role.TextAlignmentRole or overview is None:
             return alignment(column)
-        name = survey.groups.names[group]
+        name = overview.groups.names[group]
         if role == _Role.DisplayRole and column in (1, 2):
-            histograms = survey.histograms["all" if column == 1 else "sampled"]
-            return f"{histograms[group].sum() if group else survey.counts['train']['A']:,}"
+            histograms = overview.histograms["all" if column == 1 else "sampled"]
+            return f"{histograms[group].sum() if group else overview.counts['train']['A']:,}"
         if column:
             return "all used" if role == _Role.DisplayRole and not group else None
         if role == _Role.CheckStateRole and group:
-            return Qt.CheckState.Unchecked if name in survey.sample.rule.leave_out else Qt.CheckState.Checked
+            return Qt.CheckState.Unchecked if name in overview.sample.rule.leave_out else Qt.CheckState.Checked
         if role == _Role.DecorationRole:
             return QColor(group_colour(name))
         return (name if group else "A  tumour") if role == _Role.DisplayRole else None
 
     def setData(self, index: Any, value: Any, role: int = _Role.EditRole) -> bool:
-        if self.survey:
-            name = self.survey.groups.names[index.row()]
+        if self.overview:
+            name = self.overview.groups.names[index.row()]
             self._sampling.leave_out(name, Qt.CheckState(value) == Qt.CheckState.Unchecked)
         return True
 
@@ -76,9 +76,9 @@ class _Sparks(QStyledItemDelegate):
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Any) -> None:
         super().paint(painter, option, index)
-        if survey := self._rows.survey:
-            bins = used_bins(survey)
-            counts = {which: survey.histograms[which][index.row(), bins] for which in ("all", "sampled")}
+        if overview := self._rows.overview:
+            bins = used_bins(overview)
+            counts = {which: overview.histograms[which][index.row(), bins] for which in ("all", "sampled")}
             draw_bars(painter, QRectF(option.rect).adjusted(8, 3, -2, -3), self._workspace.theme, counts)
 
 
@@ -102,9 +102,9 @@ class ClusterTable(ShortTable):
     def _follow(self) -> None:
         rows, group, scrolled = self._rows, self._focus.group, self.verticalScrollBar().value()
         self._following = True
-        if rows.survey is not self._focus.survey:
+        if rows.overview is not self._focus.overview:
             rows.beginResetModel()
-            rows.survey = self._focus.survey
+            rows.overview = self._focus.overview
             rows.endResetModel()
             self.verticalScrollBar().setValue(scrolled)
         self.setCurrentIndex(QModelIndex() if group is None else rows.index(group, 0))

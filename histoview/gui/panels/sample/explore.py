@@ -76,22 +76,22 @@ class Explorer(QWidget):
         self.setLayout(column(splitter, margin=8))
 
     def _show_staleness(self) -> None:
-        self._stale.setVisible(self._sampling.stage != "current")
+        self._stale.setVisible(self._sampling.status != "current")
 
     def _refresh(self) -> None:
-        focus, survey = self._focus, self._focus.survey
+        focus, overview = self._focus, self._focus.overview
         if not self.isVisible():
             return
         self.group.clear()
-        self.group.addItems(["All clusters", *(survey.groups.names if survey else ())])
+        self.group.addItems(["All clusters", *(overview.groups.names if overview else ())])
         self.group.setCurrentIndex(0 if focus.group is None else focus.group + 1)
         self.clear.setEnabled(any(each is not None for each in (focus.group, focus.bin, focus.region)))
-        spots = focus.spots(survey) if survey else None
+        spots = focus.spots(overview) if overview else None
         self._positions = spots.positions if spots else np.empty(0, int)
         self.gallery.show_patches(spots or (), "None of these are sampled. Choose “All patches” to see them.")
         self.caption.setText(self._describe(spots) if spots else "")
-        total = len(survey.groups.by_z) if survey else 0
-        some = f"{len(survey.on_map):,} of {total:,}. " if survey and len(survey.on_map) < total else ""
+        total = len(overview.groups.by_z) if overview else 0
+        some = f"{len(overview.on_map):,} of {total:,}. " if overview and len(overview.on_map) < total else ""
         self._map_caption.setText(f"{some}Drag to select.")
 
     def _describe(self, spots: Spots) -> str:
@@ -100,16 +100,16 @@ class Explorer(QWidget):
         if focus.region is not None:
             parts.append(f"of the {counted(len(focus.region), 'dot')} selected")
         if focus.group is not None:
-            parts.append(f"of {spots.survey.groups.names[focus.group]}")
+            parts.append(f"of {spots.overview.groups.names[focus.group]}")
         if focus.bin is not None:
             parts.append(f"with {bin_text(focus.bin)}")
         return " ".join(parts) + (". Click one to go there." if focus.group == 0 else ", from typical to odd.")
 
     def _pick(self, position: int) -> None:
-        if survey := self._focus.survey:
+        if overview := self._focus.overview:
             self.map.mark(position)
             self.gallery.select(next(iter(np.flatnonzero(self._positions == position).tolist()), None))
-            self._workspace.session.go_to(*spot_at(survey, position).square)
+            self._workspace.session.go_to(*spot_at(overview, position).square)
 
 
 def dock_under_slide(window: QMainWindow, explorer: Explorer) -> QDockWidget:

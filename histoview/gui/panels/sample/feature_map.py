@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QWidget
 from histoview.gui.canvas.qt_shapes import pen, to_image, to_polygon
 from histoview.gui.panels.sample.colours import group_colour, nth_colour
 from histoview.gui.panels.sample.focus import Focus
-from histoview.gui.panels.sample.survey import EmbeddingPlot, Survey
+from histoview.gui.panels.sample.overview import EmbeddingPlot, SampleOverview
 from histoview.gui.panels.set_bars import SET_COLOURS
 from histoview.gui.style.theme import DARK, SELECTED
 
@@ -21,16 +21,16 @@ _REACH = 8
 _MOST_ZOOM = 50.0
 
 
-def _colouring(survey: Survey, by: str) -> tuple[np.ndarray, list[str], dict[str, str]]:
+def _colouring(overview: SampleOverview, by: str) -> tuple[np.ndarray, list[str], dict[str, str]]:
     """Each dot's place in a list of colours, that list, and a key if it is short."""
-    sample, on_map = survey.sample, survey.on_map
+    sample, on_map = overview.sample, overview.on_map
     if by == "set":
         return sample.sets[on_map], list(SET_COLOURS.values()), {name: SET_COLOURS[name] for name in "ABC"}
     if by == "sampled":
         return sample.sampled[on_map].astype(int), list(_SAMPLED.values()), _SAMPLED
     if by == "slide":
-        return survey.slides_of(on_map), [nth_colour(number) for number in range(len(sample.slides))], {}
-    return survey.groups.of[on_map], [group_colour(name) for name in survey.groups.names], {}
+        return overview.slides_of(on_map), [nth_colour(number) for number in range(len(sample.slides))], {}
+    return overview.groups.of[on_map], [group_colour(name) for name in overview.groups.names], {}
 
 
 def _pixels(colours: np.ndarray) -> np.ndarray:
@@ -72,18 +72,18 @@ class FeatureMap(QWidget):
         self.update()
 
     def places(self) -> np.ndarray:
-        """Where each of the survey's `on_map` is in the widget."""
+        """Where each of the overview's `on_map` is in the widget."""
         return ((self._unit - self._centre) * self._zoom + 0.5) * self._extent
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        survey, places = self._focus.survey, self.places()
+        overview, places = self._focus.overview, self.places()
         with QPainter(self) as painter:
             painter.drawImage(self.rect(), to_image(self._picture(places)))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(pen(SELECTED, 1.5))
             if self._lasso:
                 painter.drawPolygon(to_polygon(np.array(self._lasso)))
-            for x, y in places[survey.on_map == self._marked].tolist() if survey else ():
+            for x, y in places[overview.on_map == self._marked].tolist() if overview else ():
                 painter.drawEllipse(QPointF(x, y), 6, 6)
             left = 0.0
             for name, colour in self._key.items():
@@ -109,17 +109,17 @@ class FeatureMap(QWidget):
         self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        lasso, self._lasso, survey, places = np.array(self._lasso), [], self._focus.survey, self.places()
-        if not (survey and len(lasso)):
+        lasso, self._lasso, overview, places = np.array(self._lasso), [], self._focus.overview, self.places()
+        if not (overview and len(lasso)):
             return
         if np.ptp(lasso, axis=0).max() > _REACH / 2:
             area = shapely.Polygon(lasso).buffer(0) if len(lasso) > 2 else shapely.Polygon()
             if area.area < np.ptp(lasso, axis=0).prod() / 8:  # a straight drag means a box
                 area = shapely.box(*lasso[0], *lasso[-1])
             shapely.prepare(area)
-            self._focus.choose(region=survey.on_map[shapely.contains_xy(area, *places.T)])
+            self._focus.choose(region=overview.on_map[shapely.contains_xy(area, *places.T)])
         elif (away := np.hypot(*(places - lasso[0]).T)).min() <= _REACH:
-            self.picked.emit(int(survey.on_map[away.argmin()]))
+            self.picked.emit(int(overview.on_map[away.argmin()]))
         else:
             self._focus.choose()
         self.update()
@@ -138,17 +138,17 @@ class FeatureMap(QWidget):
         self._centre = centre.clip(0.5 / self._zoom, 1 - 0.5 / self._zoom)
 
     def _recolour(self) -> None:
-        if (survey := self._focus.survey) is None:
+        if (overview := self._focus.overview) is None:
             self._unit, self._order = np.empty((0, 2)), np.empty(0, int)
             self.update()
             return
-        if survey.projection is not self._projection:
-            self._projection, self._centre, self._zoom, self._marked = survey.projection, np.full(2, 0.5), 1.0, None
-        low, high = survey.points.min(axis=0), survey.points.max(axis=0)
-        self._unit = (survey.points - (low + high) / 2) / (high - low + 1e-9) * 0.94 + 0.5
-        numbers, colours, self._key = _colouring(survey, self._by)
+        if overview.projection is not self._projection:
+            self._projection, self._centre, self._zoom, self._marked = overview.projection, np.full(2, 0.5), 1.0, None
+        low, high = overview.points.min(axis=0), overview.points.max(axis=0)
+        self._unit = (overview.points - (low + high) / 2) / (high - low + 1e-9) * 0.94 + 0.5
+        numbers, colours, self._key = _colouring(overview, self._by)
         table = np.array([ImageColor.getrgb(colour) for colour in colours])
-        held = self._focus.holds(survey, survey.on_map)
+        held = self._focus.holds(overview, overview.on_map)
         self._colours = np.where(held, _pixels(table)[numbers], _pixels(table * 0.2 + _BACKGROUND * 0.8)[numbers])
         self._order = np.argsort(held + np.random.default_rng(0).random(len(held)))
         self.update()

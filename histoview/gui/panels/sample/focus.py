@@ -8,12 +8,12 @@ from psygnal import Signal
 
 from histoview.gui.panels.gallery import Spot
 from histoview.gui.panels.sample.colours import group_colour
+from histoview.gui.panels.sample.overview import Groups, SampleOverview
 from histoview.gui.panels.sample.state import Sampling
-from histoview.gui.panels.sample.survey import Groups, Survey
 
 
 class Focus:
-    """A `group` and a z-score `bin`, or a `region` of positions picked in the map. `among` names a survey's mask."""
+    """A `group` and a z-score `bin`, or a `region` of positions picked in the map. `among` names an overview's mask."""
 
     changed = Signal()
 
@@ -24,11 +24,11 @@ class Focus:
         self.among = "sampled"
         self._sampling = sampling
         self._groups: Groups | None = None
-        sampling.surveyed.connect(self._follow)
+        sampling.summarised.connect(self._follow)
 
     @property
-    def survey(self) -> Survey | None:
-        return self._sampling.survey
+    def overview(self) -> SampleOverview | None:
+        return self._sampling.overview
 
     def choose(self, group: int | None = None, bin: int | None = None, region: np.ndarray | None = None) -> None:
         self.group, self.bin, self.region = group, bin, region
@@ -38,45 +38,45 @@ class Focus:
         self.among = among
         self.changed.emit()
 
-    def holds(self, survey: Survey, positions: np.ndarray | slice) -> np.ndarray:
+    def holds(self, overview: SampleOverview, positions: np.ndarray | slice) -> np.ndarray:
         """Which of `positions` are in the chosen group, bin and region."""
-        group = survey.groups.of[positions]
+        group = overview.groups.of[positions]
         held = group >= 0 if self.group is None else group == self.group
         if self.bin is not None:
-            held &= survey.groups.bin[positions] == self.bin
+            held &= overview.groups.bin[positions] == self.bin
         if self.region is not None:
-            inside = np.zeros(len(survey.groups.of), bool)
+            inside = np.zeros(len(overview.groups.of), bool)
             inside[self.region] = True
             held &= inside[positions]
         return held
 
-    def spots(self, survey: Survey) -> "Spots":
+    def spots(self, overview: SampleOverview) -> "Spots":
         """From typical to odd."""
-        held, by_z = self.holds(survey, slice(None)) & survey.masks[self.among], survey.groups.by_z
-        return Spots(survey, by_z[held[by_z]])
+        held, by_z = self.holds(overview, slice(None)) & overview.masks[self.among], overview.groups.by_z
+        return Spots(overview, by_z[held[by_z]])
 
     def _follow(self) -> None:
         """A choice outlives a new draw, but not new clusters."""
-        before, self._groups = self._groups, self.survey.groups if self.survey else None
+        before, self._groups = self._groups, self.overview.groups if self.overview else None
         self.choose(*((self.group, self.bin, self.region) if before is self._groups else ()))
 
 
 class Spots(Sequence[Spot]):
     """Each is made only when the gallery has it in sight."""
 
-    def __init__(self, survey: Survey, positions: np.ndarray) -> None:
-        self.survey, self.positions = survey, positions
+    def __init__(self, overview: SampleOverview, positions: np.ndarray) -> None:
+        self.overview, self.positions = overview, positions
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def __getitem__(self, index: Any) -> Any:
-        return spot_at(self.survey, self.positions[index])
+        return spot_at(self.overview, self.positions[index])
 
 
-def spot_at(survey: Survey, position: int) -> Spot:
-    sample, number = survey.sample, int(survey.slides_of(np.array(position)))
-    slide, name = sample.slides[number], survey.groups.names[survey.groups.of[position]]
+def spot_at(overview: SampleOverview, position: int) -> Spot:
+    sample, number = overview.sample, int(overview.slides_of(np.array(position)))
+    slide, name = sample.slides[number], overview.groups.names[overview.groups.of[position]]
     grid = slide.patches.grid
     x, y = grid.corners(slide.patches.cells[[position - sample.starts[number]]])[0].tolist()
     caption = name if name == "A" else f"{name}  z {sample.z[position]:+.1f}"

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QToolTip, QWidget
 
 from histoview.detector.sampling import BINS, LOWEST_Z
 from histoview.gui.panels.sample.focus import Focus
-from histoview.gui.panels.sample.survey import Survey
+from histoview.gui.panels.sample.overview import SampleOverview
 from histoview.gui.style.theme import Theme
 from histoview.gui.workspace import Workspace
 
@@ -19,9 +19,9 @@ def series_colour(theme: Theme, which: str) -> QColor:
     return QColor({"all": theme.muted, "sampled": theme.accent, "random": "#e69f00"}[which])
 
 
-def used_bins(survey: Survey) -> range:
+def used_bins(overview: SampleOverview) -> range:
     """From the first bin with a patch in it to the last."""
-    filled = np.flatnonzero(survey.histograms["all"].sum(axis=0))
+    filled = np.flatnonzero(overview.histograms["all"].sum(axis=0))
     return range(filled[0], filled[-1] + 1) if len(filled) else range(BINS)
 
 
@@ -57,10 +57,10 @@ class Histogram(QWidget):
         return QSize(260, 180)
 
     def counts(self) -> dict[str, np.ndarray]:
-        survey, group = self._focus.survey, self._focus.group
-        if survey is None:
+        overview, group = self._focus.overview, self._focus.group
+        if overview is None:
             return {}
-        return {which: its.sum(axis=0) if group is None else its[group] for which, its in survey.histograms.items()}
+        return {which: its.sum(axis=0) if group is None else its[group] for which, its in overview.histograms.items()}
 
     def box_of(self, number: int) -> QRectF:
         bins, plot = self._bins, self._plot
@@ -105,7 +105,7 @@ class Histogram(QWidget):
 
     @property
     def _bins(self) -> range:
-        return used_bins(self._focus.survey) if self._focus.survey else range(BINS)
+        return used_bins(self._focus.overview) if self._focus.overview else range(BINS)
 
     @property
     def _plot(self) -> QRectF:
@@ -114,7 +114,7 @@ class Histogram(QWidget):
 
     def _bin_at(self, point: QPointF) -> int | None:
         found = (number for number in self._bins if self.box_of(number).contains(point))
-        return next(found, None) if self._focus.survey and self._focus.group != 0 else None
+        return next(found, None) if self._focus.overview and self._focus.group != 0 else None
 
     def _redraw(self) -> None:
         self.update()

@@ -34,19 +34,19 @@ class ClustersOnSlide:
             self._paint()
 
     def _paint(self) -> None:
-        session, survey = self._session, self._sampling.survey
-        names = [slide.name for slide in survey.sample.slides] if survey and self._sampling.is_shown else []
-        if not (survey and session.case and session.slide and session.case.name in names):
+        session, overview = self._session, self._sampling.overview
+        names = [slide.name for slide in overview.sample.slides] if overview and self._sampling.is_shown else []
+        if not (overview and session.case and session.slide and session.case.name in names):
             if session.overlays.get(OVERLAY):
                 session.overlays.remove(OVERLAY)
             return
-        sample, number = survey.sample, names.index(session.case.name)
+        sample, number = overview.sample, names.index(session.case.name)
         patches, its = sample.slides[number].patches, slice(*sample.starts[number : number + 2])
-        group = survey.groups.of[its]
+        group = overview.groups.of[its]
         present = np.unique(group[group >= 0]).tolist()
         titles, colours = ["Dot: sampled"], ["#ffffff"]
         for each in present:
-            name = survey.groups.names[each]
+            name = overview.groups.names[each]
             titles.append(
                 "A  tumour, all used" if name == "A" else f"{name}  left out" if name in sample.rule.leave_out else name
             )

@@ -12,9 +12,9 @@ from histoview.gui.panels.sample.cluster_table import ClusterTable
 from histoview.gui.panels.sample.explore import Explorer, dock_under_slide
 from histoview.gui.panels.sample.focus import Focus
 from histoview.gui.panels.sample.on_slide import OVERLAY, ClustersOnSlide
+from histoview.gui.panels.sample.overview import ODD_Z, SampleOverview
 from histoview.gui.panels.sample.rule_controls import RuleControls
 from histoview.gui.panels.sample.state import Sampling
-from histoview.gui.panels.sample.survey import ODD_Z, Survey
 from histoview.gui.panels.set_bars import SetBars
 from histoview.gui.shell.choosers import ask_where_to_save
 from histoview.gui.style.settings import SettingsPanel, push_button, say, sentence
@@ -59,7 +59,7 @@ class SamplePanel(SettingsPanel):
         self.export_table = push_button("Export table…", self._export_table, "A row for every patch of the study")
         self.export_images = push_button("Export images…", self._export_images, "Each sampled patch as a PNG file")
         self._lay_out()
-        for signal in (sampling.changed, self._session.case_changed, self._session.collection_changed):
+        for signal in (sampling.changed, self._session.case_changed, self._session.slides.changed):
             signal.connect(self._refresh)
         self._refresh()
 
@@ -86,56 +86,56 @@ class SamplePanel(SettingsPanel):
         self.fill(*first, self._summary, self.rule, self._clusters, None)
 
     def _refresh(self) -> None:
-        sampling, study = self.sampling, self._session.study
-        survey, stage, waiting = sampling.survey if study else None, sampling.stage, sampling.job is not None
-        task = f"{sampling.detail or 'Updating'}…" if stage == "working" else ""
+        sampling, study = self.sampling, self._session.slides.study
+        overview, status, waiting = sampling.overview if study else None, sampling.status, sampling.job is not None
+        task = f"{sampling.detail or 'Updating'}…" if status == "working" else ""
         self.status.setText(task)
-        say(self.advice, "Open a study to sample it." if not study else "" if survey else task or _PURPOSE)
-        say(self.warning, {"failed": sampling.detail, "unencoded": _OUT_OF_DATE if survey else ""}.get(stage, ""))
-        self.encode.setVisible(bool(study) and (waiting or stage == "unencoded"))
+        say(self.advice, "Open a study to sample it." if not study else "" if overview else task or _PURPOSE)
+        say(self.warning, {"failed": sampling.detail, "unencoded": _OUT_OF_DATE if overview else ""}.get(status, ""))
+        self.encode.setVisible(bool(study) and (waiting or status == "unencoded"))
         self.encode.setEnabled(not waiting)
         self.encode.setText("Encoding: see the status bar" if waiting else "Encode and sample")
-        self.to_partition.setVisible(stage == "failed")
+        self.to_partition.setVisible(status == "failed")
         self.rule.setVisible(bool(study))
         for part in (self._summary, self._clusters):
-            part.setVisible(bool(survey))
+            part.setVisible(bool(overview))
         for button in (self.export_table, self.export_images):
-            button.setEnabled(stage == "current")
-        self.dock.setVisible(bool(survey) and self.isVisible() and self.explore.isChecked())
-        if survey:
-            self._summarise(survey)
+            button.setEnabled(status == "current")
+        self.dock.setVisible(bool(overview) and self.isVisible() and self.explore.isChecked())
+        if overview:
+            self._summarise(overview)
 
-    def _summarise(self, survey: Survey) -> None:
-        self.bars.show_counts(survey.counts["train"], survey.counts["sampled"])
-        sampled, at_random = survey.odd_share("sampled"), survey.odd_share("random")
+    def _summarise(self, overview: SampleOverview) -> None:
+        self.bars.show_counts(overview.counts["train"], overview.counts["sampled"])
+        sampled, at_random = overview.odd_share("sampled"), overview.odd_share("random")
         odd = f"Odd patches (z over {ODD_Z}) are {sampled:.0%} of those drawn, against {at_random:.0%} at random."
-        slides = f"From {counted(len(survey.sample.slides), 'slide')}: test and validation slides take no part."
-        self.comparison.setText(f"{slides} {odd if survey.counts['train']['A'] else 'None has tumour outlined.'}")
-        case, study = self._session.case, self._session.study
-        absent = bool(case) and all(case and slide.name != case.name for slide in survey.sample.slides)
+        slides = f"From {counted(len(overview.sample.slides), 'slide')}: test and validation slides take no part."
+        self.comparison.setText(f"{slides} {odd if overview.counts['train']['A'] else 'None has tumour outlined.'}")
+        case, study = self._session.case, self._session.slides.study
+        absent = bool(case) and all(case and slide.name != case.name for slide in overview.sample.slides)
         if case and study and absent:
             why = _NOT_SAMPLED.get(study.splits.get(case.name, ""), "gives no patches to the sample.")
             self.elsewhere.setText(f"{case.name} {why}")
         self._elsewhere.setVisible(absent)
 
     def _show_sampled_slide(self) -> None:
-        if survey := self.sampling.survey:
-            self._session.show(max(survey.sample.slides, key=lambda slide: slide.counts()["A"]).name)
+        if overview := self.sampling.overview:
+            self._session.show(max(overview.sample.slides, key=lambda slide: slide.counts()["A"]).name)
 
     def _export_table(self) -> None:
-        workspace, study, survey = self._workspace, self._session.study, self.sampling.survey
-        if study and survey and (out := ask_where_to_save(workspace, "Export table", "patches", {"CSV": "csv"})):
-            step = partial(export_patches, study, survey.sample, out)
+        workspace, study, overview = self._workspace, self._session.slides.study, self.sampling.overview
+        if study and overview and (out := ask_where_to_save(workspace, "Export table", "patches", {"CSV": "csv"})):
+            step = partial(export_patches, study, overview.sample, out)
             workspace.jobs.submit("Exporting the table", step, lambda _: workspace.messages.tell(f"Wrote {out}."))
 
     def _export_images(self) -> None:
-        workspace, study, survey = self._workspace, self._session.study, self.sampling.survey
+        workspace, study, overview = self._workspace, self._session.slides.study, self.sampling.overview
         title = "Choose a folder for the images"
-        if study and survey and (folder := QFileDialog.getExistingDirectory(self, title, str(study.folder))):
+        if study and overview and (folder := QFileDialog.getExistingDirectory(self, title, str(study.folder))):
             # A new folder, so that the images of two samples are never mixed.
             out = next(path for number in count(1) if not (path := Path(folder) / f"sample-{number}").exists())
             workspace.jobs.submit(
                 "Exporting images",
-                partial(export_images, study, survey.sample, out),
+                partial(export_images, study, overview.sample, out),
                 lambda written: workspace.messages.tell(f"Wrote {counted(written, 'image')} to {out}."),
             )

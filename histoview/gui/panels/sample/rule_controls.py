@@ -38,7 +38,7 @@ def _number(least: int, most: int) -> QSpinBox:
 class RuleControls(QWidget):
     def __init__(self, workspace: Workspace, sampling: Sampling) -> None:
         super().__init__()
-        self._session, self._sampling = workspace.session, sampling
+        self._slides, self._sampling = workspace.slides, sampling
         texts = {field: {key: text for key, (text, _) in its.items()} for field, its in _MEANINGS.items()}
         known = texts["method"]
         texts["method"] = known | {name: name for name in sampler_names() if name not in known}
@@ -53,14 +53,14 @@ class RuleControls(QWidget):
             box.activated.connect(lambda _, field=field, box=box: sampling.change(**{field: box.currentData()}))
         self.clusters.valueChanged.connect(lambda value: sampling.change(clusters=value))
         self.seed.valueChanged.connect(lambda value: sampling.change(seed=value))
-        for signal in (self._session.collection_changed, sampling.saver.settled):
+        for signal in (self._slides.changed, sampling.saver.settled):
             signal.connect(self._load)
         self._load()
 
     def _load(self) -> None:
-        if self._session.study is None or self._sampling.saver.is_saving:
+        if self._slides.study is None or self._sampling.saver.is_saving:
             return
-        settings = self._session.study.settings
+        settings = self._slides.study.settings
         for field, box in self.boxes.items():
             chosen = getattr(settings.sampling, field)
             box.setCurrentIndex(box.findData(chosen))

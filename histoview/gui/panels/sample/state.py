@@ -12,28 +12,28 @@ from psygnal import Signal
 from histoview.encoders.compute import Compute
 from histoview.errors import HistoviewError
 from histoview.gui.model.study_saver import StudySaver
-from histoview.gui.panels.sample.survey import Survey, survey_of
+from histoview.gui.panels.sample.overview import SampleOverview, overview_of
 from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import Progress, Tick
 from histoview.jobs.queue import Job
 from histoview.study.study import Study
 from histoview.workflows.patching.sample import Sample, cached_sample, resample, sample_study, with_sampling
 
-Stage = Literal["working", "unencoded", "failed", "current"]
+Status = Literal["working", "unencoded", "failed", "current"]
 
 
 class Sampling:
-    """`survey` is out of date unless `stage` is "current". `detail` is the task under way, or what failed.
+    """`overview` is out of date unless `status` is "current". `detail` is the task under way, or what failed.
 
     It follows the study only while someone is watching.
     """
 
     changed = Signal()
-    surveyed = Signal()
+    summarised = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
-        self.survey: Survey | None = None
-        self.stage: Stage = "working"
+        self.overview: SampleOverview | None = None
+        self.status: Status = "working"
         self.detail = ""
         self.job: Job | None = None
         self.saver = StudySaver(workspace)
@@ -44,17 +44,17 @@ class Sampling:
         self._patches_from: tuple | None = None
         self._past_encoding: set[str] = set()
         self._superseded = threading.Event()
-        self._session.opened.connect(self._forget)
+        self._session.slides.opened.connect(self._forget)
         self._session.documents.saved.connect(self._look_again)
-        for signal in (self._session.collection_changed, workspace.compute_changed):
+        for signal in (self._session.slides.changed, workspace.compute_changed):
             signal.connect(self._follow)
         workspace.jobs.changed.connect(self._after_any_job)
         workspace.closing.connect(self._stop)
 
     @property
     def is_shown(self) -> bool:
-        """Whether someone is watching a survey that is current, or is about to be replaced."""
-        return bool(self._watchers and self.survey) and self.stage in ("current", "working")
+        """Whether someone is watching an overview that is current, or is about to be replaced."""
+        return bool(self._watchers and self.overview) and self.status in ("current", "working")
 
     def watch(self, watcher: object, watching: bool) -> None:
         """Other panels and programs may have changed files meanwhile, so a new watcher has them looked at."""
@@ -77,7 +77,7 @@ class Sampling:
         self.saver.save(change)
 
     def encode(self) -> None:
-        if (study := self._session.study) and self.job is None:
+        if (study := self._session.slides.study) and self.job is None:
             step = partial(sample_study, study, compute=self._workspace.compute)
             self.job = self._workspace.jobs.submit("Encoding and sampling", step, self._encoded)
             self.changed.emit()
@@ -90,7 +90,7 @@ class Sampling:
         ended = self.job is not None and self.job not in self._workspace.jobs.unfinished
         if ended:
             self.job = None
-        if ended or self.stage == "unencoded":
+        if ended or self.status == "unencoded":
             self._look_again()
 
     def _stop(self) -> None:
@@ -99,8 +99,8 @@ class Sampling:
 
     def _forget(self) -> None:
         self._stop()
-        self.survey, self._past_encoding, self.job = None, set(), None
-        self.surveyed.emit()
+        self.overview, self._past_encoding, self.job = None, set(), None
+        self.summarised.emit()
         self._look_again()
 
     def _look_again(self) -> None:
@@ -108,7 +108,7 @@ class Sampling:
         self._follow()
 
     def _follow(self) -> None:
-        study, compute = self._session.study, self._workspace.compute
+        study, compute = self._session.slides.study, self._workspace.compute
         if study is None:
             return
         settings = study.settings
@@ -121,9 +121,9 @@ class Sampling:
         if not self._watchers:
             return
         progress = Progress(partial(self._hear, self._superseded), self._superseded.is_set)
-        work: Callable[[], Survey | None]
-        if (earlier := self.survey) and patches_from == self._patches_from:
-            work = partial(_resurvey, study, earlier, progress)
+        work: Callable[[], SampleOverview | None]
+        if (earlier := self.overview) and patches_from == self._patches_from:
+            work = partial(_resampled, study, earlier, progress)
         else:
             work = partial(_look, study, compute, frozenset(self._past_encoding), earlier, progress)
         self._runner.run(self, work, partial(self._take, patches_from), self._fail)
@@ -133,15 +133,15 @@ class Sampling:
             text = f"{event.title}, {event.done / event.total:.0%}"
             self._runner.post(lambda: None if superseded.is_set() else self._become("working", text))
 
-    def _take(self, patches_from: tuple, survey: Survey | None) -> None:
+    def _take(self, patches_from: tuple, overview: SampleOverview | None) -> None:
         self._superseded.set()
-        if survey is None:
+        if overview is None:
             self._become("unencoded")
             return
-        before, self.survey, self._patches_from = self.survey, survey, patches_from
+        before, self.overview, self._patches_from = self.overview, overview, patches_from
         self._become("current")
-        if survey is not before:
-            self.surveyed.emit()
+        if overview is not before:
+            self.summarised.emit()
         if before is None:  # so that the first change of k is as quick as the next
             self._runner.run((self, "k-means"), partial(import_module, "sklearn.cluster"))
 
@@ -151,27 +151,27 @@ class Sampling:
         if not isinstance(error, HistoviewError):
             self._workspace.messages.error(error)
 
-    def _become(self, stage: Stage, detail: str = "") -> None:
-        self.stage, self.detail = stage, detail
+    def _become(self, status: Status, detail: str = "") -> None:
+        self.status, self.detail = status, detail
         self.changed.emit()
 
 
-def _resurvey(study: Study, earlier: Survey, progress: Progress) -> Survey:
+def _resampled(study: Study, earlier: SampleOverview, progress: Progress) -> SampleOverview:
     sample = earlier.sample
     if (sample.rule, sample.seed) == (study.settings.sampling, study.settings.seed):
         return earlier
-    return survey_of(resample(study, sample, progress=progress), earlier)
+    return overview_of(resample(study, sample, progress=progress), earlier)
 
 
 def _look(
-    study: Study, compute: Compute, without: Collection[str], earlier: Survey | None, progress: Progress
-) -> Survey | None:
+    study: Study, compute: Compute, without: Collection[str], earlier: SampleOverview | None, progress: Progress
+) -> SampleOverview | None:
     sample = cached_sample(study, compute=compute, progress=progress, without=without)
     if sample is None:
         return None
     if not sample.sets.any():
         raise HistoviewError("The training slides have no patches in A, B or C. Label them, and outline their tumour.")
-    return _resurvey(study, earlier, progress) if earlier and _same(sample, earlier.sample) else survey_of(sample)
+    return _resampled(study, earlier, progress) if earlier and _same(sample, earlier.sample) else overview_of(sample)
 
 
 def _same(one: Sample, other: Sample) -> bool:

@@ -42,7 +42,7 @@ class CorrectPage(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        session, study, retraining = self._session, self._session.study, self.retraining
+        session, study, retraining = self._session, self._session.slides.study, self.retraining
         for button in (self.tumor, self.benign):
             button.setEnabled(self._indexing.on_screen is not None and self._workspace.review.review is not None)
         self.undo.setEnabled(self._workspace.review.can_undo)

@@ -27,7 +27,7 @@ class Indexing:
         self.job: Job | None = None
         self._workspace, self._session = workspace, workspace.session
         self._made_for: tuple[object, ...] = (None, None, None)
-        for signal in (self._session.collection_changed, workspace.scoring.changed, workspace.compute_changed):
+        for signal in (self._session.slides.changed, workspace.scoring.changed, workspace.compute_changed):
             signal.connect(self._follow)
         self._follow()
 
@@ -52,7 +52,7 @@ class Indexing:
         self.changed.emit()
 
     def reload(self) -> None:
-        study, cases, model = self._session.study, self._session.cases, self._workspace.scoring.model
+        study, cases, model = self._session.slides.study, self._session.slides.cases, self._workspace.scoring.model
         precision = self._workspace.compute.precision
 
         def load() -> tuple[EmbeddingSource, Index | None]:
@@ -76,8 +76,8 @@ class Indexing:
     def _follow(self) -> None:
         """Another model's index replaces this one when it is ready; for other slides or patches it is no use."""
         session, workspace = self._session, self._workspace
-        settings = session.study and session.study.settings
-        slides = (session.cases, settings and (settings.patches, settings.tissue_sensitivity))
+        settings = session.slides.study and session.slides.study.settings
+        slides = (session.slides.cases, settings and (settings.patches, settings.tissue_sensitivity))
         before, self._made_for = self._made_for, (slides, workspace.scoring.model, workspace.compute.precision)
         if slides != before[0]:
             self._take((None, None))

@@ -2,23 +2,23 @@
 
 from qtpy.QtGui import QPainter
 
-from histoview.gui.canvas.outline_art import OutlineArt
+from histoview.gui.canvas.outline_painter import OutlinePainter
 from histoview.gui.model.view import Viewport
 from histoview.gui.workspace import Workspace
 from histoview.outlines.outline import Outline
 
 
-class MarksArt:
+class MarksPainter:
     """One of the workspace's painters while it is `shown`."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._art = workspace, OutlineArt()
+        self._workspace, self._outline_painter = workspace, OutlinePainter()
         workspace.review.changed.connect(self._follow)
         self._follow()
 
     def __call__(self, painter: QPainter, port: Viewport) -> None:
         if self._workspace.showing.outlines:
-            self._art.draw(painter, port)
+            self._outline_painter.draw(painter, port)
 
     def set_shown(self, shown: bool) -> None:
         painters = self._workspace.painters
@@ -26,5 +26,7 @@ class MarksArt:
         self._workspace.repaint()
 
     def _follow(self) -> None:
-        self._art.set_outlines(tuple(Outline(each.geometry, each.verdict) for each in self._workspace.review.decisions))
+        self._outline_painter.set_outlines(
+            tuple(Outline(each.geometry, each.verdict) for each in self._workspace.review.decisions)
+        )
         self._workspace.repaint()

@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QPushButton, QSizePolicy, QStackedWidget, QTabBar, QW
 from histoview.gui.model.units import counted
 from histoview.gui.panels.teach.correct_page import CorrectPage
 from histoview.gui.panels.teach.indexing import Indexing
-from histoview.gui.panels.teach.marks import MarksArt
+from histoview.gui.panels.teach.marks import MarksPainter
 from histoview.gui.panels.teach.next_page import NextPage
 from histoview.gui.panels.teach.similar_page import SimilarPage
 from histoview.gui.panels.teach.teaching import Teaching
@@ -17,7 +17,7 @@ from histoview.gui.workspace import Workspace
 class TeachPanel(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._session, self._marks = workspace.session, MarksArt(workspace)
+        self._session, self._marks = workspace.session, MarksPainter(workspace)
         self.indexing = indexing = Indexing(workspace)
         self.teaching = teaching = Teaching(workspace, indexing)
         self.similar = SimilarPage(workspace, indexing)
@@ -51,7 +51,7 @@ class TeachPanel(QWidget):
         self._marks.set_shown(False)
 
     def _refresh(self) -> None:
-        indexing, index, cases = self.indexing, self.indexing.index, self._session.cases
+        indexing, index, cases = self.indexing, self.indexing.index, self._session.slides.cases
         free = indexing.best is not None and not (indexing.job or indexing.is_loading)
         is_done = index is not None and len(index.slides) == len(cases) and index.source == indexing.best
         self.prepare_one.setVisible(free and self._session.slide is not None and indexing.on_screen is None)
@@ -59,7 +59,7 @@ class TeachPanel(QWidget):
         self.state.setText(self._state())
 
     def _state(self) -> str:
-        indexing, index, total = self.indexing, self.indexing.index, len(self._session.cases)
+        indexing, index, total = self.indexing, self.indexing.index, len(self._session.slides.cases)
         if not total:
             return "Open a slide to search it and teach from it."
         if indexing.job or indexing.is_loading:
@@ -79,4 +79,6 @@ class TeachPanel(QWidget):
 
     def _prepare_all(self) -> None:
         if source := self.indexing.best:
-            self.indexing.prepare(sorted(self._session.cases, key=lambda case: case is not self._session.case), source)
+            self.indexing.prepare(
+                sorted(self._session.slides.cases, key=lambda case: case is not self._session.case), source
+            )

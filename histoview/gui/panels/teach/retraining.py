@@ -41,7 +41,7 @@ class Retraining:
 
     def retrain(self) -> None:
         workspace, before = self._workspace, self.before
-        if (study := workspace.session.study) is None:
+        if (study := workspace.slides.study) is None:
             return
 
         def done(after: ModelFile) -> None:
@@ -59,7 +59,7 @@ class Retraining:
             workspace.messages.error(error)
 
     def compare_newest(self) -> None:
-        if (study := self._workspace.session.study) and len(self.detectors) > 1:
+        if (study := self._workspace.slides.study) and len(self.detectors) > 1:
             self._compare(self.detectors[1], self.detectors[0], study)
 
     def _compare(self, before: ModelFile, after: ModelFile, study: Study) -> None:

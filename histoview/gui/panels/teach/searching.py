@@ -10,7 +10,7 @@ from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
 from histoview.workflows.search.similar import Similar, patches_under, search
 
-LIKENESS = "Likeness"
+SIMILARITY = "Similarity"
 _MATCHES = 60
 
 
@@ -43,11 +43,11 @@ class Searching:
     def clear(self) -> None:
         self._workspace.runner.cancel("teach search")
         self.found = None
-        self._session.overlays.remove(LIKENESS)
+        self._session.overlays.remove(SIMILARITY)
         self.changed.emit()
 
     def _light_up(self, *, show: bool = False) -> None:
         index, slide = self._indexing.index, self._indexing.on_screen
         if self.found and index and slide:
             scores = index.vectors[index.rows(slide.case.name)] @ self.found.query
-            self._session.overlays.put(Overlay(LIKENESS, slide.grid, slide.cells, scores, Ramp()), show=show)
+            self._session.overlays.put(Overlay(SIMILARITY, slide.grid, slide.cells, scores, Ramp()), show=show)

@@ -29,12 +29,12 @@ class Teaching:
         self.places: list[Place] | None = None
         self._workspace, self._session, self._indexing = workspace, workspace.session, indexing
         self._stale: set[str] = set()
-        self._results = self._session.collection
+        self._results = self._session.slides.collection
         self._to_show = self._wants_places = False
         indexing.replaced.connect(self._start_afresh)
         workspace.review.saved.connect(self._reread)
         self._session.documents.saved.connect(self._reread)
-        self._session.collection_changed.connect(self._follow_results)
+        self._session.slides.changed.connect(self._follow_results)
         self._session.slide_changed.connect(self._refit)
 
     def counts(self) -> tuple[int, int]:
@@ -81,7 +81,7 @@ class Teaching:
         self._refit()
 
     def _follow_results(self) -> None:
-        before, self._results = self._results.summaries, self._session.collection
+        before, self._results = self._results.summaries, self._session.slides.collection
         after = self._results.summaries
         if differing := {name for name in {*before, *after} if before.get(name) != after.get(name)}:
             self._stale |= differing
@@ -91,7 +91,7 @@ class Teaching:
         index, slide = self._indexing.index, self._indexing.on_screen
         if index is None:
             return
-        known, results = dict(self.preview.known) if self.preview else {}, self._session.collection.results
+        known, results = dict(self.preview.known) if self.preview else {}, self._session.slides.collection.results
         stale = [each.case for each in index.slides if each.case.name in self._stale]
         earlier, wants_places = self.preview, self._wants_places
 

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QDialog, QGridLayout, QLayout, QTableWidget, QTableWi
 from histoview.detector.fusion import METHODS
 from histoview.detector.model import DetectorCard
 from histoview.detector.postprocessing import Postprocessing
-from histoview.gui.model.training import Kept
+from histoview.gui.model.training import StudyModel
 from histoview.gui.panels.train.facts import Facts, facts_of, figure
 from histoview.gui.shell.dialogs import open_dialog
 from histoview.gui.style.widgets import column, holding, label
@@ -24,12 +24,12 @@ def details(facts: Facts) -> QWidget:
     return holding(column(*parts, label("Settings", "heading"), _pairs(facts.settings)))
 
 
-def change_text(model: Kept) -> str:
+def change_text(model: StudyModel) -> str:
     """Why the model is out of date, if it is."""
     return f"Changed in the study since it was trained: {', '.join(model.changes)}." if model.changes else ""
 
 
-def compare(workspace: Workspace, models: Sequence[Kept]) -> QDialog:
+def compare(workspace: Workspace, models: Sequence[StudyModel]) -> QDialog:
     """The models side by side."""
     facts = [facts_of(model.file) for model in models]
     columns = [

@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
 
 from histoview.errors import HistoviewError
 from histoview.files import copy_file
-from histoview.gui.model.training import Kept
+from histoview.gui.model.training import StudyModel
 from histoview.gui.panels.train.details import change_text, compare
 from histoview.gui.panels.train.report import show_report
 from histoview.gui.shell.choosers import ask_for_slides, ask_where_to_save
@@ -36,7 +36,7 @@ class ModelList(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._trainer = workspace, workspace.trainer
-        self._models: list[Kept] = []
+        self._models: list[StudyModel] = []
         self._wanted: Path | None = None
         self.list = QTreeWidget(columnCount=2)
         self.list.setRootIsDecorated(False)
@@ -65,7 +65,7 @@ class ModelList(QWidget):
         self._fill()
 
     @property
-    def chosen(self) -> Kept | None:
+    def chosen(self) -> StudyModel | None:
         place = self.list.currentIndex().row()
         return self._models[place] if 0 <= place < len(self._models) else None
 
@@ -123,7 +123,7 @@ class ModelList(QWidget):
 
     def _score(self) -> None:
         workspace, session = self._workspace, self._workspace.session
-        tests = session.study.cases_in("test") if session.study else []
+        tests = session.slides.study.cases_in("test") if session.slides.study else []
         workspace.scoring.use(self._file)
         workspace.scoring.score([*filter(None, [session.case]), *(case for case in tests if case != session.case)])
         workspace.panel_wanted.emit("Review")
@@ -133,7 +133,7 @@ class ModelList(QWidget):
 
         def score() -> None:
             workspace.scoring.use(model)
-            workspace.scoring.score(workspace.session.cases)
+            workspace.scoring.score(workspace.slides.cases)
             workspace.panel_wanted.emit("Review")
 
         if paths := ask_for_slides(workspace, "Choose slides to score"):
@@ -143,11 +143,11 @@ class ModelList(QWidget):
         workspace, model = self._workspace, self._file
 
         def show(report: Report) -> None:
-            if workspace.session.study and study and workspace.session.study.folder == study.folder:
+            if workspace.slides.study and study and workspace.slides.study.folder == study.folder:
                 workspace.scoring.use(model)
             show_report(workspace, report.path, model.path.stem)
 
-        if study := workspace.session.study:
+        if study := workspace.slides.study:
             workspace.session.documents.save_now()
             step = partial(evaluate_in_study, study.folder, model, workspace.compute)
             workspace.jobs.submit(f"Evaluating {model.path.stem}", step, show)

@@ -126,7 +126,7 @@ class TrainingForm(QWidget):
             self._workspace.messages.error(error)
 
     def _follow(self) -> None:
-        study, before = self._workspace.session.study, self._study
+        study, before = self._workspace.slides.study, self._study
         self._study = study
         if study and not (before and before.folder == study.folder):
             self.kind.setCurrentIndex(0 if any(case.has_outlines for case in study.cases) else 1)

@@ -5,7 +5,7 @@ from qtpy.QtCore import QPointF
 from qtpy.QtGui import QPainter
 
 from histoview.gui.canvas.captions import draw_tag
-from histoview.gui.canvas.outline_art import Pieces, boxes_in_view, draw_lines
+from histoview.gui.canvas.outline_painter import Pieces, boxes_in_view, draw_lines
 from histoview.gui.model.findings import Entry
 from histoview.gui.model.view import Viewport
 from histoview.gui.style.theme import SELECTED, class_colour
@@ -14,7 +14,7 @@ from histoview.gui.workspace import Workspace
 _MOST_DRAWN, _MOST_TAGGED = 60, 12
 
 
-class FindingsArt:
+class FindingsPainter:
     """A confirmed lesion has a solid line, and what is only the model's a dashed one.
 
     Of the findings with no decision only the best in view are drawn: the heatmap shows the rest.

@@ -23,7 +23,7 @@ _VIEWS_CACHED = 4
 _PREFETCH_AFTER_MS = 60
 
 
-class Stage:
+class Renderer:
     """`port` is the viewport on screen. It trails the session's by a moment if that spares a blurred frame."""
 
     presented = Signal()

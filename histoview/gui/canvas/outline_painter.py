@@ -80,7 +80,7 @@ def draw_handles(painter: QPainter, port: Viewport, corners: np.ndarray) -> None
         painter.setBrush(Qt.BrushStyle.NoBrush)
 
 
-class OutlineArt:
+class OutlinePainter:
     """Remembers each outline's pieces between frames."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QDialog, QDialogButtonBox, QDoubleSpinBox, QWidget
 
 from histoview.errors import HistoviewError
 from histoview.gui.model.study_saver import StudySaver
-from histoview.gui.panels.partition.census import Census
+from histoview.gui.panels.partition.counter import PartitionCounter
 from histoview.gui.shell.dialogs import open_dialog
 from histoview.gui.style.settings import SettingsPanel, choices, push_button, say, sentence
 from histoview.gui.style.widgets import column, form, row
@@ -50,9 +50,9 @@ def why_unused(slide: SlidePartition) -> str:
 class SlideNotice(QWidget):
     """What is amiss with the slide on screen, with a button for each way out."""
 
-    def __init__(self, workspace: Workspace, census: Census, saver: StudySaver) -> None:
+    def __init__(self, workspace: Workspace, counter: PartitionCounter, saver: StudySaver) -> None:
         super().__init__()
-        self._workspace, self._session, self._census, self._saver = workspace, workspace.session, census, saver
+        self._workspace, self._session, self._counter, self._saver = workspace, workspace.session, counter, saver
         self.text = sentence(role="warning")
         self.name_classes = push_button("Say what they mean…", self._ask_classes, role="primary")
         self.shift = push_button("Shift…", self._ask_offset, "Move the imported outlines; their file is not changed")
@@ -65,7 +65,7 @@ class SlideNotice(QWidget):
         self.setLayout(column(self.text, buttons, spacing=5))
 
     def refresh(self) -> None:
-        outcome, case = self._census.on_screen, self._session.case
+        outcome, case = self._counter.on_screen, self._session.case
         slide = outcome if isinstance(outcome, SlidePartition) else None
         text = why_unused(slide) if slide else fault_text(outcome) if isinstance(outcome, HistoviewError) else ""
         off_tissue = isinstance(outcome, OffTissueError)
@@ -82,7 +82,7 @@ class SlideNotice(QWidget):
             self._saver.save(lambda study: study.amend({case.name: changes}))
 
     def _ask_classes(self) -> None:
-        ask_classes(self._workspace, self._saver, self._census.unknown_classes())
+        ask_classes(self._workspace, self._saver, self._counter.unknown_classes())
 
     def _ask_offset(self) -> None:
         case, slide = self._session.case, self._session.slide
@@ -123,7 +123,7 @@ def _on_saving(workspace: Workspace, dialog: QDialog, save: Callable[[], None]) 
     """Answers about one study must not reach another that was opened meanwhile."""
 
     def folder() -> object:
-        return workspace.session.study and workspace.session.study.folder
+        return workspace.slides.study and workspace.slides.study.folder
 
     asked_about = folder()
     dialog.accepted.connect(lambda: save() if folder() == asked_about else None)

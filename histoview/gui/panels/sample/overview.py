@@ -77,7 +77,7 @@ class EmbeddingPlot:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class SampleOverview:
     """`masks` and `histograms` are of "all" patches, the "sampled" ones, and a "random" draw to compare with."""
 
     sample: Sample
@@ -97,7 +97,7 @@ class Survey:
         return float(by_bin[ODD_Z - LOWEST_Z :].sum() / max(by_bin.sum(), 1))
 
 
-def survey_of(sample: Sample, earlier: Survey | None = None) -> Survey:
+def overview_of(sample: Sample, earlier: SampleOverview | None = None) -> SampleOverview:
     """Whatever `earlier` worked out for the same patches or clusters is kept."""
     same_patches = earlier if earlier and earlier.sample.sets is sample.sets else None
     same_clusters = earlier if earlier and earlier.sample.clusterings is sample.clusterings else None
@@ -108,7 +108,9 @@ def survey_of(sample: Sample, earlier: Survey | None = None) -> Survey:
     histograms = {"all": groups.everything} | {which: groups.histograms(mask) for which, mask in drawn.items()}
     masks = {"all": groups.of >= 0, **drawn}
     sample.z  # noqa: B018 (worked out here, and not when first shown)
-    return Survey(sample, sample.counts(), groups, projection, masks, histograms, *projection.with_some_of(sample))
+    return SampleOverview(
+        sample, sample.counts(), groups, projection, masks, histograms, *projection.with_some_of(sample)
+    )
 
 
 def _at_most(count: int, positions: np.ndarray) -> np.ndarray:

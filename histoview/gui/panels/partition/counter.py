@@ -19,7 +19,7 @@ Outcome = SlidePartition | HistoviewError
 _SECONDS_A_BATCH = 0.2
 
 
-class Census:
+class PartitionCounter:
     """It works only while `active`. A slide keeps its last outcome until it has been counted again."""
 
     changed = Signal()
@@ -32,14 +32,14 @@ class Census:
         self._counted_from: dict[str, tuple] = {}
         self._edits: Counter[str] = Counter()
         self._counting = False
-        self._session.opened.connect(self._forget)
-        self._session.collection_changed.connect(self._advance)
+        self._session.slides.opened.connect(self._forget)
+        self._session.slides.changed.connect(self._advance)
         self._session.documents.saved.connect(self.recount)
 
     @property
     def waiting(self) -> list[Case]:
         """The slides whose outcome is missing or out of date."""
-        study = self._session.study
+        study = self._session.slides.study
         return [c for c in study.cases if self._counted_from.get(c.name) != self._inputs(study, c)] if study else []
 
     @property
@@ -88,7 +88,7 @@ class Census:
         return study.folder, case.record, self._edits[case.name], rules
 
     def _advance(self) -> None:
-        study, shown = self._session.study, self._session.case
+        study, shown = self._session.slides.study, self._session.case
         cases = study.cases if study else ()
         self.outcomes = {case.name: self.outcomes[case.name] for case in cases if case.name in self.outcomes}
         if study and self.active and not self._counting and (waiting := self.waiting):
