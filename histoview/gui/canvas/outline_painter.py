@@ -12,7 +12,8 @@ from shapely.geometry.base import BaseGeometry
 from histoview.gui.canvas.qt_shapes import pen, to_polygon, to_transform
 from histoview.gui.model.reshaping import strokes
 from histoview.gui.model.view import Box, Viewport
-from histoview.gui.style.theme import SELECTED, class_colour
+from histoview.gui.style.theme import SELECTED
+from histoview.outlines.colours import class_colour
 from histoview.outlines.outline import Outline
 
 HALO = QColor(0, 0, 0, 170)

@@ -8,9 +8,9 @@ from qtpy.QtGui import QColor
 from histoview.gui.model.units import area_text, length_text
 from histoview.gui.model.view import Point
 from histoview.gui.panels.slide_rows import Index
-from histoview.gui.style.theme import class_colour
 from histoview.gui.style.widgets import plain_tip
 from histoview.outlines.classes import role_of
+from histoview.outlines.colours import class_colour
 from histoview.outlines.outline import Outline, longest_diameter
 
 _Role = Qt.ItemDataRole

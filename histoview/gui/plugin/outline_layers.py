@@ -10,7 +10,7 @@ import shapely
 
 from histoview.gui.model.reshaping import strokes
 from histoview.gui.plugin.slide_reader import SLIDE_PATH, LayerData, open_remembered, placement
-from histoview.gui.style.theme import class_colour
+from histoview.outlines.colours import class_colour
 from histoview.outlines.geometry import ellipse, filled
 from histoview.outlines.outline import Outline
 from histoview.outlines.reading import is_outline_file, read_outlines

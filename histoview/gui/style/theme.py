@@ -1,10 +1,6 @@
 """The colours of the window, and of things drawn on tissue."""
 
-import zlib
 from dataclasses import dataclass
-from functools import lru_cache
-
-from histoview.outlines.classes import folded, role_of
 
 
 @dataclass(frozen=True)
@@ -57,14 +53,3 @@ LIGHT = Theme(
 SERIES = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#00f0d0", "#8c6d31", "#a6e22e", "#dddddd")
 """For categories on tissue and in plots: Okabe and Ito's colour-blind set, less its pink, and four more."""
 SELECTED = "#ffe600"
-_ROLE_COLOURS = {"tumor": "#19e68c", "benign": "#56b4ff"}
-_OTHER_CLASSES = ("#ff9f1a", "#00e5ff", "#ff5c33", "#c8b88a", "#b8ff3d")
-
-
-@lru_cache(maxsize=256)
-def class_colour(kind: str) -> str:
-    """The same for a class on every slide."""
-    if not kind:
-        return "#d5d8de"
-    other = _OTHER_CLASSES[zlib.crc32(folded(kind).encode()) % len(_OTHER_CLASSES)]
-    return _ROLE_COLOURS.get(role_of(kind) or "", other)

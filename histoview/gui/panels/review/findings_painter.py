@@ -8,8 +8,9 @@ from histoview.gui.canvas.captions import draw_tag
 from histoview.gui.canvas.outline_painter import Pieces, boxes_in_view, draw_lines
 from histoview.gui.model.findings import Entry
 from histoview.gui.model.view import Viewport
-from histoview.gui.style.theme import SELECTED, class_colour
+from histoview.gui.style.theme import SELECTED
 from histoview.gui.workspace import Workspace
+from histoview.outlines.colours import class_colour
 
 _MOST_DRAWN, _MOST_TAGGED = 60, 12
 

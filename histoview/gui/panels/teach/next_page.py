@@ -9,9 +9,9 @@ from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
 from histoview.gui.panels.gallery import Gallery, Spot
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.panels.teach.teaching import Teaching
-from histoview.gui.style.theme import class_colour
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
+from histoview.outlines.colours import class_colour
 from histoview.study.reviews import Verdict
 from histoview.workflows.active_learning.queue import Place, Reason
 
