@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from histoview.encoders.feature_rows import FeatureRows
+from histoview.models.pca import principal_axes
 
 BLOCK = 4096
 """Patches read or computed at once."""
@@ -64,10 +65,9 @@ class Projection:
         plain = cls(mean.astype(np.float32), scale.astype(np.float32), rooted)
         if components is None:
             return plain
-        standard = plain(sample)
-        variances, axes = np.linalg.eigh(standard.T @ standard / len(sample))
-        typical = np.sqrt(variances[-components:].sum() / _TOTAL_VARIANCE) or 1
-        return replace(plain, axes=np.ascontiguousarray(axes[:, -components:] / typical, np.float32))
+        variances, axes = principal_axes(plain(sample), components)
+        typical = np.sqrt(variances[::-1].sum() / _TOTAL_VARIANCE) or 1
+        return replace(plain, axes=np.ascontiguousarray(axes[:, ::-1] / typical, np.float32))
 
     @property
     def dimensions(self) -> int:

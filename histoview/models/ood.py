@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from histoview.models.pca import principal_axes
 from histoview.models.similarity import unit
 
 _SHRINKAGE = 0.01
@@ -23,11 +24,12 @@ class OodDetector:
     @classmethod
     def fit(cls, training: np.ndarray, validation: np.ndarray, usual_share: float = 0.95) -> "OodDetector":
         points = unit(training)
-        variances, axes = np.linalg.eigh(np.cov(points, rowvar=False))
-        whitening = (axes / np.sqrt(variances.clip(0) + _SHRINKAGE * variances.mean() + 1e-12)).astype(np.float32)
-        unscaled = cls(points.mean(axis=0), whitening)
+        centre = points.mean(axis=0)
+        variances, axes = principal_axes(points - centre.astype(np.float64))
+        whitening = (axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-12)).astype(np.float32, order="C")
+        unscaled = cls(centre, whitening)
         limit = np.quantile(unscaled.distances(validation), usual_share) + 1e-12
-        return cls(unscaled.centre, whitening / np.float32(limit))
+        return cls(centre, whitening / np.float32(limit))
 
     def distances(self, features: np.ndarray) -> np.ndarray:
         return np.linalg.norm((unit(features) - self.centre) @ self.whitening, axis=1)

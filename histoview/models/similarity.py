@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from histoview.models.pca import principal_axes
+
 DIMENSIONS = 64
 
 
 @dataclass(frozen=True)
 class SimilaritySpace:
-    """The main axes along which a cohort's features differ. Likeness is the cosine between two vectors in it."""
+    """The main axes along which a cohort's features differ. Similarity is the cosine between two vectors in it."""
 
     centre: np.ndarray
     axes: np.ndarray
@@ -18,9 +20,7 @@ class SimilaritySpace:
     def fit(cls, features: np.ndarray) -> "SimilaritySpace":
         points = unit(features)
         centre = points.mean(axis=0)
-        points -= centre
-        axes = np.linalg.eigh((points.T @ points).astype(np.float64))[1][:, ::-1]
-        return cls(centre, axes[:, :DIMENSIONS].astype(np.float32))
+        return cls(centre, principal_axes(points - centre, DIMENSIONS)[1].copy())
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return unit((unit(features) - self.centre) @ self.axes)
