@@ -130,10 +130,11 @@ def test_a_correction_bends_a_detectors_map_only_where_the_tissue_is_alike(outli
     index, truth = outlined
     known = {name: replace(its, odds=np.full(len(its.outlined), 2, np.float32)) for name, its in truth.items()}
     assert (Preview(index, known).odds("s03") == 2).all()
-    odds = Preview(index, marked(known, "s01", benign=some(truth, "s01", BENIGN, 20))).odds("s03")
-    tumor = truth["s03"].outlined == TUMOR
-    assert odds[~tumor].mean() < 1.8
-    assert 2 - odds[tumor].mean() < (2 - odds[~tumor].mean()) / 2
+    benign = np.flatnonzero(truth["s01"].outlined == BENIGN)
+    preview, tumor = Preview(index, marked(known, "s01", benign=benign)), truth["s03"].outlined == TUMOR
+    assert preview.odds("s01")[benign].mean() < 0
+    assert preview.odds("s03")[~tumor].mean() < 1
+    assert preview.odds("s03")[tumor].mean() > 1.9
 
 
 def test_the_queue_leads_to_a_lesion_that_was_not_outlined_and_then_lets_it_be(outlined):
