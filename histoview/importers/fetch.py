@@ -1,18 +1,16 @@
 """Downloading CAMELYON16 from its public bucket: plan first, so that the size is known, then fetch."""
 
 import hashlib
-import http.client
 import re
 import shutil
 import time
-import urllib.error
-import urllib.parse
-import urllib.request
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import requests
+import urllib3
 from defusedxml import ElementTree
 from filelock import FileLock, Timeout
 
@@ -27,7 +25,7 @@ _WANTED = re.compile(r"images/\w+\.tif|annotations/\w+\.xml|(evaluation/)?refere
 """Only these names are ever written, so none in a listing can lead outside the folder."""
 _CHECKSUMS = "checksums.md5"
 _CHECKSUM_LINE = re.compile(r"^([0-9a-f]{32}) [ *]?(?:\./)?(?:CAMELYON16/)?(\S+)", re.MULTILINE)
-_NETWORK_FAULTS = (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError)
+_NETWORK_FAULTS = (requests.RequestException, urllib3.exceptions.HTTPError)
 _SECONDS_OF_SILENCE = 30
 _PAUSES = (1.0, 5.0, 15.0)
 _BLOCK = 2**20
@@ -144,7 +142,7 @@ def _download(file: Download, task: Task) -> None:
         try:
             _receive(file, task)
         except _NETWORK_FAULTS as error:
-            cause = getattr(error, "reason", error)
+            cause = error
         if file.bytes_left < left:
             pauses = iter(_PAUSES)
         elif (pause := next(pauses, None)) is None:
@@ -157,13 +155,9 @@ def _download(file: Download, task: Task) -> None:
 def _receive(file: Download, task: Task) -> None:
     left = file.bytes_left
     have = file.size - left
-    request = urllib.request.Request(file.url, headers={"Range": f"bytes={have}-"})
-    with (
-        urllib.request.urlopen(request, timeout=_SECONDS_OF_SILENCE) as reply,
-        file.partial.open("ab") as out,
-    ):
-        unwanted = 0 if reply.status == http.client.PARTIAL_CONTENT else have  # it sends the whole file
-        while block := reply.read1(min(_BLOCK, unwanted or left)) if left else b"":
+    with _get(file.url, start=have) as reply, file.partial.open("ab") as out:
+        unwanted = 0 if reply.status_code == requests.codes.partial_content else have  # it sends the whole file
+        while block := reply.raw.read1(min(_BLOCK, unwanted or left)) if left else b"":
             if unwanted:
                 unwanted -= len(block)
             else:
@@ -190,7 +184,7 @@ def _listing(source: str) -> Iterator[tuple[str, int, str]]:
     query = {"list-type": "2", "prefix": _PREFIX}
     for _ in range(_MAX_PAGES):
         try:
-            page = ElementTree.fromstring(_page(f"{source}/?{urllib.parse.urlencode(query)}"))
+            page = ElementTree.fromstring(_page(f"{source}/", query))
             for entry in page.iterfind("{*}Contents"):
                 if (key := entry.findtext("{*}Key", "")).startswith(_PREFIX):
                     size = int(entry.findtext("{*}Size", ""))
@@ -203,15 +197,19 @@ def _listing(source: str) -> Iterator[tuple[str, int, str]]:
     raise FetchError(f"The list of files at {source} does not end.")
 
 
-def _page(url: str) -> bytes:
-    if not url.startswith(("https://", "http://")):
-        raise FetchError(f"The source must be an https address, not {url.partition('/?')[0]}.")
+def _page(url: str, query: dict[str, str] | None = None) -> bytes:
     try:
-        with urllib.request.urlopen(url, timeout=_SECONDS_OF_SILENCE) as reply:
-            return reply.read(_MAX_PAGE_BYTES)
-    except (OSError, http.client.HTTPException) as error:
-        cause = getattr(error, "reason", error)
-        raise FetchError(f"Could not reach {url.partition('?')[0]}: {cause}. Check the connection.") from error
+        with _get(url, query) as reply:
+            return reply.raw.read(_MAX_PAGE_BYTES)
+    except _NETWORK_FAULTS as error:
+        raise FetchError(f"Could not reach {url}. Check the address and the connection. ({error})") from error
+
+
+def _get(url: str, query: dict[str, str] | None = None, start: int | None = None) -> requests.Response:
+    headers = {"Accept-Encoding": "identity"} | ({} if start is None else {"Range": f"bytes={start}-"})
+    reply = requests.get(url, query, headers=headers, stream=True, timeout=_SECONDS_OF_SILENCE)
+    reply.raise_for_status()
+    return reply
 
 
 def _md5_in(tag: str) -> str | None:

@@ -126,6 +126,11 @@ def test_a_damaged_file_never_gets_its_name(bucket, tmp_path):
     assert not any((tmp_path / "images").iterdir())
 
 
+def test_a_source_that_is_no_web_address_is_refused(tmp_path):
+    with pytest.raises(FetchError, match="Check the address"):
+        plan(tmp_path, 1, tmp_path.as_uri())
+
+
 def test_an_edited_file_is_not_overwritten(bucket, tmp_path):
     fetch(plan(tmp_path, 1, bucket.url))
     (tmp_path / "annotations/tumor_010.xml").write_text("edited")
