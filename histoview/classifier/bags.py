@@ -6,11 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from histoview.encoders.feature_rows import FeatureRows
 from histoview.models.pca import principal_axes
-
-BLOCK = 4096
-"""Patches read or computed at once."""
 
 _TOTAL_VARIANCE = 128  # of the components together, so that one recipe suits features of any length
 _FURTHEST = 20  # standard deviations; what lies beyond is clipped, so that nothing overflows
@@ -22,17 +18,6 @@ class Features(Protocol):
     def __len__(self) -> int: ...
 
     def blocks(self) -> Iterator[np.ndarray]: ...
-
-
-@dataclass(frozen=True)
-class Cached:
-    rows: FeatureRows
-
-    def __len__(self) -> int:
-        return len(self.rows.rows)
-
-    def blocks(self) -> Iterator[np.ndarray]:
-        return (self.rows.where(np.arange(at, min(at + BLOCK, len(self)))).read() for at in range(0, len(self), BLOCK))
 
 
 def some_of(features: Features, count: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from histoview.classifier.bags import BLOCK
+from histoview.encoders.feature_rows import BLOCK
 from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError, MissingSlideError, SlideError
 from histoview.files import fingerprint

@@ -67,14 +67,13 @@ def plain_loop(folder, epochs):
 
 def heatmap_seconds(model, folder):
     """From a bag in the cache's own form to probabilities and maps, the model's loading included."""
-    from histoview.classifier.bags import Cached
     from histoview.classifier.model import Classifier
     from histoview.encoders.feature_rows import FeatureRows
     from histoview.models.model_file import ModelFile
 
     np.save(folder / "bag.npy", np.random.default_rng(1).normal(size=(HEATMAP, DIMENSIONS)).astype(np.float16))
     started = time.perf_counter()
-    found = Classifier.load(ModelFile(model)).diagnose(Cached(FeatureRows(folder / "bag.npy", np.arange(HEATMAP))))
+    found = Classifier.load(ModelFile(model)).diagnose(FeatureRows(folder / "bag.npy", np.arange(HEATMAP)))
     found.reading.evidence(found.probabilities.argmax())
     return time.perf_counter() - started
 

@@ -26,7 +26,7 @@ from histoview.slides.perceptual import perceptual_hash
 from histoview.study.case import Case, as_cases
 from histoview.study.methods import versioned
 from histoview.study.sources import slide_digests
-from histoview.workflows.patching.features import runtime_for, unreadable
+from histoview.workflows.patching.features import runtime_for, with_unreadable
 from histoview.workflows.patching.patches import patches_key, patches_of, scan
 
 
@@ -56,8 +56,7 @@ def embed(
             _require_free(out / f"{case.name}.h5", case, network, patches, tissue_sensitivity, compute)
     work = partial(_embed_slide, out, encoder, patches, tissue_sensitivity, compute)
     batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
-    damaged = [unreadable(n, e.unreadable, e.patches + e.unreadable) for n, e in batch.results.items() if e.unreadable]
-    return Batch(batch.results, (*batch.problems, *damaged))
+    return with_unreadable(batch, lambda each: (each.unreadable, each.patches + each.unreadable))
 
 
 def _key(case: Case, encoder: Encoder, spec: PatchSpec, sensitivity: float, compute: Compute) -> str:

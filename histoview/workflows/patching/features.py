@@ -1,8 +1,9 @@
 """The cache of features (patch embeddings): a slide is encoded once for each encoder, whatever then uses them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from histoview.study.study import Study
 from histoview.workflows.patching.mosaics import mosaic_of
 from histoview.workflows.patching.patches import patches_of, scan
 
+R = TypeVar("R")
 _ROWS_COPIED_AT_ONCE = 8192
 _SLIDES_TO_QUANTISE_ON = 4
 
@@ -39,6 +41,10 @@ class Bag:
 
     def rows(self, wanted: np.ndarray | bool = True) -> FeatureRows:
         return FeatureRows(self.path, np.flatnonzero(self.readable & wanted))
+
+    def counts(self) -> tuple[int, int]:
+        """How many patches could not be read, and how many there are."""
+        return int(np.sum(~self.readable)), len(self.cells)
 
 
 def runtime_for(encoder: Encoder, spec: PatchSpec, compute: Compute, progress: Progress) -> Runtime:
@@ -75,9 +81,12 @@ def bags_of(
             cells = cells[mosaic_of(case, spec, sensitivity, mosaic, seed).chosen]
         return bag_of(case, spec, cells, load_encoder(encoder).enlarging(spec.size, smallest_input), compute, progress)
 
-    batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
-    lost = {name: int(np.sum(~bag.readable)) for name, bag in batch.results.items()}
-    damaged = [unreadable(name, count, len(batch.results[name].cells)) for name, count in lost.items() if count]
+    return with_unreadable(each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small), Bag.counts)
+
+
+def with_unreadable(batch: Batch[R], counts: Callable[[R], tuple[int, int]]) -> Batch[R]:
+    """With a problem for each slide that has unreadable patches. `counts` gives their number, and that of all."""
+    damaged = [unreadable(name, *counts(its)) for name, its in batch.results.items() if counts(its)[0]]
     return Batch(batch.results, (*batch.problems, *damaged))
 
 

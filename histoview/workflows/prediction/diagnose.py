@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from histoview.classifier.bags import Cached, Features
+from histoview.classifier.bags import Features
 from histoview.classifier.model import Classifier, ClassifierCard
 from histoview.importers.feature_files import FeatureFile, FeaturesError, find_feature_files, is_feature_file
 from histoview.jobs.progress import Progress
@@ -75,7 +75,7 @@ def diagnose(request: Request, case: Case, slide: Slide | None, scratch: Path, p
     if rule := card.recipe.mosaic:
         chosen = mosaic_of(case, card.patches, card.tissue_sensitivity, rule, card.seed).chosen
     where = {"grid": patches.grid, "cells": patches.cells, "mpp": patches.mpp, "model_mpp": card.patches.mpp}
-    return _result(request, case, Cached(bag.rows()), bag.readable, chosen, **where)
+    return _result(request, case, bag.rows(), bag.readable, chosen, **where)
 
 
 def _result(

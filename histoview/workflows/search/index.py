@@ -8,7 +8,7 @@ import numpy as np
 
 from histoview.encoders.catalog import is_kept, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
-from histoview.encoders.feature_rows import FeatureRows, gather
+from histoview.encoders.feature_rows import gather
 from histoview.errors import SlideError
 from histoview.files import user_folder
 from histoview.jobs.batch import Batch, each_slide
@@ -21,12 +21,11 @@ from histoview.study.case import Case
 from histoview.study.models import models_of
 from histoview.study.settings import Settings
 from histoview.study.study import Study
-from histoview.workflows.patching.features import Bag, bag_of, cached_bag, unreadable
+from histoview.workflows.patching.features import Bag, bag_of, cached_bag, with_unreadable
 from histoview.workflows.patching.patches import patches_of
 
 _GENERAL = "resnet18"
 _PATCHES_FOR_THE_SPACE = 20_000
-_ROWS_AT_ONCE = 8192
 
 
 class _GridCard(Card):
@@ -77,14 +76,11 @@ class Index:
         """Test slides are placed in the space, but do not shape it unless there are no others."""
         shaping = [slide.bag.rows() for slide in slides if slide.case.record.split != "test"]
         shaping = shaping or [slide.bag.rows() for slide in slides]
-        space = SimilaritySpace.fit(
-            gather(shaping, spread(sum(len(part.rows) for part in shaping), _PATCHES_FOR_THE_SPACE))
-        )
+        space = SimilaritySpace.fit(gather(shaping, spread(sum(map(len, shaping)), _PATCHES_FOR_THE_SPACE)))
         vectors, row = np.empty((sum(len(slide.cells) for slide in slides), space.axes.shape[1]), np.float32), 0
-        for slide in slides:
-            for some in np.array_split(slide.bag.rows().rows, len(slide.cells) // _ROWS_AT_ONCE + 1):
-                vectors[row : row + len(some)] = space(FeatureRows(slide.bag.path, some).read())
-                row += len(some)
+        for block in (block for slide in slides for block in slide.bag.rows().blocks()):
+            vectors[row : row + len(block)] = space(block)
+            row += len(block)
         return cls(source, tuple(slides), vectors)
 
     @cached_property
@@ -148,8 +144,7 @@ def encode_slides(
     load_encoder(source.encoder, progress)
     work = partial(_encoded, source, compute)
     batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
-    lost = {name: (int(np.sum(~each.bag.readable)), len(each.bag.cells)) for name, each in batch.results.items()}
-    return Batch(batch.results, (*batch.problems, *(unreadable(name, *n) for name, n in lost.items() if n[0])))
+    return with_unreadable(batch, lambda each: each.bag.counts())
 
 
 def _encoded_already(source: EmbeddingSource, cases: Sequence[Case], precision: str) -> list[Encoded]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from histoview.classifier.bags import Cached, Features
+from histoview.classifier.bags import Features
 from histoview.classifier.recipe import DEFAULT_ENCODER, Recipe
 from histoview.encoders.card import EncoderCard
 from histoview.encoders.catalog import load_encoder
@@ -50,7 +50,7 @@ def training_bags(
     require_test_unseen(study, encoder)
     bags = bags_of(study, cases, name, compute, progress, recipe.mosaic, recipe.smallest_input)
     require_present(bags.problems)
-    features: dict[str, Features] = {name: Cached(bag.rows()) for name, bag in bags.results.items()}
+    features: dict[str, Features] = {name: bag.rows() for name, bag in bags.results.items()}
     encoder = Encoder(encoder.card.model_copy(update={"prefix": "encoder."}), encoder.weights, encoder.seen)
     return TrainingBags(
         features, [bag.path.name for bag in bags.results.values()], encoder.card, encoder, bags.problems, encoder.seen
