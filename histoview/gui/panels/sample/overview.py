@@ -12,6 +12,7 @@ import numpy as np
 from histoview.detector.partition import NONE, SET_NAMES, A, B, C
 from histoview.detector.sampling import BINS, LOWEST_Z, z_bins
 from histoview.encoders.feature_rows import FeatureRows, gather
+from histoview.models.pca import principal_axes
 from histoview.models.similarity import unit
 from histoview.workflows.patching.sample import Sample
 
@@ -66,7 +67,7 @@ class EmbeddingPlot:
         rows = _features(sample, backdrop)
         fitted = rows[:: len(rows) // _AXES_FITTED_ON + 1]
         centre = fitted.mean(axis=0)
-        axes = np.linalg.eigh((fitted - centre).T @ (fitted - centre))[1][:, :-3:-1]
+        axes = principal_axes(fitted - centre, 2)[1]
         return cls(centre, axes, backdrop, rows @ axes - centre @ axes)
 
     def with_some_of(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
