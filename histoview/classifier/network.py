@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
+from histoview.classifier.focatt import patch_terms
 from histoview.classifier.recipe import Recipe
 
 
@@ -38,20 +39,12 @@ class FocAttNetwork(nn.Module):
 
     def forward(self, x: torch.Tensor, sizes: Sequence[int], counts: torch.Tensor) -> torch.Tensor:
         """log y (M, B, C) of B bags of these `sizes` in x (N, D). A drawn patch stands for `counts` (N,) patches."""
-        variant = self.recipe.variant
         bag_of = torch.repeat_interleave(torch.tensor(sizes)).to(x.device)
         belongs = nn.functional.one_hot(bag_of, len(sizes)).to(x.dtype)  # (N, B)
         adding = belongs.T * counts
-        terms = self.predict(self._dropped(self.hidden(x).relu_())).log_softmax(2)
-        if not variant.endswith("pooling"):
-            transformed = self.transform(x)
-            if variant != "no-focal":
-                context = self._pooled(self.theta(x).relu_(), sizes, adding)
-                terms = terms * (belongs @ nn.functional.softplus(self.focal(self.focal_hidden(context).tanh())))
-                if variant == "focatt":
-                    transformed = transformed + belongs @ self.context(context)
-            terms = terms + nn.functional.logsigmoid(self.attend(transformed.tanh()))
-        if variant == "max-pooling":
+        context = self._pooled(self.theta(x).relu_(), sizes, adding) if self.recipe.has_context else None
+        terms, _, _ = patch_terms(self.recipe, nn.functional, self._layer, x, context, belongs.matmul)
+        if self.recipe.variant == "max-pooling":
             return _highest(terms, sizes).log_softmax(2)
         top = _highest(terms.detach(), sizes)
         return ((adding @ (terms - top[:, bag_of]).exp()).log() + top).log_softmax(2)
@@ -61,8 +54,9 @@ class FocAttNetwork(nn.Module):
             return _highest(values, sizes)
         return adding @ values / (self.usual_size if self.recipe.pooling == "sum" else adding.sum(1, keepdim=True))
 
-    def _dropped(self, values: torch.Tensor) -> torch.Tensor:
-        return nn.functional.dropout(values, self.recipe.dropout, self.training)
+    def _layer(self, name: str, x: torch.Tensor) -> torch.Tensor:
+        dropout = self.recipe.dropout if name == "predict" else 0
+        return self.get_submodule(name)(nn.functional.dropout(x, dropout, self.training))
 
 
 def _highest(values: torch.Tensor, sizes: Sequence[int]) -> torch.Tensor:

@@ -57,6 +57,10 @@ class Recipe(Frozen):
     drawn: int = Field(default=1024, ge=16)
     """A step sees about this many patches of a larger bag, drawn by their importance."""
 
+    @property
+    def has_context(self) -> bool:
+        return self.variant in ("focatt", "no-context")
+
 
 class EncoderRecipe(Frozen):
     name: str
