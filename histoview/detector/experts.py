@@ -38,11 +38,6 @@ class TrainingPatches:
     corrected: np.ndarray
     """A mask of the rows that a pathologist corrected."""
 
-    def patches(self, rows: np.ndarray, size: int) -> np.ndarray:
-        """Their pixels, less any surroundings and labels."""
-        start = (self.pixels.shape[1] - size) // 2
-        return self.pixels[rows, start : start + size, start : start + size, :3]
-
 
 @dataclass(frozen=True)
 class Expert:

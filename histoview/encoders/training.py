@@ -36,6 +36,8 @@ class Cropping:
     patch: int
     distil: bool = False
     """Also train a student, over the later epochs, to give the same maps from pixels at half the resolution."""
+    pooled: bool = True
+    """Whether `score` and `mine` get the mean logits over the patch, and not their maps."""
 
 
 @dataclass(frozen=True)
@@ -238,11 +240,12 @@ class _DenseTrainer(_Trainer):
         return loss
 
     def _forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        """The mean logits over the patch."""
+        """The logits over the patch."""
         side = min(max(round(self._cropping.patch / 16) * 16, 64), self._cropping.side)
         start, rim = (pixels.shape[1] - side) // 2, max(side - self._cropping.patch, 0) // 2 // STRIDE
         logits = self._maps(0, pixels[:, start : start + side, start : start + side, :3])
-        return logits[..., rim : side // STRIDE - rim, rim : side // STRIDE - rim].mean(dim=(2, 3))
+        logits = logits[..., rim : side // STRIDE - rim, rim : side // STRIDE - rim]
+        return logits.mean(dim=(2, 3)) if self._cropping.pooled else logits
 
     def _maps(self, which: int, pixels: torch.Tensor) -> torch.Tensor:
         with self._precision():

@@ -29,18 +29,8 @@ class Fit:
 
     @classmethod
     def of(cls, study: Study, bags: Sequence[Bag], sets: np.ndarray, progress: Progress) -> "Fit":
-        rule = study.settings.sampling
-
-        def clustering(which: int) -> Clustering:
-            def fit() -> Clustering:
-                return cluster(
-                    _rows(bags, sets, which), rule, _CLUSTER_SEED, progress, f"Clustering {SET_NAMES[which]}"
-                )
-
-            key = versioned("clusters", *_inputs(bags, sets, which), rule.clusters, rule.distance)
-            return Clustering(**cached(study.cache, "clusters", key, lambda: vars(fit())))
-
-        return cls(bags, sets, {which: clustering(which) for which in (B, C)})
+        found = {which: clustering_of(study, bags, sets, which, SET_NAMES[which], progress) for which in (B, C)}
+        return cls(bags, sets, found)
 
     def arranged(self, study: Study) -> Mapping[int, Clustering]:
         """Each left-out cluster has its old number and its old tissue. The others take the numbers that are free."""
@@ -63,6 +53,19 @@ class Fit:
             return cached(study.cache, "nearest", key, lambda: {"cluster": nearest(rows, centroids)})["cluster"]
 
         return set_apart(self.clusterings[which], regions, assigned)
+
+
+def clustering_of(
+    study: Study, bags: Sequence[Bag], sets: np.ndarray, which: int, name: str, progress: Progress
+) -> Clustering:
+    """Of the patches whose entry in `sets` is `which`."""
+    rule = study.settings.sampling
+
+    def fit() -> Clustering:
+        return cluster(_rows(bags, sets, which), rule, _CLUSTER_SEED, progress, f"Clustering {name}")
+
+    key = versioned("clusters", *_inputs(bags, sets, which), rule.clusters, rule.distance)
+    return Clustering(**cached(study.cache, "clusters", key, lambda: vars(fit())))
 
 
 def _of_set(which: int, regions: Mapping[str, VoronoiCell]) -> dict[int, VoronoiCell]:

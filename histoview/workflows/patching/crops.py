@@ -55,3 +55,9 @@ class Crops:
                 paint_area(labels, *layers[number], tuple(corner), reader.pixel)
             cv2.mixChannels([pixels, labels], [crops[row]], [0, 0, 1, 1, 2, 2, 3, 3])
         return crops, ok
+
+
+def middles(pixels: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
+    """The middle `size` pixels of some crops, less their labels."""
+    start = (pixels.shape[1] - size) // 2
+    return np.ascontiguousarray(pixels[rows, start : start + size, start : start + size, :3])

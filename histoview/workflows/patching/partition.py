@@ -167,7 +167,7 @@ def _saved_cover(case: Case, patches: Patches, rule: PartitionRule) -> np.ndarra
         with case.open() as slide:
             outlines = case.drawing(slide).outlines
             if not trusted:
-                _require_on_tissue(case, tumour_region(outlines, case.classes), patches, slide)
+                require_on_tissue(case, tumour_region(outlines, case.classes), patches, slide)
         return {"cover": cover_of(outlines, case.classes, patches, rule)}
 
     key = versioned("cover", patches.key, case.outlines_stamp(), rule.shape, trusted)
@@ -179,12 +179,14 @@ def _cover(region: shapely.Geometry, patches: Patches) -> np.ndarray:
     return cover(region, grid.origin, grid.step, grid.shape).flat[patches.cells]
 
 
-def _require_on_tissue(case: Case, region: shapely.Geometry, patches: Patches, slide: Frame) -> None:
+def require_on_tissue(
+    case: Case, region: shapely.Geometry, patches: Patches, slide: Frame, what: str = "tumour"
+) -> None:
     def on_tissue(area: shapely.Geometry) -> float:
         return float(_cover(area, patches).sum() * np.prod(patches.grid.step) / area.area)
 
     if region.area and (share := on_tissue(region)) < 0.5:
         raise OffTissueError(
-            f"Only {share:.0%} of the tumour outlined on {case.name} lies on tissue. "
+            f"Only {share:.0%} of the {what} outlined on {case.name} lies on tissue. "
             f"{likely_cause(region, on_tissue, slide)}"
         )

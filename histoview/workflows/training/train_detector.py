@@ -29,7 +29,7 @@ from histoview.study.leakage import require_no_leak, seen_of
 from histoview.study.models import Training, check_destination, recipe_named, trained
 from histoview.study.reviews import read_review
 from histoview.study.study import Study
-from histoview.workflows.patching.crops import Crops, Layers
+from histoview.workflows.patching.crops import Crops, Layers, middles
 from histoview.workflows.patching.partition import SlidePartition, partition_study, total_counts
 from histoview.workflows.patching.sample import Sample, require_present, sample_study
 from histoview.workflows.training.pixel_labels import tumor_layers
@@ -152,7 +152,7 @@ class _Run:
         plain = load_runtime(start, settings.patches.size, compute, progress)
         learnt = np.random.default_rng(settings.seed).permutation(training_set.draws[0])[:_PATCHES_FOR_OOD]
         own, others = (
-            encode(plain, training_set.patches(rows, settings.patches.size))
+            encode(plain, middles(training_set.pixels, rows, settings.patches.size))
             for rows in (np.sort(learnt), training_set.checked)
         )
         detector = Detector(
