@@ -42,7 +42,7 @@ def export_reviews(
 ) -> Batch[list[_Row]]:
     """Write the table `out`, and `NAME.geojson` for each slide with decisions in a folder named after it.
 
-    The results are each slide's rows: one for a decision, and one for a sign-off. `overwrite` is for the table alone.
+    The results are each slide's rows: its decisions, then its sign-offs, oldest first. `overwrite` is for the table.
     """
     out = Path(out)
     if out.suffix.lower() != ".csv":
@@ -91,10 +91,10 @@ def _rows(review: Review, mpp: tuple[float, float] | None) -> Iterator[_Row]:
             size = size_mm(each.geometry, mpp)
             row |= {"diameter_mm": round(size, 3), "class": size_class(size) if review.lymph_node else None}
         yield row
-    if signed := review.sign_off:
-        state = "changed since sign-off" if signed.outdated else "signed off"
+    for signed in review.sign_offs:
+        latest = "changed since sign-off" if signed.outdated else "signed off"
         yield {
-            "decision": state,
+            "decision": latest if signed is review.sign_off else "earlier sign-off",
             "who": signed.who,
             "when": signed.when,
             "note": signed.note,

@@ -76,3 +76,14 @@ def test_the_command_exports_a_table_and_outlines(study, cli, tmp_path):
     assert [(each.kind, each.geometry.area) for each in outlines] == [("Tumor", 120_000), ("Benign", 16)]
     (tmp_path / "labels.csv").write_text("slide,label\n")
     assert "not made by histoview" in cli("export", "reviews", study.folder, tmp_path / "labels.csv").err
+
+
+def test_the_export_has_every_sign_off_and_only_the_last_counts(study, cli, tmp_path):
+    signed = [SignOff("", "ann", conclusion="No tumour"), SignOff("", "bob", conclusion="Tumour present")]
+    save_review(study.case("s01"), Review.of((), signed))
+    cli("export", "reviews", study.folder, tmp_path / "out.csv")
+    rows = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    assert [(row["decision"], row["who"], row["conclusion"]) for row in rows] == [
+        ("earlier sign-off", "ann", "No tumour"),
+        ("signed off", "bob", "Tumour present"),
+    ]
