@@ -3,10 +3,12 @@
 import gzip
 import lzma
 import re
+import time
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -15,6 +17,7 @@ import numpy as np
 import shapely
 
 from histoview import extensions
+from histoview.files import until_changed
 from histoview.outlines import limits
 from histoview.outlines.classes import folded
 from histoview.outlines.geometry import repaired, require_uncrowded
@@ -22,6 +25,8 @@ from histoview.outlines.outline import Frame, Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source
 
 _HEAD_BYTES = 64 * 1024
+_SETTLED_SECONDS = 2
+"""A folder's time may be this coarse, so one that changed more recently can change again unnoticed."""
 _ARCHIVES = (".gz", ".zip")
 _BAD_ARCHIVE = (EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _SLIDE_EXTENSION = re.compile(
@@ -91,10 +96,22 @@ def outlines_beside(slide_path: Path) -> Path | None:
     """The outline file named after a slide: in its folder, or in an `annotations` folder in or next to it."""
     here, name = slide_path.parent, folded(slide_path.stem)
     for folder in (here, here / "annotations", here.parent / "annotations"):
-        for path in sorted(folder.glob("*")):
-            if folded(_slide_named_by(path)) == name and _meant_as_outlines(path):
-                return path
+        with suppress(OSError):
+            is_settled = abs(time.time() - folder.stat().st_mtime) > _SETTLED_SECONDS
+            for file in (_remembered_names if is_settled else _names_by_slide)(folder).get(name, ()):
+                if _meant_as_outlines(folder / file):
+                    return folder / file
     return None
+
+
+def _names_by_slide(folder: Path) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for path in sorted(folder.iterdir()):
+        found[folded(_slide_named_by(path))].append(path.name)
+    return found
+
+
+_remembered_names = until_changed(_names_by_slide)
 
 
 def _slide_named_by(path: Path) -> str:

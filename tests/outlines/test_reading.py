@@ -1,10 +1,11 @@
 import gzip
+import os
 import zipfile
 
 import numpy as np
 import pytest
 
-from histoview.outlines import limits
+from histoview.outlines import limits, reading
 from histoview.outlines.outline import OutlineError
 from histoview.outlines.reading import is_outline_file, outline_files, outlines_beside, read_outlines
 from histoview.outlines.regions import tumour_region
@@ -112,3 +113,15 @@ def test_files_are_found_by_their_slide_name(tmp_path):
     assert outlines_beside(tmp_path / "slides" / "A.2.svs") == folder / "a.2.xml"
     assert outlines_beside(folder / "b.ndpi") == folder / "b.ndpi.ndpa"
     assert outlines_beside(folder / "a.svs") is None
+
+
+def test_a_folder_is_listed_once_for_all_its_slides_and_again_when_it_changes(tmp_path, monkeypatch):
+    slides, named, name_of = [tmp_path / f"{number}.svs" for number in range(20)], [], reading._slide_named_by
+    for slide in slides:
+        slide.touch()
+    os.utime(tmp_path, (1e9, 1e9))
+    monkeypatch.setattr(reading, "_slide_named_by", lambda path: named.append(path) or name_of(path))
+    assert not any(map(outlines_beside, slides))
+    assert len(named) == len(slides)
+    (tmp_path / "3.geojson").write_text("[]")
+    assert outlines_beside(slides[3]) == tmp_path / "3.geojson"
