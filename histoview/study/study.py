@@ -17,6 +17,7 @@ from histoview.metrics.splits import a_fifth
 from histoview.study.carrying import carry_edits
 from histoview.study.case import Case
 from histoview.study.edits.homes import register
+from histoview.study.edits.slide_edits import maybe_edited
 from histoview.study.left_out import before_change
 from histoview.study.moves import followed
 from histoview.study.names import is_camelyon16, is_tumor_label
@@ -105,9 +106,9 @@ class Study:
         training = [case for case in self.cases if case.record.split == "train"]
         unit = units([case.record for case in training])
         # Outlined tumour is one stratum whatever its labels, since a detector needs some on both sides.
-        outlined = {
-            unit[c.name] for c in training if c.has_outlines and is_tumor_label(c.record.label or "") is not False
-        }
+        tumor = [case for case in training if is_tumor_label(case.record.label or "") is not False]
+        edited = maybe_edited(self.folder / "edits", (case.record for case in tumor if not case.record.outlines))
+        outlined = {unit[c.name] for c in tumor if c.record.outlines or (c.name in edited and c.has_outlines)}
         strata = [(unit[c.name], "outlined" if unit[c.name] in outlined else f"= {c.record.label}") for c in training]
         validation = a_fifth(strata, ("held-out", self.settings.split_seed))
         splits: dict[str, str] = {case.name: case.record.split or "" for case in self.cases}

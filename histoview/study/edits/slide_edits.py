@@ -1,6 +1,6 @@
 """The edits of one image in one home, a study or the user's folder, and the outline file that they lie over."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -224,6 +224,21 @@ class SlideEdits:
             if self.record.image is None and self.record.identity in (None, self.identity):
                 folders.append(study / self.record.name)
         return [*folders, format1.loose_root() / self.identity]
+
+
+def maybe_edited(study: Path, records: Iterable[SlideRecord]) -> set[str]:
+    """The names of those that may have edits, from one listing of each folder and without reading any slide."""
+    user = user_root()
+    folders = (study, study / "format1", study / "images", study / "places", user / "images", format1.loose_root())
+    names = {path.name for folder in folders for path in folder.glob("*")}
+    loose_places = {path.name for path in (user / "places").glob("*")}
+
+    def is_listed(record: SlideRecord) -> bool:
+        if not names.isdisjoint((record.name, fingerprint(record.name), record.image, record.identity)):
+            return True
+        return bool(loose_places and record.path and fingerprint(str(record.path.resolve())) in loose_places)
+
+    return {record.name for record in records if not record.identity or is_listed(record)}
 
 
 def _as_history(versions: list[Version[State]], when: Callable[[], bool]) -> list[Version[State]]:
