@@ -4,8 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import lru_cache
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,23 +24,25 @@ _ENOUGH_DETAIL, _DETAIL_RANGE = 16, 48
 _R2_STEPS = (0.7548776662466927, 0.5698402909980532)
 
 
-def image_identity(path: Path) -> str:
+def image_identity(path: Path, opened: Slide | None = None) -> str:
     """A digest of the image's size and of its pixels at full resolution.
 
     It does not depend on the file's name, folder, header, label, pyramid or lossless container. An image of up to
     4,096 pixels a side is read whole, and a larger one is sampled evenly. It is remembered until the file changes.
     """
-    return remembered(_pixel_digest, path, slide_stamp(path))
+    return remembered(_pixel_digest, path, opened)
 
 
-@lru_cache(maxsize=4096)
-def remembered(digest: Callable[[Slide], str], path: Path, stamp: str) -> str:
-    """A hexadecimal digest of the slide, kept in the user's cache under the stamp of its files."""
-    note = user_folder("cache") / "identities" / fingerprint(digest.__name__, path.resolve(), stamp)
+def remembered(digest: Callable[[Slide], str], path: Path, opened: Slide | None) -> str:
+    """A hexadecimal digest of the slide, kept in the user's cache under the stamp of its files.
+
+    Pass the slide as `opened` if it is open already: opening a small one costs as much as its digest.
+    """
+    note = user_folder("cache") / "identities" / fingerprint(digest.__name__, path.resolve(), slide_stamp(path))
     with suppress(OSError, ValueError):
         if whole := re.fullmatch(r"([0-9a-f]*)\n", note.read_text(encoding="ascii")):
             return whole[1]
-    with open_slide(path) as slide:
+    with nullcontext(opened) if opened else open_slide(path) as slide:
         found = digest(slide)
     with suppress(HistoviewError), replacing(note, durable=False) as scratch:
         scratch.write_text(f"{found}\n", encoding="ascii")

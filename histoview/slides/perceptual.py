@@ -8,7 +8,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from histoview.slides.discovery import slide_stamp
 from histoview.slides.identity import remembered
 from histoview.slides.slide import Slide
 
@@ -26,9 +25,9 @@ _MOST_IN_FIRST_WORD = 24
 _ROWS_AT_ONCE = 64
 
 
-def perceptual_hash(path: Path) -> str | None:
+def perceptual_hash(path: Path, opened: Slide | None = None) -> str | None:
     """256 bits in hexadecimal, or None for a slide with too little texture to be told from others."""
-    return remembered(_texture_hash, path, slide_stamp(path)) or None
+    return remembered(_texture_hash, path, opened) or None
 
 
 def _texture_hash(slide: Slide) -> str:

@@ -8,11 +8,12 @@ from histoview.errors import HistoviewError, SlideError
 from histoview.jobs.progress import SILENT, Progress
 from histoview.models.model_file import Card, ModelFile
 from histoview.slides.discovery import slide_identity
-from histoview.slides.perceptual import near_duplicates
+from histoview.slides.identity import image_identity
+from histoview.slides.perceptual import near_duplicates, perceptual_hash
 from histoview.study.case import Case
 from histoview.study.names import listed
 from histoview.study.patients import patient_key
-from histoview.study.settings import SlideRecord, identities_of
+from histoview.study.settings import SlideRecord
 from histoview.study.study import Study
 from histoview.study.units import describe, leaks, units
 
@@ -89,6 +90,7 @@ def seen_among(seen: Sequence[Seen], cases: Iterable[Case], study: Study | None 
 def _as_it_is(record: SlideRecord) -> SlideRecord:
     """With the identities of the file that is there now. Those recorded stand for one that cannot be read."""
     with suppress(SlideError):
-        if record.path and not (record.image and record.identity == slide_identity(record.path)):
-            return record.model_copy(update=identities_of(record.path))
+        if (path := record.path) and not (record.image and record.identity == slide_identity(path)):
+            found = {"image": image_identity(path), "perceptual_hash": perceptual_hash(path)}
+            return record.model_copy(update=found | {"identity": slide_identity(path)})
     return record

@@ -10,10 +10,8 @@ from pydantic import Field, field_validator, model_validator
 from histoview.detector.recipe import PartitionRule, SamplingRule
 from histoview.frozen import Frozen
 from histoview.outlines.classes import Role, folded
-from histoview.slides.discovery import slide_identity
 from histoview.slides.grid import PatchSpec
-from histoview.slides.identity import image_identity
-from histoview.slides.perceptual import PATTERN, perceptual_hash
+from histoview.slides.perceptual import PATTERN
 
 FORMAT = 2
 FROM_TABLE = ("label", "patient", "site", "group", "split", "mpp", "exhaustive")
@@ -96,8 +94,3 @@ class Settings(Frozen):
             if len(side) > 1:
                 raise ValueError(f"{side['train']} (train) and {side['test']} (test) {what}: give them one split")
         return self
-
-
-def identities_of(path: Path) -> dict[str, str | None]:
-    """The fields of a record that say which image it is of."""
-    return {"identity": slide_identity(path), "image": image_identity(path), "perceptual_hash": perceptual_hash(path)}

@@ -48,7 +48,6 @@ def test_the_identity_is_the_same_in_every_version(tmp_path):
 def test_it_is_remembered_until_the_file_changes(tmp_path, monkeypatch):
     path = write_slide(tmp_path / "a.tif", tissue_on_glass())
     first = image_identity(path)
-    identity.remembered.cache_clear()
     with monkeypatch.context() as patch:
         patch.delattr(identity, "open_slide")
         assert image_identity(path) == first

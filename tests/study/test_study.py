@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from histoview.errors import HistoviewError
-from histoview.study.case import Drawing, loose_cases
+from histoview.slides import slide as slide_module
+from histoview.study.case import Case, Drawing, loose_cases
 from histoview.study.study import Study
 from histoview.workflows.intake.create import create_study, plan_study
 from histoview.workflows.intake.relink import missing_files, relink
@@ -133,3 +134,20 @@ def test_outlined_tumour_reaches_validation_whatever_its_labels_and_copies_stay_
     assert any(case.has_outlines for case in study.amend(sizes).cases_in("held-out"))
     copies = study.amend({f"s{n:02d}": {"identity": "one image"} for n in (2, 4, 6)})
     assert len({copies.splits[name] for name in ("s02", "s04", "s06")}) == 1
+
+
+def test_splits_look_only_at_the_edits_of_slides_that_have_some(study, monkeypatch):
+    study = study.amend({"s01": {"outlines": None}})
+    study.case("s01").save_drawing(Drawing((lesion_outline((2, 2, 3, 3)),)))
+    asked, has_outlines = [], Case.has_outlines.fget
+    monkeypatch.setattr(Case, "has_outlines", property(lambda case: asked.append(case.name) or has_outlines(case)))
+    assert len(Study.open(study.folder).cases_in("held-out")) == 2  # a drawn slide is in the outlined stratum
+    assert asked == ["s01"]
+
+
+def test_init_opens_each_slide_once(cohort, home, monkeypatch):
+    opened, open_source = [], slide_module.open_source
+    monkeypatch.setattr(slide_module, "open_source", lambda path, rest: opened.append(path) or open_source(path, rest))
+    plan = plan_study(cohort / "slides", cohort / "labels.csv")
+    assert all(record.image and record.perceptual_hash for record in plan.records)
+    assert sorted(opened) == [record.path for record in plan.records]

@@ -17,6 +17,8 @@ from histoview.jobs.progress import SILENT, Progress
 from histoview.jobs.threads import overlapped
 from histoview.metrics.splits import a_fifth
 from histoview.slides.discovery import slide_identity
+from histoview.slides.identity import image_identity
+from histoview.slides.perceptual import perceptual_hash
 from histoview.slides.slide import open_slide
 from histoview.study.carrying import has_edits_among, notes_on_set_aside
 from histoview.study.case import Case, loose_cases, require_distinct
@@ -24,7 +26,7 @@ from histoview.study.edits.homes import edited_images
 from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.names import is_camelyon16, listed, one_label, one_spelling
 from histoview.study.patients import patient_key
-from histoview.study.settings import Settings, SlideRecord, identities_of
+from histoview.study.settings import Settings, SlideRecord
 from histoview.study.sites import has_hospitals
 from histoview.study.study import Study, changed, is_study, require_no_new_leak, validated
 from histoview.study.units import copies, describe, leaks, units
@@ -94,7 +96,7 @@ def plan_study(
     found: Fields = {case.name: {"name": case.name, "path": case.path} for case in cases}
     if not (prune and slides):
         found |= files_elsewhere(before, found)
-    _identify(found, progress)
+    sound = _identify(found, progress)
     earlier = pair(before, found)
     if prune and (slides or not features):
         paired = {old.name for old in earlier.values()}
@@ -113,7 +115,7 @@ def plan_study(
     )
     mark_partly_outlined(fields, camelyon16, notes)
 
-    problems = _check_slides(fields, earlier, updating, notes, progress)
+    problems = _check_slides(fields, sound, earlier, updating, notes, progress)
     if slides and slides.is_file() and problems and problems[0].status == SlideError.status:
         raise HistoviewError(f"{problems[0].message} Give a folder of slides, and a table as --labels.")
     problems += _check_features(fields, progress) if features else []
@@ -221,21 +223,31 @@ def _is_gone(record: SlideRecord) -> bool:
     return file is not None and not file.exists()
 
 
-def _identify(found: Fields, progress: Progress) -> None:
-    """What is wrong with a slide that cannot be read is told later."""
+def _identify(found: Fields, progress: Progress) -> set[Path]:
+    """Gives the slides that open and record their resolution. What is wrong with the others is told later."""
+    sound = set()
 
     def identify(its: dict[str, Any]) -> None:
         with suppress(SlideError):
-            its["identity"] = slide_identity(its["path"])
-            its |= identities_of(its["path"])
+            its["identity"] = slide_identity(path := its["path"])
+            with open_slide(path) as slide:
+                its |= {"image": image_identity(path, slide), "perceptual_hash": perceptual_hash(path, slide)}
+                if slide.mpp:
+                    sound.add(path)
 
     with progress.task("Identifying slides", len(found)) as task:
         for _ in overlapped(identify, found.values(), _READERS):
             task.advance()
+    return sound
 
 
 def _check_slides(
-    fields: Fields, earlier: Mapping[str, SlideRecord], study: Study | None, notes: list[str], progress: Progress
+    fields: Fields,
+    sound: set[Path],
+    earlier: Mapping[str, SlideRecord],
+    study: Study | None,
+    notes: list[str],
+    progress: Progress,
 ) -> list[Problem]:
     """Each must open and have a resolution. One given in the window overrides the table's, and is stored instead."""
     problems, overridden = [], []
@@ -250,8 +262,9 @@ def _check_slides(
             if record.mpp not in (None, mpp):
                 overridden.append(f"{name} ({mpp}, not {record.mpp})")
                 its |= {"mpp": mpp, "amended": record.marked_amended(["mpp"]).amended}
-            with open_slide(its["path"], mpp) as slide:
-                slide.require_mpp()
+            if mpp is not None or its["path"] not in sound:
+                with open_slide(its["path"], mpp) as slide:
+                    slide.require_mpp()
         except SlideError as error:
             problems.append(Problem(name, error.status, str(error)))
     if overridden:
