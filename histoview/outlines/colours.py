@@ -13,8 +13,14 @@ _OTHERS = ("#ff9f1a", "#00e5ff", "#1f4fe0", "#b8ff3d", "#8c5a1e", "#007a6e", "#c
 
 def class_colour(kind: str, among: Iterable[str] = ()) -> str:
     """#rrggbb. It follows from the name, unless one of the classes that it is shown `among` has taken that colour."""
-    name = _plain(kind)
-    return _colours(frozenset({name, *map(_plain, among)} - {""}))[name] if name else _UNCLASSIFIED
+    return class_colours([kind, *among])[kind]
+
+
+def class_colours(kinds: Iterable[str]) -> dict[str, str]:
+    """The colour of each of these among the others."""
+    names = {kind: _plain(kind) for kind in set(kinds)}
+    colours = _colours(frozenset(names.values()) - {""})
+    return {kind: colours.get(name, _UNCLASSIFIED) for kind, name in names.items()}
 
 
 def _plain(kind: str) -> str:

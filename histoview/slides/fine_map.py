@@ -1,13 +1,16 @@
 """A fine map as an OME-TIFF: tiled, pyramidal and uint8, with a named channel a class. It is never whole in memory."""
 
 import math
+import struct
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+from xml.etree import ElementTree
 
 import cv2
 import numpy as np
@@ -28,6 +31,21 @@ class FineMap:
 
     path: Path
     step: tuple[float, float]
+
+    @cached_property
+    def channels(self) -> tuple[str, ...]:
+        """The classes' names."""
+        import tifffile
+
+        try:
+            with tifffile.TiffFile(self.path) as tiff:
+                described = ElementTree.fromstring(tiff.ome_metadata or "")
+        except (OSError, ValueError, IndexError, SyntaxError, struct.error) as error:
+            raise self._unreadable() from error
+        return tuple(each.get("Name", "") for each in described.iterfind(".//{*}Channel"))
+
+    def _unreadable(self) -> HistoviewError:
+        return HistoviewError(f"The map {self.path.name} is missing or damaged. Score the slide again.")
 
     def read(self, box: Sequence[float], longest: int) -> tuple[np.ndarray, Grid]:
         """The part (left, top, right, bottom), from the finest level at which that is about `longest` pixels at most.
@@ -53,8 +71,8 @@ class FineMap:
                     tiff.filehandle.seek(page.dataoffsets[number])
                     decoded = page.keyframe.decode(tiff.filehandle.read(page.databytecounts[number]), number)[0]
                     tiles[channel, row - rows[0], :, column - columns[0]] = decoded.reshape(_TILE, _TILE)
-        except (OSError, ValueError, IndexError, RuntimeError) as error:
-            raise HistoviewError(f"The map {self.path.name} is missing or damaged. Score the slide again.") from error
+        except (OSError, ValueError, IndexError, RuntimeError, struct.error) as error:
+            raise self._unreadable() from error
         whole = tiles.reshape(len(pages), len(rows) * _TILE, -1)
         pixels = whole[:, top % _TILE :, left % _TILE :][:, : bottom - top, : right - left]
         x, y = (side * 2**level for side in self.step)

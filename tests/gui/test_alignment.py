@@ -8,10 +8,11 @@ from qtpy.QtGui import QImage
 from qtpy.QtTest import QTest
 
 from histoview.gui.canvas.picture import prepare_picture, save_picture
-from histoview.gui.model.overlays import Categories, Overlay
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.grid import Grid
+from histoview.workflows.prediction.legends import Categories
+from histoview.workflows.prediction.overlay import Overlay
 from tests.support.window import GLASS, GRID, INK, MARK, as_array, extent_of, marked_slide, write_result
 
 BLUE = Categories(("marked",), ("#0000ff",))
@@ -78,7 +79,8 @@ def test_a_results_folder_opens_with_its_slide_and_shows_unscored_patches_as_suc
         app.hover(point)
         assert f"Tumour probability: {said}" in app.window.status.readout.text()
 
-    app.window.overlay_controls.threshold.setValue(50)
+    app.window.overlay_controls.style_form.threshold.setValue(50)
+    assert app.window.overlay_controls.style_form.threshold_text.text() == "0.500"
     assert tuple(app.colour_at(cold)) == GLASS
     assert tuple(app.colour_at(unscored)) == tuple(grey)
 

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 from histoview.gui.background import Runner
 from histoview.gui.model import reshaping
-from histoview.gui.model.overlays import Categories, Overlay, Overlays, Ramp
+from histoview.gui.model.overlays import Overlays
 from histoview.gui.model.units import area_text, length_text, round_length
 from histoview.gui.model.view import Viewport
 from histoview.slides.grid import Grid
+from histoview.workflows.prediction.legends import Categories, Ramp
+from histoview.workflows.prediction.overlay import Overlay
 
 GRID = Grid((100, 100), (10.0, 10.0), (2, 2))
 points = st.tuples(st.integers(0, 100), st.integers(0, 100)).map(lambda point: np.array(point, float))
@@ -72,11 +74,11 @@ def test_the_choice_and_threshold_of_a_map_outlast_the_slide():
         overlays.remove(*overlays.names)
         for overlay in maps:
             overlays.put(overlay)
-        if overlays.threshold is None:
+        if overlays.style.threshold is None:
             overlays.choose("b")
-            overlays.set_threshold(0.3)
-    assert (overlays.current.name, overlays.threshold) == ("b", 0.3)
-    assert overlays.current.picture(0.3)[..., 3].max() == 0
+            overlays.restyle(threshold=0.3)
+    assert (overlays.current.name, overlays.style.threshold) == ("b", 0.3)
+    assert overlays.current.picture(overlays.style)[..., 3].max() == 0
 
 
 def test_the_runner_drops_a_late_answer_and_reports_errors(qtbot):

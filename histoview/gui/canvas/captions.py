@@ -6,11 +6,11 @@ from qtpy.QtGui import QColor, QPainter
 
 from histoview.gui.canvas.outline_painter import draw_lines
 from histoview.gui.canvas.qt_shapes import to_image, to_polygon
-from histoview.gui.model.overlays import Categories, Overlay, Ramp
 from histoview.gui.model.units import figure, length_text, round_length
 from histoview.gui.model.view import Viewport
 from histoview.gui.style.theme import SELECTED
-from histoview.workflows.prediction.heatmap import UNSCORED
+from histoview.workflows.prediction.legends import UNSCORED, Categories, Ramp
+from histoview.workflows.prediction.overlay import Overlay, Style
 
 MARGIN = 12
 _PAD = 9
@@ -52,11 +52,11 @@ def draw_warning(painter: QPainter, port: Viewport, text: str) -> None:
     painter.drawText(box, wrapped, text)
 
 
-def draw_key(painter: QPainter, port: Viewport, overlay: Overlay | None, threshold: float | None) -> None:
+def draw_key(painter: QPainter, port: Viewport, overlay: Overlay | None, style: Style) -> None:
     """The scale bar in the bottom left corner, under the legend of `overlay`."""
     top = _draw_scale_bar(painter, port)
     if overlay:
-        _draw_legend(painter, top - 6, overlay, threshold)
+        _draw_legend(painter, top - 6, overlay, style)
 
 
 def _draw_scale_bar(painter: QPainter, port: Viewport) -> float:
@@ -75,22 +75,25 @@ def _draw_scale_bar(painter: QPainter, port: Viewport) -> float:
     return box.top()
 
 
-def _draw_legend(painter: QPainter, bottom: float, overlay: Overlay, threshold: float | None) -> None:
+def _draw_legend(painter: QPainter, bottom: float, overlay: Overlay, style: Style) -> None:
     legend, line = overlay.legend, painter.fontMetrics().height() + 3
     entries: list[tuple[str, str | None]] = []
     if isinstance(legend, Categories):
         entries += list(zip(legend.names, legend.colours, strict=True))[:_MOST_CATEGORIES]
         if len(legend.names) > _MOST_CATEGORIES:
             entries.append((f"and {len(legend.names) - _MOST_CATEGORIES} more", None))
+    ramp = style.ramp(legend) if isinstance(legend, Ramp) and not style.contours else None
+    if isinstance(legend, Ramp) and style.contours:
+        entries.append((f"Contour at {figure(style.contour_level(legend))}", style.ramp(legend).colours[-1]))
     if overlay.has_unscored:
         entries.append(("Unscored", UNSCORED))
-    rows = 1 + len(entries) + 2 * isinstance(legend, Ramp)
+    rows = 1 + len(entries) + 2 * bool(ramp)
     box = QRectF(MARGIN, bottom - rows * line - _PAD, _RAMP_WIDTH + 2 * _PAD, rows * line + _PAD)
     _plate(painter, box)
     row = QRectF(box.x() + _PAD, box.y() + _PAD / 2, _RAMP_WIDTH, line)
     _write(painter, row, overlay.name)
-    if isinstance(legend, Ramp):
-        _draw_ramp(painter, row.translated(0, line), legend, threshold)
+    if ramp:
+        _draw_ramp(painter, row.translated(0, line), ramp, style.threshold)
         row.translate(0, 2 * line)
     for name, colour in entries:
         row.translate(0, line)

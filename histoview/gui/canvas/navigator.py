@@ -76,8 +76,8 @@ class Navigator(QWidget):
         overlays, step = self._session.overlays, pyramid.levels[-1].downsample
         with QPainter(picture) as painter:
             draw_raster(painter, self._port, pyramid.overview, (0, 0), (step, step), smooth=True)
-            overlay, pixels = overlays.current, overlays.picture()
-            if overlay and pixels is not None and not self._workspace.showing.bare:
+            if (overlay := overlays.current) and not self._workspace.showing.bare:
+                pixels = overlay.picture(overlays.style)
                 painter.setOpacity(overlays.opacity)
                 draw_raster(painter, self._port, pixels, overlay.grid.origin, overlay.grid.step, smooth=False)
         return picture

@@ -13,7 +13,7 @@ from histoview.gui.canvas.qt_shapes import pen, to_polygon, to_transform
 from histoview.gui.model.reshaping import strokes
 from histoview.gui.model.view import Box, Viewport
 from histoview.gui.style.theme import SELECTED
-from histoview.outlines.colours import class_colour
+from histoview.outlines.colours import class_colours
 from histoview.outlines.outline import Outline
 
 HALO = QColor(0, 0, 0, 170)
@@ -94,7 +94,8 @@ class OutlinePainter:
         present = {id(outline.geometry) for outline in outlines}
         self._pieces = {key: pieces for key, pieces in self._pieces.items() if key in present}
         self._outlines = outlines
-        self._colours = np.array([class_colour(outline.kind) for outline in outlines], str)
+        colours = class_colours(outline.kind for outline in outlines)
+        self._colours = np.array([colours[outline.kind] for outline in outlines], str)
         self._boxes = shapely.bounds([outline.geometry for outline in outlines]).reshape(-1, 4)
 
     def draw(self, painter: QPainter, port: Viewport, selected: int | None = None) -> None:
@@ -106,7 +107,7 @@ class OutlinePainter:
         lines: dict[tuple[str, bool], list[QPolygonF]] = {}
         for index in seen[~specks].tolist():
             outline = self._outlines[index]
-            colour = SELECTED if index == selected else class_colour(outline.kind)
+            colour = SELECTED if index == selected else str(self._colours[index])
             lines.setdefault((colour, outline.cut_out), []).extend(self._of(outline, zoom).in_view(port.box))
         for (colour, dashed), group in sorted(lines.items(), key=lambda item: item[0][0] == SELECTED):
             draw_lines(painter, port, group, colour, dashed=dashed)

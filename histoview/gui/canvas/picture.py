@@ -16,6 +16,7 @@ from histoview.gui.canvas.qt_shapes import to_image, to_transform
 from histoview.gui.model.tools import Ruler
 from histoview.gui.model.view import Point, Viewport
 from histoview.gui.workspace import Workspace
+from histoview.workflows.prediction.overlay import grid_over
 
 PRINT_WIDTH_PX = 3600
 PRINT_DPI = 300
@@ -43,7 +44,7 @@ def prepare_picture(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Call
     session, tool = workspace.session, workspace.toolbox.current
     pyramid, port, overlays = session.pyramid, session.view.port, session.overlays
     assert pyramid is not None
-    overlay, threshold, opacity = overlays.current, overlays.threshold, overlays.opacity
+    overlay, style, opacity = overlays.current, overlays.style, overlays.shown_opacity
     outlines = session.editor.outlines if workspace.showing.outlines else ()
     ruler, painters = tool.sketch if isinstance(tool, Ruler) else None, list(workspace.painters)
     warning = " ".join(session.result.warnings) if session.result else ""
@@ -62,8 +63,13 @@ def prepare_picture(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Call
             draw_raster(painter, port, pyramid.read(region), origin, (step, step), smooth=True)
             if overlay:
                 painter.setOpacity(opacity)
-                grid = overlay.grid
-                draw_raster(painter, port, overlay.picture(threshold), grid.origin, grid.step, smooth=False)
+                if smooth := bool(overlay.fine or style.contours):
+                    pixel = max(1 / (port.zoom * scale), max(np.subtract(port.box[2:], port.box[:2])) / longest)
+                    grid = grid_over(port.box, pixel)
+                    pixels = overlay.paint(grid, style, line=2 / (port.zoom * pixel))
+                else:
+                    grid, pixels = overlay.grid, overlay.picture(style)
+                draw_raster(painter, port, pixels, grid.origin, grid.step, smooth=smooth)
                 painter.setOpacity(1)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(font)
@@ -73,7 +79,7 @@ def prepare_picture(workspace: Workspace, longest: int = PRINT_WIDTH_PX) -> Call
                 painter.restore()
             if ruler is not None:
                 draw_ruler(painter, port, shapely.get_coordinates(ruler))
-            draw_key(painter, port, overlay, threshold)
+            draw_key(painter, port, overlay, style)
             if warning:
                 draw_warning(painter, port, warning)
         image.setDevicePixelRatio(1)

@@ -11,6 +11,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QWidget
 
 from histoview.gui.canvas.layers import Raster, aim_camera, camera_aim
+from histoview.gui.canvas.overlay_layer import OverlayLayer
 from histoview.gui.model.view import Viewport
 from histoview.gui.workspace import Workspace
 from histoview.slides.pyramid import Pyramid, Region
@@ -36,7 +37,7 @@ class Renderer:
         self._workspace, self._session, self._viewer, self._canvas = workspace, workspace.session, viewer, canvas
         self._loader: TileLoader | None = None
         self._composed: tuple[Region, float, int] | None = None
-        self._painted: object = None
+        self._overlay = OverlayLayer(workspace, self.overlay_raster)
         self._aiming = self._told_of_damage = False
         self._next_frame = QTimer(canvas, singleShot=True)
         self._next_frame.timeout.connect(self._present)
@@ -46,8 +47,6 @@ class Renderer:
         self._end_hold.timeout.connect(self._resume_drawing)
         self._session.slide_changed.connect(self._change_slide)
         self._session.view.changed.connect(self._request)
-        self._session.overlays.changed.connect(self._present_overlay)
-        workspace.showing_changed.connect(self._present_overlay)
         viewer.scene.camera.events.center.connect(self._follow_camera)
         viewer.scene.camera.events.zoom.connect(self._follow_camera)
 
@@ -55,13 +54,14 @@ class Renderer:
         if self._loader:
             self._loader.want([])
         self._loader = self._composed = None
+        self._overlay.present(None)
         self.sharp = self._told_of_damage = False
         if pyramid := self._session.pyramid:
             for raster in (self.slide_raster, self.overlay_raster):
                 raster.set_units(pyramid.slide.mpp is not None)
             post, report = self._workspace.runner.post, self._workspace.messages.error
             self._loader = TileLoader(
-                pyramid, lambda: post(self._tiles_arrived), lambda error: post(lambda: report(error))
+                pyramid, lambda: post(self._tiles_arrived), lambda error: post(lambda: report(error, about_slide=True))
             )
             self._request()
             return
@@ -116,7 +116,7 @@ class Renderer:
         self._aiming = True
         aim_camera(self._viewer, port)
         self._aiming = False
-        self._present_overlay()
+        self._overlay.present(port)
         self._resume_drawing()
         self.presented.emit()
         if missing:
@@ -128,19 +128,6 @@ class Renderer:
             self._told_of_damage = True
             text = f"Parts of {pyramid.slide.name} cannot be read. They are shown with grey stripes."
             self._workspace.messages.tell(text, about_slide=True)
-
-    def _present_overlay(self) -> None:
-        overlays, raster = self._session.overlays, self.overlay_raster
-        overlay, picture = overlays.current, overlays.picture()
-        if overlay is None or picture is None or self._composed is None or self._workspace.showing.bare:
-            raster.set_visible(False)
-            return
-        if self._painted != (painted := (overlay, overlays.threshold, self.port.angle, self.port.mpp)):
-            self._painted = painted
-            raster.put(picture, overlay.grid.origin, overlay.grid.step, self.port)
-        if raster.layer.opacity != overlays.opacity:
-            raster.layer.opacity = overlays.opacity
-        raster.set_visible(True)
 
     def _prefetch(self) -> None:
         """Read what a pan, a zoom out and a zoom in would need, on one thread so that drawing stays quick."""

@@ -1,15 +1,18 @@
 """A model's result for a slide, as overlays."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from histoview.detector.partition import NONE, A
-from histoview.gui.model.overlays import Categories, Overlay, Ramp
-from histoview.workflows.prediction.heatmap import UNSCORED
+from histoview.workflows.prediction.heatmap import PROBABILITY_MAP, fine_overlays
+from histoview.workflows.prediction.legends import UNSCORED, Categories, Ramp
+from histoview.workflows.prediction.overlay import Overlay
 from histoview.workflows.prediction.results import SlideResult
 
-PROBABILITY = "Tumour probability"
+PROBABILITY = PROBABILITY_MAP
+BY_PATCH = "Probability by patch"
 DISAGREEMENT = "Experts' disagreement"
 ERRORS = "Errors against outlines"
 BLURRED = "Out of focus"
@@ -21,8 +24,10 @@ _MASKS = {"blurred": (BLURRED, "#f0e442"), "mosaic": (MOSAIC, "#00f0d0")}
 
 
 def overlays_of(result: SlideResult) -> list[Overlay]:
-    """The first is shown by default. Evidence comes before attention, since it locates tumour better."""
-    return [Overlay(name, result.grid, result.cells, values, legend) for name, values, legend in _maps(result)]
+    """The first is shown by default. This reads the fine map's header."""
+    fine = fine_overlays(result)
+    patches = [Overlay(name, result.grid, result.cells, values, legend) for name, values, legend in _maps(result)]
+    return fine + [replace(each, name=BY_PATCH) if fine and each.name == PROBABILITY else each for each in patches]
 
 
 def errors_overlay(result: SlideResult, sets: np.ndarray) -> Overlay:

@@ -15,7 +15,6 @@ from histoview.errors import HistoviewError
 from histoview.gui.background import Runner
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.model_choice import choose_results_folder, model_for
-from histoview.gui.model.overlays import Overlay
 from histoview.gui.model.result_maps import PROBABILITY
 from histoview.gui.model.session import Session
 from histoview.gui.model.slide_list import Collection
@@ -23,6 +22,7 @@ from histoview.gui.model.units import counted
 from histoview.jobs.queue import Job
 from histoview.models.model_file import ModelFile
 from histoview.study.case import Case, require_distinct
+from histoview.workflows.prediction.overlay import Overlay
 from histoview.workflows.prediction.predict import predict
 from histoview.workflows.prediction.results import PartialMap, Summary
 from histoview.workflows.prediction.staleness import PredictionOptions, current_options

@@ -21,6 +21,7 @@ from histoview.gui.model.view import Box, View, Viewport
 from histoview.slides.pyramid import Pyramid
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
+from histoview.workflows.prediction.overlay import Overlay
 from histoview.workflows.prediction.result_folder import OUT_OF_DATE, read_result
 from histoview.workflows.prediction.results import SlideResult
 
@@ -57,6 +58,7 @@ class Session:
         self._destination: Box | None = None
         self._to_import: list[Path] = []
         self._result_maps: list[str] = []
+        self._warning = ""
 
     @property
     def slide(self) -> Slide | None:
@@ -195,26 +197,27 @@ class Session:
     def _load_result(self) -> None:
         folder, case, slide = self.slides.collection.results, self.case, self.slide
         summary = self.slides.collection.summaries.get(case.name) if case and slide else None
-        if summary and not summary.is_reliable:
-            self._messages.tell(" ".join(summary.warnings), about_slide=True)
+        self._messages.withdrawn.emit(self._warning)
+        self._warning = " ".join(summary.warnings) if summary and not summary.is_reliable else ""
+        if self._warning:
+            self._messages.tell(self._warning, about_slide=True)
         if not (folder and case and slide) or (summary and summary.status == OUT_OF_DATE):
             self._take_result(None)
             return
 
-        def read() -> SlideResult | None:
+        def read() -> tuple[SlideResult | None, list[Overlay]]:
             result = read_result(folder, case.name, case.record.path)
             if result and result.maps and not _lies_on(result, slide):
                 raise HistoviewError(f"The result for {case.name} in {folder} is that of a different slide.")
             for lesion in result.lesions if result else ():
                 lesion.box  # noqa: B018 (found here, and not on the main thread)
-            return result
+            return result, overlays_of(result) if result else []
 
-        self.for_slide("result", read, self._take_result)
+        self.for_slide("result", read, lambda found: self._take_result(*found))
 
-    def _take_result(self, result: SlideResult | None) -> None:
+    def _take_result(self, result: SlideResult | None, overlays: Sequence[Overlay] = ()) -> None:
         self.result = result
         self.overlays.remove(*self._result_maps)
-        overlays = overlays_of(result) if result else []
         self._result_maps = [overlay.name for overlay in overlays]
         for overlay in overlays:
             self.overlays.put(overlay)

@@ -10,7 +10,7 @@ from histoview.gui.model.view import Point
 from histoview.gui.panels.slide_rows import Index
 from histoview.gui.style.widgets import plain_tip
 from histoview.outlines.classes import role_of
-from histoview.outlines.colours import class_colour
+from histoview.outlines.colours import class_colours
 from histoview.outlines.outline import Outline, longest_diameter
 
 _Role = Qt.ItemDataRole
@@ -29,12 +29,14 @@ class OutlineRows(QAbstractTableModel):
     def __init__(self) -> None:
         super().__init__()
         self._outlines: tuple[Outline, ...] = ()
+        self._colours: dict[str, str] = {}
         self._mpp: Point | None = None
         self._texts: dict[int, tuple[str, str, str]] = {}
 
     def set_outlines(self, outlines: tuple[Outline, ...], mpp: Point | None) -> None:
         self.beginResetModel()
         self._outlines, self._mpp, self._texts = outlines, mpp, {}
+        self._colours = class_colours(outline.kind for outline in outlines)
         self.endResetModel()
 
     def rowCount(self, parent: Index | None = None) -> int:
@@ -58,7 +60,7 @@ class OutlineRows(QAbstractTableModel):
         if role == _Role.ToolTipRole:
             return plain_tip(f"{self._row(index.row())[0]}\nDouble-click to go there")
         if role == _Role.DecorationRole and index.column() == 0:
-            return QColor(class_colour(self._outlines[index.row()].kind))
+            return QColor(self._colours[self._outlines[index.row()].kind])
         return _RIGHT if role == _Role.TextAlignmentRole and index.column() else None
 
     def _row(self, number: int) -> tuple[str, str, str]:

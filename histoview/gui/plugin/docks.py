@@ -3,7 +3,8 @@
 import napari
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from histoview.gui.panels.controls import CursorReadout, OverlayControls, objectives, rotation, tools
+from histoview.gui.panels.controls import CursorReadout, objectives, rotation, tools
+from histoview.gui.panels.overlay_controls import OverlayControls
 from histoview.gui.panels.registry import PanelTabs
 from histoview.gui.panels.slides import SlidesPanel
 from histoview.gui.plugin.host import host_of

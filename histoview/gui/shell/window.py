@@ -19,7 +19,8 @@ from qtpy.QtWidgets import (
 
 from histoview.errors import HistoviewError
 from histoview.gui.canvas.canvas import Canvas
-from histoview.gui.panels.controls import OverlayControls, objectives, rotation, tools
+from histoview.gui.panels.controls import objectives, rotation, tools
+from histoview.gui.panels.overlay_controls import OverlayControls
 from histoview.gui.panels.registry import PanelTabs
 from histoview.gui.panels.slides import SlidesPanel
 from histoview.gui.shell.actions import Actions

@@ -1,49 +1,61 @@
-"""A result's map over its slide's thumbnail, and the colour scale of every heatmap."""
+"""A result's main map, as an overlay and over its slide's thumbnail."""
 
 import textwrap
 
 import cv2
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
+from histoview.errors import HistoviewError
+from histoview.outlines.colours import class_colour
+from histoview.slides.grid import Grid
 from histoview.slides.slide import Slide
+from histoview.workflows.prediction.legends import OPACITY, Categories, Ramp
+from histoview.workflows.prediction.overlay import Overlay
 from histoview.workflows.prediction.results import SlideResult
 
-HEAT = ("#1f5fd644", "#12c4e0a0", "#ffe23de0", "#ff6a00ff")
-"""From a faint blue to a solid orange: colour-blind eyes tell those apart, and H&E has neither."""
-UNSCORED = "#3d3d3d"
-OPACITY = 0.6
-STEPS = 256
+PROBABILITY_MAP, CLASS_MAP = "Tumour probability", "Tissue classes"
 
 
-def rgba(*colours: str) -> np.ndarray:
-    return np.array([ImageColor.getcolor(colour, "RGBA") for colour in colours], np.uint8)
+def fine_overlays(result: SlideResult) -> list[Overlay]:
+    """The main one first. There are none if the result has no fine map, or its file cannot be read."""
+    try:
+        if not ((fine := result.fine_map) and result.map_step and (classes := fine.channels)):
+            return []
+    except HistoviewError:
+        return []
+    grid, cells = result.grid, result.cells
+    if len(classes) == 1:
+        return [Overlay(PROBABILITY_MAP, grid, cells, result.maps["probability"], Ramp(high=result.hottest), fine)]
+    chances = np.stack([result.maps[name] for name in classes])
+    likeliest = np.where(np.isnan(chances[0]), np.nan, chances.argmax(axis=0))
+    legend = Categories(classes, tuple(class_colour(name, classes) for name in classes))
+    return [
+        Overlay(CLASS_MAP, grid, cells, likeliest, legend, fine),
+        *(
+            Overlay(f"{name} probability", grid, cells, chances[at], Ramp(), fine, at)
+            for at, name in enumerate(classes)
+        ),
+    ]
 
 
-def colour_scale(colours: tuple[str, ...] = HEAT) -> np.ndarray:
-    """RGBA in `STEPS` even steps through `colours`. Pictures, reports and the window all use it."""
-    places = np.linspace(0, len(colours) - 1, STEPS)
-    channels = [np.interp(places, np.arange(len(colours)), channel) for channel in rgba(*colours).T]
-    return np.column_stack(channels).round().astype(np.uint8)
+def main_overlay(result: SlideResult) -> Overlay:
+    if fine := fine_overlays(result):
+        return fine[0]
+    values = result.maps["probability"] if "probability" in result.maps else result.maps["evidence"]
+    top = result.hottest if "probability" in result.maps else max(float(np.nanmax(values)), 1e-30)
+    return Overlay(PROBABILITY_MAP, result.grid, result.cells, values, Ramp(high=top))
 
 
 def heatmap_picture(slide: Slide, result: SlideResult, longest: int = 1024) -> np.ndarray:
     """RGB. The colours are those that the window starts with."""
-    picture = slide.thumbnail(longest)
-    values = result.maps["probability"] if "probability" in result.maps else result.maps["evidence"]
-    top = result.hottest if "probability" in result.maps else max(float(np.nanmax(values)), 1e-30)
-    levels = np.rint(np.nan_to_num(values / top).clip(0, 1) * (STEPS - 1)).astype(np.intp)
-    grid = result.grid
-    paint = np.zeros((grid.shape[0] * grid.shape[1], 4), np.uint8)
-    paint[result.cells] = colour_scale()[levels]
-    paint[result.cells[np.isnan(values)]] = rgba(UNSCORED)
-
+    picture, overlay = slide.thumbnail(longest), main_overlay(result)
     height, width = picture.shape[:2]
-    step = np.divide(slide.size, (width, height)) / grid.step  # cells a pixel
-    start = step / 2 - np.divide(grid.origin, grid.step) - 0.5
-    to_cell = np.array([[step[0], 0, start[0]], [0, step[1], start[1]]])
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    layer = cv2.warpAffine(paint.reshape(*grid.shape, 4), to_cell, (width, height), flags=flags)
+    onto = Grid((0, 0), (slide.size[0] / width, slide.size[1] / height), (height, width))
+    try:
+        layer = overlay.paint(onto)
+    except HistoviewError:
+        layer = overlay.by_patches().paint(onto)
     alpha = layer[..., 3].astype(np.float32) * (OPACITY / 255)
     return cv2.blendLinear(np.ascontiguousarray(layer[..., :3]), picture, alpha, 1 - alpha)
 

@@ -5,7 +5,6 @@ from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QLabel, QSlider
 
 from histoview.detector.recipe import PartitionRule
-from histoview.gui.model.overlays import Categories, Overlay
 from histoview.gui.model.study_saver import StudySaver
 from histoview.gui.model.units import counted
 from histoview.gui.panels.partition import tissue
@@ -18,6 +17,8 @@ from histoview.gui.style.settings import SettingsPanel, choices, explained, push
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.workflows.patching.partition import SlidePartition
+from histoview.workflows.prediction.legends import Categories
+from histoview.workflows.prediction.overlay import Overlay
 
 OVERLAY = "Partition"
 _LEGEND = Categories(tuple(SET_TITLES.values()), tuple(SET_COLOURS.values()))

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from histoview.gui.model.overlays import Categories, Overlay
 from histoview.gui.workspace import Workspace
 from histoview.outlines.outline import Outline
 from histoview.slides.grid import Grid
@@ -13,6 +12,8 @@ from histoview.slides.tissue import Tissue, detect_tissue
 from histoview.study.case import Case
 from histoview.study.edits.kinds import added_and_removed
 from histoview.study.settings import Settings
+from histoview.workflows.prediction.legends import Categories
+from histoview.workflows.prediction.overlay import Overlay
 
 OVERLAY = "Tissue"
 _LEGEND = Categories(("Tissue",), ("#00c070c0",))

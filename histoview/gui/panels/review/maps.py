@@ -8,13 +8,13 @@ from qtpy.QtWidgets import QWidget
 from histoview.detector.partition import partition
 from histoview.detector.recipe import PartitionRule
 from histoview.errors import HistoviewError
-from histoview.gui.model.overlays import Overlay
 from histoview.gui.model.result_maps import DISAGREEMENT, ERRORS, errors_overlay
 from histoview.gui.panels.review.buttons import captioned, choice_box, offer
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case, Drawing
 from histoview.workflows.patching.partition import cover_of, is_tumor
 from histoview.workflows.patching.patches import Patches
+from histoview.workflows.prediction.overlay import Overlay
 from histoview.workflows.prediction.results import SlideResult
 
 _EXPERTS = "experts"

@@ -5,12 +5,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QPainter, QPen
 
 from histoview.gui.canvas.qt_shapes import to_polygon
-from histoview.gui.model.overlays import Categories, Overlay
 from histoview.gui.model.view import Viewport
 from histoview.gui.panels.sample.colours import group_colour
 from histoview.gui.panels.sample.focus import Focus
 from histoview.gui.panels.sample.state import Sampling
 from histoview.gui.workspace import Workspace
+from histoview.workflows.prediction.legends import Categories
+from histoview.workflows.prediction.overlay import Overlay
 
 OVERLAY = "Clusters"
 _MOST_DOTS = 3000

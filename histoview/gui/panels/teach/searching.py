@@ -5,9 +5,10 @@ from functools import partial
 import shapely
 from psygnal import Signal
 
-from histoview.gui.model.overlays import Overlay, Ramp
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
+from histoview.workflows.prediction.legends import Ramp
+from histoview.workflows.prediction.overlay import Overlay
 from histoview.workflows.search.similar import Similar, patches_under, search
 
 SIMILARITY = "Similarity"

@@ -7,12 +7,12 @@ import shapely
 from psygnal import Signal
 
 from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
-from histoview.gui.model.overlays import Overlay
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
 from histoview.study.reviews import Verdict
 from histoview.workflows.active_learning.preview import Preview, known_of
 from histoview.workflows.active_learning.queue import Place, next_places
+from histoview.workflows.prediction.overlay import Overlay
 from histoview.workflows.search.similar import patches_under
 
 PREVIEW = "Taught preview"

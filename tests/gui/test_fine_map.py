@@ -1,0 +1,118 @@
+"""Fine maps in the real window: where they lie, how they are styled, and what stands in for them."""
+
+import threading
+
+import numpy as np
+import pytest
+import shapely
+
+from histoview.gui.canvas.picture import prepare_picture
+from histoview.gui.model.result_maps import BY_PATCH
+from histoview.outlines.colours import class_colour
+from histoview.slides.fine_map import FineMap
+from histoview.workflows.prediction.heatmap import heatmap_picture
+from histoview.workflows.prediction.legends import rgba
+from tests.support.window import GLASS, GRID, as_array, extent_of, marked_slide, write_fine_result
+
+SPOT = (1200, 528, 1392, 688)
+"""It lies on no patch's edge."""
+INSIDE, BESIDE = (1300, 600), (1450, 600)
+ORANGE = (255, 106, 0)
+
+
+def spot():
+    chances = np.zeros((1, 96, 128))
+    chances[0, SPOT[1] // 16 : SPOT[3] // 16, SPOT[0] // 16 : SPOT[2] // 16] = 1
+    return chances
+
+
+@pytest.fixture
+def results(app, tmp_path):
+    folder = write_fine_result(tmp_path / "out", marked_slide(tmp_path / "a.tif"), spot(), unscored=[1])
+    app.open(folder)
+    app.press("N")
+    app.session.overlays.set_opacity(1)
+    return folder
+
+
+def green(picture, scale):
+    """Clear of the legend."""
+    mask = picture[..., 1] - picture[..., 2] > 127
+    mask[round(-170 * scale) :, : round(215 * scale)] = False
+    return mask
+
+
+def test_a_fine_map_lies_on_its_tissue_at_any_zoom_and_angle_and_in_a_picture(app, results):
+    app.session.overlays.restyle(threshold=0.5, colours=("#00ff00", "#00ff00"))
+    for zoom, angle in ((0.3, 0), (2, 0), (1, 90), (1.5, 270)):
+        app.view.move((1280, 590), zoom)
+        app.view.rotate_to(angle)
+        corners = app.view.port.to_screen(shapely.get_coordinates(shapely.box(*SPOT)))
+        expected = np.r_[corners.min(axis=0), corners.max(axis=0)]
+        picture = app.screenshot()
+        assert extent_of(green(picture, 1)) == pytest.approx(expected, abs=1.01)
+    scale = 1800 / max(app.view.port.size)
+    picture = as_array(prepare_picture(app.workspace, 1800)())
+    assert extent_of(green(picture, scale)) == pytest.approx(expected * scale, abs=1.5)
+
+
+def test_the_fine_value_is_read_out_and_the_patches_stay_a_choice(app, results, monkeypatch):
+    threads, read = set(), FineMap.read
+    monkeypatch.setattr(FineMap, "read", lambda *given: threads.add(threading.current_thread()) or read(*given))
+    app.view.zoom_by(1.5)
+    app.view.fit()
+    assert (tuple(app.colour_at(INSIDE)), tuple(app.colour_at(BESIDE))) == (ORANGE, GLASS)
+    assert app.colour_at(GRID.centres(np.array([1]))[0]).max() < 100
+    for point, said in ((INSIDE, "1.00"), (BESIDE, "0.00"), ((300, 100), "unscored")):
+        app.hover(point)
+        app.settle()
+        assert f"Tumour probability: {said}" in app.window.status.readout.text()
+    assert threads and threading.main_thread() not in threads
+    app.session.overlays.choose(BY_PATCH)
+    assert tuple(app.colour_at(INSIDE)) == tuple(app.colour_at(BESIDE)) != GLASS
+    picture = heatmap_picture(app.session.slide, app.session.result)
+    assert tuple(picture[300, 725]) == GLASS != tuple(picture[300, 650])
+
+
+def test_colours_range_and_contours_follow_the_pop_up(app, results):
+    form = app.window.overlay_controls.style_form
+    app.view.move(INSIDE, 1)
+    form.colours.textActivated.emit("Yellow")
+    assert tuple(app.colour_at(INSIDE)) == (255, 255, 0)
+    edge = (SPOT[0], 600)
+    half_way = app.colour_at(edge)
+    form.high.setValue(0.3)
+    assert tuple(app.colour_at(edge)) == (255, 255, 0) != tuple(half_way)
+    form.low.setValue(0.9)
+    assert (form.low.value(), form.high.value()) == (0, 0.3)
+    form.reset.click()
+    form.contours.click()
+    assert tuple(app.colour_at(INSIDE)) == tuple(app.colour_at(BESIDE)) == GLASS
+    assert app.colour_at((SPOT[0] + 1, 600)) == pytest.approx(ORANGE, abs=100)
+    assert form.threshold_text.text() == "0.500"
+
+
+def test_the_patches_stand_in_for_a_map_whose_file_has_gone(app, results):
+    (results / "a.map.ome.tif").write_bytes(b"II*\0")
+    app.view.zoom_by(2, INSIDE)
+    assert tuple(app.colour_at(INSIDE)) == tuple(app.colour_at(BESIDE)) != GLASS
+    assert "missing or damaged" in app.messages[-1].text
+    for _ in ("damaged", "missing"):
+        app.open(results)
+        assert app.session.overlays.current.describe(*INSIDE) == "0.273"
+        (results / "a.map.ome.tif").unlink(missing_ok=True)
+
+
+def test_several_channels_are_a_class_map(app, tmp_path):
+    classes, tissue = ("Tumor", "Fat & <glands>"), np.zeros((1, 96, 128))
+    tissue[..., 64:] = 1
+    chances = np.concatenate([0.8 * spot(), tissue - 0.8 * spot()])
+    app.open(write_fine_result(tmp_path / "out", marked_slide(tmp_path / "a.tif"), chances, classes))
+    overlays = app.session.overlays
+    overlays.set_opacity(1)
+    assert overlays.current.legend.names == classes
+    for point, name in zip((INSIDE, BESIDE), classes, strict=True):
+        assert app.colour_at(point).tolist() == rgba(class_colour(name, classes))[0, :3].tolist()
+    assert tuple(app.colour_at((500, 300))) == GLASS
+    assert overlays.current.describe(*INSIDE) == "Tumor 0.80"
+    assert overlays.get(f"{classes[1]} probability").describe(*INSIDE) == "0.20"
