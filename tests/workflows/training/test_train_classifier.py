@@ -122,9 +122,8 @@ def test_it_trains_in_a_worker_and_the_window_reads_all_of_it_without_torch(lear
     script = """
 import json, pathlib, sys, histoview
 from histoview.classifier.recipe import MosaicRule
-from histoview.study.training import train_classifier
-from histoview.study.training import train_encoder
-from histoview.study.patching.mosaics import mosaic_of
+from histoview import train_classifier, train_encoder
+from histoview.workflows.patching.mosaics import mosaic_of
 study = histoview.Study.open(sys.argv[1])
 mosaic = mosaic_of(study.case("s01"), study.settings.patches, 0.5, MosaicRule(), 0)
 histoview.predict(sys.argv[2], [study.case("s01")], sys.argv[3])
