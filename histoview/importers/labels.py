@@ -224,7 +224,7 @@ def _with_splits(rows: list[LabelRow], notes: list[str]) -> list[LabelRow]:
     splits = {row.split for row in rows}
     if "val" in splits:
         meant = "train" if "test" in splits else "test"
-        why = "training holds out its own patients" if meant == "train" else "there is no other test split"
+        why = "training chooses its own validation patients" if meant == "train" else "there is no other test split"
         notes.append(f"validation slides count as {meant}, since {why}")
         rows = [replace(row, split=meant) if row.split == "val" else row for row in rows]
     sides = {row.patient: row.split for row in rows if row.patient and row.split}

@@ -61,7 +61,7 @@ def _note_gaps(fields: Fields, table: LabelTable | None, notes: list[str]) -> No
 def mark_partly_outlined(fields: Fields, is_camelyon16: bool, notes: list[str]) -> None:
     partial = [name for name, its in fields.items() if its.get("exhaustive") is None and not is_exhaustive(name)]
     if partial and is_camelyon16:
-        notes.append(f"These are CAMELYON16's partly outlined slides, so they give no B: {listed(partial)}.")
+        notes.append(f"These are CAMELYON16's partly outlined slides, so none gives benign patches: {listed(partial)}.")
         for name in partial:
             fields[name]["exhaustive"] = False
     elif partial := [name for name in partial if fields[name].get("outlines")]:

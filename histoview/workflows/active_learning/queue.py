@@ -123,11 +123,11 @@ def _peaks(slide: Encoded, chance: np.ndarray, answered: np.ndarray, confirmed: 
 
 def _varied(vectors: np.ndarray, count: int) -> list[int]:
     """Positions of `count` vectors that between them stand for the rest: each adds most to what is covered."""
-    likeness = (vectors @ vectors.T).clip(0)
+    similarity = (vectors @ vectors.T).clip(0)
     covered, chosen = np.zeros(len(vectors), np.float32), list[int]()
     for _ in range(min(count, len(vectors))):
-        gains = np.maximum(likeness, covered).sum(axis=1)
+        gains = np.maximum(similarity, covered).sum(axis=1)
         gains[chosen] = -np.inf
         chosen.append(int(gains.argmax()))
-        covered = np.maximum(covered, likeness[chosen[-1]])
+        covered = np.maximum(covered, similarity[chosen[-1]])
     return chosen

@@ -12,7 +12,7 @@ def test_partly_outlined_camelyon16_slides_unless_the_table_says_otherwise(tmp_p
     (tmp_path / "table.csv").write_text("slide,exhaustive\ntumor_010,\ntumor_011,\ntumor_015,yes\n")
     plan = plan_study(tmp_path / "c16", tmp_path / "table.csv")
     assert [record.exhaustive for record in plan.records] == [False, None, True, False]
-    assert sum("give no B: tumor_010, tumor_018" in note for note in plan.notes) == 1
+    assert sum("gives benign patches: tumor_010, tumor_018" in note for note in plan.notes) == 1
     assert create_study(tmp_path / "study", plan).settings.camelyon16
 
 
