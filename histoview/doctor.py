@@ -144,12 +144,16 @@ def _weights() -> Iterator[Check]:
 
 def _extensions() -> Iterator[Check]:
     from histoview.outlines.source import OutlineFormat
+    from histoview.workflows.interface import registry
 
     for name, group, expected in (
         ("Encoders", "histoview.encoders", object),
         ("Samplers", "histoview.samplers", object),
         ("Outline formats", "histoview.outline_formats", OutlineFormat),
+        ("Kinds of model", registry.GROUP, registry.ModelKind),
     ):
-        yield Check(name, ", ".join(extensions.load(group, expected)))
+        yield Check(
+            name, ", ".join([*registry.BUILT_IN] * (group == registry.GROUP) + [*extensions.load(group, expected)])
+        )
         for broken in extensions.broken(group, expected):
             yield Check(broken.name, f"skipped: {broken.reason}", "problem", f"Update or remove {broken.package}.")

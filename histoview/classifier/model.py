@@ -12,12 +12,10 @@ from histoview.classifier.recipe import Recipe
 from histoview.encoders.encoder import Encoder
 from histoview.errors import HistoviewError
 from histoview.frozen import Frozen
-from histoview.jobs.progress import Epoch
 from histoview.models.feature_source import FeatureSource
-from histoview.models.model_file import Card, ModelFile, prefixed, write_model
+from histoview.models.model_file import ModelFile, TrainedCard, prefixed, write_model
 from histoview.models.ood import OodDetector
 from histoview.outlines.classes import folded
-from histoview.slides.grid import PatchSpec
 
 _PATCHES_FOR_OOD = 200
 
@@ -30,17 +28,13 @@ class OutOfFold(Frozen):
     auc: float | None
 
 
-class ClassifierCard(Card):
-    classes: tuple[str, ...]
+class ClassifierCard(TrainedCard):
     slides: tuple[int, ...]
     """How many training slides each class had."""
     groups: dict[str, tuple[str, ...]]
     """The diagnoses in each group, for vertical classification."""
-    patches: PatchSpec
     tissue_sensitivity: float
     recipe: Recipe
-    seed: int
-    curves: tuple[Epoch, ...]
     calibration: TemperatureScaling
     out_of_fold: OutOfFold
     imported: FeatureSource | None = None

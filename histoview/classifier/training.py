@@ -56,7 +56,7 @@ def train(
     curve = restore(checkpoint, trainer.network, trainer.optimiser) if checkpoint else []
     for point in curve:
         progress.publish(point)
-    with progress.task(TITLE, recipe.epochs * len(cohort.sizes)) as task:
+    with progress.phase("training"), progress.task(TITLE, recipe.epochs * len(cohort.sizes)) as task:
         task.skip(len(curve) * len(cohort.sizes))
         for number in range(len(curve), recipe.epochs):
             task.title = f"{TITLE}, epoch {number + 1} of {recipe.epochs}"

@@ -1,18 +1,17 @@
 """The commands that measure models and write reports."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
-from histoview.cli import classifier, options
+from histoview.cli import options
 from histoview.cli.console import finish, shown_progress, table
-from histoview.cli.models import detector_recipe
-from histoview.errors import HistoviewError
+from histoview.cli.train import chosen_recipe
 
 if TYPE_CHECKING:
     from histoview.workflows.evaluation.compare import Spread
-    from histoview.workflows.evaluation.evaluate import Evaluation
+    from histoview.workflows.interface.trials import Evaluation
 
 commands = Typer()
 
@@ -52,17 +51,17 @@ def evaluate(
 
 @commands.command("cross-validate")
 def cross_validate(
-    kind: Annotated[Literal["detector", "classifier"], Argument(metavar="detector|classifier")],
+    kind: Annotated[str, Argument(metavar="KIND", help="As for `train`, such as detector or classifier.")],
     folder: options.StudyFolder,
     out: options.OutFolder,
     folds: Annotated[int, Option(help="How many parts the patients are dealt into.")] = 5,
     recipe: Annotated[str, Option(help="As for `train`.")] = "default",
     sensitivity: options.Sensitivity = None,
-    encoder: classifier.Encoder = None,
-    mosaic: classifier.Mosaic = None,
-    cellularity: classifier.Cellularity = None,
-    pooling: classifier.Pooling = None,
-    epochs: classifier.Epochs = None,
+    encoder: options.Encoder = None,
+    mosaic: options.Mosaic = None,
+    cellularity: options.Cellularity = None,
+    pooling: options.Pooling = None,
+    epochs: options.Epochs = None,
     precision: options.Precision = "auto",
     seed: options.Seed = None,
     device: options.Device = "auto",
@@ -73,16 +72,12 @@ def cross_validate(
     from histoview.encoders.compute import Compute
     from histoview.study.study import Study
     from histoview.workflows.evaluation.cross_validate import cross_validate
+    from histoview.workflows.interface.registry import kinds
 
-    changes: dict[str, Any] = {"encoder": encoder, "mosaic": mosaic, "cellularity": cellularity}
-    changes |= {"pooling": pooling, "epochs": epochs}
-    if kind == "detector" and (misplaced := options.given(**changes)):
-        raise HistoviewError(f"--{min(misplaced)} is for classifiers. A detector takes its settings from --recipe.")
-    if kind == "classifier" and sensitivity is not None:
-        raise HistoviewError("--sensitivity is for detectors.")
-    chosen = (
-        detector_recipe(recipe, sensitivity) if kind == "detector" else classifier.classifier_recipe(recipe, **changes)
-    )
+    if kind not in (able := [each.name for each in kinds() if each.recipes and each.predicts]):
+        raise BadParameter(f"'{kind}' is not one of {', '.join(able)}.", param_hint="KIND")
+    changes = {"encoder": encoder, "mosaic": mosaic, "cellularity": cellularity, "pooling": pooling, "epochs": epochs}
+    chosen = chosen_recipe(kind, recipe, sensitivity=sensitivity, **changes)
     study, compute = Study.open(folder), Compute(device, precision, scheduler)
     with shown_progress() as progress:
         done = cross_validate(
@@ -105,7 +100,7 @@ def compare(
 ) -> None:
     """Compare ways to train a detector on this study. An interrupted run goes on where it stopped."""
     from histoview.encoders.compute import Compute
-    from histoview.reports.sections import HEADLINES
+    from histoview.metrics.scores import HEADLINES
     from histoview.study.study import Study
     from histoview.workflows.evaluation.compare import MEASURES, compare
 
@@ -137,15 +132,14 @@ def report(
 
 
 def _show(done: "Evaluation", as_json: bool) -> None:
-    from histoview.reports.page import counted
-    from histoview.reports.sections import cautions, headline_cells
+    from histoview.metrics.table import counted
 
     counts = done.scores.counts
-    cells = headline_cells(done.scores)
+    cells = done.scores.cells()
     lines = [
         f"On {counted(counts['slides'], 'slide')} of {counted(counts['patients'], 'patient')} unseen in training:",
         *table(("", "value", "95% interval"), [(name, each.text, each.aside) for name, each in cells.items()]),
-        *cautions(done.scores),
+        *done.scores.cautions(),
         f"Wrote {done.report}",
     ]
     finish(as_json, done.as_json() | {"out": done.out, "report": done.report}, lines, done.problems)

@@ -10,6 +10,12 @@ from histoview.errors import HistoviewError
 if TYPE_CHECKING:
     from histoview.study.case import Case
 
+
+def from_anywhere(encoder: str | None) -> str | None:
+    """An encoder's name, or its file as a cluster's workers and a report's reader will find it."""
+    return str(Path(encoder).absolute()) if encoder and Path(encoder).suffix and Path(encoder).is_file() else encoder
+
+
 ENCODERS = "densenet121, resnet18, a timm or hf-hub: name, a model file, or KimiaNet's .pth file."
 
 StudyFolder = Annotated[Path, Argument(metavar="STUDY", help="The study's folder.")]
@@ -21,6 +27,13 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object on standard 
 Sensitivity = Annotated[
     float | None,
     Option(help="Detector: flag this share of slides with tumour, such as 0.95, however many benign ones that costs."),
+]
+Encoder = Annotated[str | None, Option(help=ENCODERS, callback=from_anywhere)]
+Mosaic = Annotated[bool | None, Option(help="Bags of a tenth of the tissue, in place of all of it.")]
+Pooling = Annotated[Literal["mean", "sum", "max"] | None, Option(help="How the context is pooled.")]
+Epochs = Annotated[int | None, Option(help="In place of the recipe's number.")]
+Cellularity = Annotated[
+    float | None, Option(metavar="SHARE", help="Keep this share of each mosaic, richest in haematoxylin first.")
 ]
 Seed = Annotated[int | None, Option(min=0, max=2**30, help="Seed of the random choices, where there are any.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
@@ -61,8 +74,3 @@ def studies_apart(paths: list[Path], mpp: float | None = None) -> "tuple[list[Ca
     return [case for path in studies for case in Study.open(path).cases], [
         path for path in paths if path not in studies
     ]
-
-
-def from_anywhere(encoder: str | None) -> str | None:
-    """An encoder's name, or its file as a cluster's workers and a report's reader will find it."""
-    return str(Path(encoder).absolute()) if encoder and Path(encoder).suffix and Path(encoder).is_file() else encoder

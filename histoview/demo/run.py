@@ -11,8 +11,8 @@ from histoview.jobs.progress import SILENT, Progress
 from histoview.study.models import results_folder
 from histoview.study.study import Study, is_study
 from histoview.workflows.intake.create import create_study, plan_study
+from histoview.workflows.interface.results import Summary
 from histoview.workflows.prediction.predict import predict
-from histoview.workflows.prediction.results import Summary
 from histoview.workflows.training.train_detector import train_detector
 
 NOTICE = "The demo's slides are synthetic: a program drew them, and they show no patient's tissue."

@@ -19,22 +19,17 @@ from histoview.encoders.compute import Compute
 from histoview.encoders.dense import HEADS, with_heads, without_heads
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.runtime import Runtime, encode, load_runtime, remembered
-from histoview.jobs.progress import Epoch
-from histoview.models.model_file import Card, ModelFile, prefixed, write_model
+from histoview.models.model_file import ModelFile, TrainedCard, prefixed, write_model
 from histoview.models.ood import OodDetector
-from histoview.slides.grid import PatchSpec
 
 
-class DetectorCard(Card):
+class DetectorCard(TrainedCard):
     classes: tuple[str, str] = CLASSES
-    patches: PatchSpec
     tissue_sensitivity: float
     recipe: Recipe
-    seed: int
     experts: tuple[str, ...]
     counts: dict[str, dict[str, int]]
     """Patches by set, in the rows `train`, `sampled` and `held-out` (validation)."""
-    curves: tuple[Epoch, ...]
     decision: Postprocessing
     shortcuts: Shortcuts = Shortcuts()
 

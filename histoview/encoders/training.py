@@ -89,7 +89,7 @@ def train(
     curve = restore(checkpoint, trainer.model, trainer.optimiser) if checkpoint else []
     for point in curve:
         progress.publish(point)
-    with progress.task(task.title, sum(map(len, task.epochs))) as bar:
+    with progress.phase("training"), progress.task(task.title, sum(map(len, task.epochs))) as bar:
         bar.skip(sum(map(len, task.epochs[: len(curve)])))
         for number in range(len(curve), len(task.epochs)):
             bar.title = f"{task.title}, epoch {number + 1} of {len(task.epochs)}"

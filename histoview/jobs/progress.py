@@ -42,6 +42,13 @@ class Epoch:
     score: float | None
 
 
+@dataclass(frozen=True)
+class Phase:
+    """The part of a training that begins now, by which its time is estimated: encoding, training, scoring or rest."""
+
+    name: str
+
+
 class Task:
     """A counted piece of work; see `Progress.task`."""
 
@@ -102,6 +109,12 @@ class Progress:
         finally:
             self._depth -= 1
             task.report(finished=True)
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        self.publish(Phase(name))
+        yield
+        self.publish(Phase("rest"))
 
     def aside(self) -> "Progress":
         """For brief work that runs beside other work. Its tasks are reported only as they finish."""

@@ -30,7 +30,7 @@ class Outcome:
     call: str | None
     """None if the slide failed, or is unreliable and would have been called benign."""
     probabilities: Mapping[str, float]
-    """Of each class. Empty if the slide has no result."""
+    """Of each class. Empty if the slide has no result, or the model makes no call."""
     unfamiliar: bool = False
     message: str = ""
     fold: int | None = None
@@ -44,8 +44,17 @@ class Outcome:
     """False if tumour may lie outside its outlines, so that it cannot show false positives."""
 
     @property
+    def is_labelled(self) -> bool:
+        """Whether there is a truth to judge by. A kind of model that is judged otherwise says so in a subclass."""
+        return self.truth is not None
+
+    @property
+    def has_result(self) -> bool:
+        return self.status in ("ok", "incomplete")
+
+    @property
     def is_judged(self) -> bool:
-        return bool(self.probabilities) and self.truth is not None
+        return self.has_result and self.is_labelled
 
     @property
     def is_right(self) -> bool:

@@ -4,11 +4,12 @@ A slide with no result has no probability to rank, so it is counted, shown in th
 `accuracy_with_failures`. A slide with a result but no call is wrong whatever its truth.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,20 +18,97 @@ from histoview.metrics.bootstrap import ROUNDS, Interval, interval, score_interv
 from histoview.metrics.froc import RATES, Froc, Hits, froc
 from histoview.metrics.operating_point import OperatingPoint, wilson_interval
 from histoview.metrics.outcomes import Outcome, PatchOutcomes
+from histoview.metrics.table import Cell, cell, counted
 
 NO_CALL = "no call"
 UNDEFINED = Interval(None)
+HEADLINES = {
+    "patch_auc": "Patch AUC",
+    "slide_auc": "Slide AUC",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "balanced_accuracy": "Balanced accuracy",
+    "froc": "FROC",
+}
+_FEW_PATIENTS = 30
 
 
 @dataclass(frozen=True)
-class Scores:
-    """`positive` is the class that means tumour, if there are two and one does. No `rounds` give no intervals."""
+class BaseScores(ABC):
+    """What the scores of every kind of model have. No `rounds` give no intervals."""
 
     outcomes: Sequence[Outcome]
     classes: tuple[str, ...]
     positive: str | None = None
+    """The class that means tumour, if there are two and one does."""
     seed: int = 0
     rounds: int = ROUNDS
+
+    consequences: ClassVar[dict[str, str]] = {
+        "failed": "No result for {}. Such slides are never taken for benign: the figures here leave them out.",
+        "incomplete": "Part of the tissue could not be scored on {}.",
+        "unfamiliar": "Unlike the model's training data: {}.",
+        "unlabelled": "No label for {}, so the figures leave them out.",
+    }
+
+    @abstractmethod
+    def headline(self) -> dict[str, Interval]:
+        """The main figures, by their keys in `scores.json`."""
+
+    @abstractmethod
+    def titles(self) -> dict[str, str]:
+        """For those of the `headline` figures that are printed, and that open the report."""
+
+    def cells(self) -> dict[str, Cell]:
+        figures = self.headline()
+        return {title: cell(figures[key]) for key, title in self.titles().items()}
+
+    def values(self) -> dict[str, float | None]:
+        return {name: each.value for name, each in self.headline().items()}
+
+    def as_json(self) -> dict[str, Any]:
+        return self.values() | {"counts": self.counts}
+
+    @cached_property
+    def judged(self) -> list[Outcome]:
+        return [each for each in self.outcomes if each.is_judged]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        every = self.outcomes
+        return {
+            "slides": len(every),
+            "patients": len({each.patient for each in every}),
+            "judged": len(self.judged),
+            "failed": sum(not each.has_result for each in every),
+            "incomplete": sum(each.status == "incomplete" for each in every),
+            "unfamiliar": sum(each.unfamiliar for each in every),
+            "unlabelled": sum(not each.is_labelled for each in every),
+        }
+
+    def cautions(self) -> list[str]:
+        """What a reader must know before trusting the figures."""
+        counts, patients = self.counts, self.counts["patients"]
+        found = [
+            text.format(f"{counts[key]:,} of {counted(counts['slides'], 'slide')}")
+            for key, text in self.consequences.items()
+            if counts[key]
+        ]
+        few = f"With {counted(patients, 'patient')}, the intervals may understate the uncertainty."
+        return found + [few] * (patients < _FEW_PATIENTS)
+
+    def interval(self, outcomes: Sequence[Outcome], measure: Callable[[np.ndarray], float | None]) -> Interval:
+        """`measure` gets a weight for each of `outcomes`, as their patients are resampled."""
+        return interval(measure, [each.patient for each in outcomes], self.rounds, self.seed) if outcomes else UNDEFINED
+
+
+class Scores(BaseScores):
+    """Of a model that makes a call on each slide."""
+
+    consequences = BaseScores.consequences | {
+        "incomplete": "Part of the tissue could not be scored on {}. Unless tumour was found, that counts as an error.",
+        "unfamiliar": "Unlike the model's training data: {}. They are never called benign, which counts as an error.",
+    }
 
     def headline(self) -> dict[str, Interval]:
         return {
@@ -41,8 +119,26 @@ class Scores:
             "froc": self.froc_score,
         }
 
-    def values(self) -> dict[str, float | None]:
-        return {name: each.value for name, each in self.headline().items()}
+    def titles(self) -> dict[str, str]:
+        """Never plain accuracy, which flatters a model that gives every slide the commonest class."""
+        calls = ["sensitivity", "specificity"] if self.positive else ["balanced_accuracy"]
+        keys = ["patch_auc", "slide_auc", *calls, "froc"] if self.pooled else ["slide_auc", *calls]
+        return {key: HEADLINES[key] for key in keys}
+
+    def cells(self) -> dict[str, Cell]:
+        cells = super().cells()
+        if point := self.operating_point:
+            counts = {"Sensitivity": (point.found, point.positives), "Specificity": (point.cleared, point.negatives)}
+            for key, (part, whole) in counts.items():
+                cells[key] = Cell(cells[key].text, f"{cells[key].aside} ({part:,} of {whole:,})".strip())
+        return cells
+
+    def cautions(self) -> list[str]:
+        calls, truths = {each.call for each in self.judged}, {each.truth for each in self.judged}
+        same = [
+            f"Every slide got the same call ({call or NO_CALL}), so the calls tell nothing apart." for call in calls
+        ]
+        return same * (len(calls) == 1 and len(truths) > 1) + super().cautions()
 
     def as_json(self) -> dict[str, Any]:
         def plain(measures: dict[str, Interval]) -> dict[str, Any]:
@@ -52,8 +148,7 @@ class Scores:
             "froc": asdict(self.froc_score),
             "sensitivity_at": dict(zip(map(str, RATES), self.froc.sensitivities, strict=True)),
         }
-        return self.values() | {
-            "counts": self.counts,
+        return super().as_json() | {
             "patch_level": plain(self.patches) or None,
             "slide_level": plain(self.slides),
             "lesion_level": lesions,
@@ -62,21 +157,10 @@ class Scores:
             "vertical": self.vertical,
         }
 
-    @cached_property
-    def judged(self) -> list[Outcome]:
-        return [each for each in self.outcomes if each.is_judged]
-
-    @cached_property
+    @property
     def counts(self) -> dict[str, int]:
         every = self.outcomes
-        return {
-            "slides": len(every),
-            "patients": len({each.patient for each in every}),
-            "judged": len(self.judged),
-            "failed": sum(not each.probabilities for each in every),
-            "incomplete": sum(each.status == "incomplete" for each in every),
-            "unfamiliar": sum(each.unfamiliar for each in every),
-            "unlabelled": sum(each.truth is None for each in every),
+        return super().counts | {
             "patches": len(self.pooled.truth) if self.pooled else 0,
             "tumor_patches": int(self.pooled.truth.sum()) if self.pooled else 0,
             "unscored_patches": sum(each.patches.unscored for each in every if each.patches),
@@ -117,9 +201,9 @@ class Scores:
         truth = np.array([ranked.index(each.truth) if each.truth in ranked else -1 for each in judged])
         chances = np.array([[each.probabilities.get(name, 0) for name in ranked] for each in judged])
         found = {
-            "auc": self._interval(judged, lambda weights: metrics.macro_auc(truth, chances, weights)),
+            "auc": self.interval(judged, lambda weights: metrics.macro_auc(truth, chances, weights)),
             "accuracy": self._share(judged, lambda each: each.is_right),
-            "balanced_accuracy": self._interval(judged, self._balanced_accuracy),
+            "balanced_accuracy": self.interval(judged, self._balanced_accuracy),
             "accuracy_with_failures": self._share([o for o in self.outcomes if o.truth], lambda each: each.is_right),
         }
         if grouped := [each for each in judged if each.group]:
@@ -167,7 +251,7 @@ class Scores:
 
     @cached_property
     def froc_score(self) -> Interval:
-        return self._interval(self._searched, lambda weights: found.score if (found := self._froc(weights)) else None)
+        return self.interval(self._searched, lambda weights: found.score if (found := self._froc(weights)) else None)
 
     @cached_property
     def _searched(self) -> list[Outcome]:
@@ -203,11 +287,8 @@ class Scores:
     def _share(self, outcomes: Sequence[Outcome], holds: Callable[[Outcome], bool]) -> Interval:
         """Its interval is no narrower than Wilson's: 20 right out of 20 resample to no interval at all."""
         held = np.array(list(map(holds, outcomes)))
-        found = self._interval(outcomes, lambda weights: float(weights @ held / weights.sum()))
+        found = self.interval(outcomes, lambda weights: float(weights @ held / weights.sum()))
         if found.low is None or found.high is None:
             return found
         low, high = wilson_interval(int(held.sum()), len(held))
         return Interval(found.value, min(low, found.low), max(high, found.high))
-
-    def _interval(self, outcomes: Sequence[Outcome], measure: Callable[[np.ndarray], float | None]) -> Interval:
-        return interval(measure, [each.patient for each in outcomes], self.rounds, self.seed) if outcomes else UNDEFINED

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -17,23 +17,34 @@ from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError
 from histoview.files import file_digest, replacing
 from histoview.frozen import Frozen
+from histoview.jobs.progress import Epoch
+from histoview.slides.grid import PatchSpec
 
 FORMAT = 2
 """Format 1 has no checksum."""
 SUFFIX = ".hvm"
-Kind = Literal["detector", "classifier", "encoder"]
 
 
 class Card(Frozen):
-    """What every model says about itself. Detectors and classifiers add their own fields."""
+    """What every model says about itself. Each kind adds its own fields."""
 
     model_config = ConfigDict(extra="ignore")
 
     format: int = FORMAT
-    kind: Kind
+    kind: str
     encoder: EncoderCard
     seen: tuple[Seen, ...] = ()
     """One entry for the model's own training, and those of the encoder that it was built on."""
+
+
+class TrainedCard(Card):
+    """Of a model that histoview trained."""
+
+    classes: tuple[str, ...]
+    patches: PatchSpec
+    recipe: Any
+    seed: int
+    curves: tuple[Epoch, ...]
 
 
 CardType = TypeVar("CardType", bound=Card)
@@ -84,7 +95,7 @@ class ModelFile:
         except ValidationError as error:
             raise self._damaged() from error
 
-    def require(self, kind: Kind) -> "ModelFile":
+    def require(self, kind: str) -> "ModelFile":
         if self.kind != kind:
             raise HistoviewError(f"{self.path.name} is a model of the kind '{self.kind}'; a {kind} is needed.")
         return self

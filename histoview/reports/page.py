@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import imagecodecs
 import numpy as np
 
-from histoview.metrics.bootstrap import Interval
+from histoview.metrics.table import Cell, Table, cell
 
 if TYPE_CHECKING:
     import jinja2
@@ -20,30 +20,6 @@ if TYPE_CHECKING:
 WIDTH = 680
 """Of the text, in CSS pixels: it fits A4 and Letter."""
 NOTICE = "histoview is for research use. It is not a medical device, and its results are not a diagnosis."
-
-
-@dataclass(frozen=True)
-class Cell:
-    """A value, with an `aside` in small type. `tone` is good, bad or empty."""
-
-    text: str
-    aside: str = ""
-    tone: str = ""
-
-
-Value = Cell | str | int | float | Interval | None
-Row = Sequence[Value]
-
-
-@dataclass(frozen=True)
-class Table:
-    """The first `labels` columns are text, and the others are figures. An empty `header` is left out."""
-
-    caption: str
-    header: Sequence[str]
-    rows: Sequence[Row]
-    note: str = ""
-    labels: int = 1
 
 
 @dataclass(frozen=True)
@@ -95,18 +71,6 @@ def render_page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
 
     kept = [Section(s.title, blocks) for s in sections if (blocks := list(filter(holds_something, s.blocks)))]
     return template("page.html").render(title=title, subtitle=subtitle, sections=kept, notice=NOTICE)
-
-
-def cell(value: Value) -> Cell:
-    if isinstance(value, Interval):
-        return Cell(cell(value.value).text, "" if value.low is None else f"{value.low:.3f}–{value.high:.3f}")
-    if isinstance(value, int | float):
-        return Cell(f"{value:,}" if isinstance(value, int) else f"{value:.3f}")
-    return value if isinstance(value, Cell) else Cell("n/a" if value is None else value)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def picture(pixels: np.ndarray, box: tuple[int, int], title: str = "", caption: str = "") -> Figure:

@@ -15,16 +15,18 @@ from numpy.typing import ArrayLike
 from histoview.errors import SlideError
 from histoview.jobs.progress import Progress
 from histoview.metrics.outcomes import Outcome, PatchOutcomes
-from histoview.metrics.scores import NO_CALL, Scores
+from histoview.metrics.scores import NO_CALL, BaseScores, Scores
 from histoview.outlines.geometry import polygons_of
 from histoview.reports.page import WIDTH, Block, Figure, Gallery, picture
 from histoview.slides.overview import resize
 from histoview.slides.slide import Slide
 from histoview.study.study import Study
 from histoview.workflows.evaluation.ground_truth import outlined_tumor
+from histoview.workflows.interface.legends import Ramp
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import SlideResult
 from histoview.workflows.prediction.heatmap import heatmap_picture
 from histoview.workflows.prediction.result_folder import read_result
-from histoview.workflows.prediction.results import SlideResult
 
 ACROSS = 6
 SIDE = WIDTH // ACROSS - 8
@@ -58,12 +60,9 @@ class TissueMap:
 
 
 def colours_of(result: SlideResult) -> str:
-    what = (
-        f"the probability of tumour, 0 to {result.hottest:g}"
-        if "probability" in result.maps
-        else "the evidence for the call"
-    )
-    return f"Colour is {what}, from faint blue through yellow to orange. Grey was not scored."
+    kind = kind_named(result.kind)
+    scale = ", from faint blue through yellow to orange" * isinstance(kind.overlays(result)[0].legend, Ramp)
+    return f"Colour is {kind.colour_meaning(result)}{scale}. Grey was not scored."
 
 
 def close_up(slide: Slide, square: Sequence[float], title: str = "", caption: str = "") -> Figure:
@@ -75,7 +74,7 @@ def close_up(slide: Slide, square: Sequence[float], title: str = "", caption: st
     return picture(pixels, (SIDE, SIDE), title, caption)
 
 
-def heatmaps(study: Study, results: Path, scores: Scores, progress: Progress) -> list[Block]:
+def heatmaps(study: Study, results: Path, scores: BaseScores, progress: Progress) -> list[Block]:
     """Of each class the errors, and then the slides whose truth was given least probability."""
     by_truth = defaultdict(list)
     for outcome in sorted(scores.judged, key=lambda each: (each.is_right, each.support)):
@@ -90,18 +89,21 @@ def heatmaps(study: Study, results: Path, scores: Scores, progress: Progress) ->
                 tissue = TissueMap.of(slide, result, 2 * _HEATMAP_BOX[0])
                 if outcome.patches and case.has_outlines:
                     draw_outline(tissue, outlined_tumor(case))
-                caption = f"Is {outcome.truth}; {result.call} {result.shown_probability}"
+                caption = f"Is {outcome.truth}; " * bool(outcome.truth) + f"{result.call} {result.shown_probability}"
                 figures.append(picture(tissue.pixels, _HEATMAP_BOX, outcome.name, caption))
-                note = colours_of(result) + (" Black lines are the outlines." if scores.pooled else "")
+                note = colours_of(result) + " Black lines are the outlines." * any(o.patches for o in scores.outcomes)
     return [Gallery("", figures, 3, f"The hardest slides of each class. {note}")]
 
 
+def misleading_patches(study: Study, results: Path, scores: Scores) -> list[Block]:
+    """What led a classifier to its mistakes."""
+    errors = sorted((each for each in scores.judged if not each.is_right), key=lambda each: each.support)
+    figures = [figure for each in errors[: 2 * ACROSS] for figure in _weightiest(study, results, each)]
+    return [Gallery("The patch that weighed most in each wrong call", figures, ACROSS)]
+
+
 def worst_patches(study: Study, results: Path, scores: Scores) -> list[Block]:
-    """A detector's most confident mistakes, and what led a classifier to its own."""
-    if not scores.pooled:
-        errors = sorted((each for each in scores.judged if not each.is_right), key=lambda each: each.support)
-        figures = [figure for each in errors[: 2 * ACROSS] for figure in _weightiest(study, results, each)]
-        return [Gallery("The patch that weighed most in each wrong call", figures, ACROSS)]
+    """A detector's most confident mistakes."""
     note = f"At most {_ERRORS_A_SLIDE} from a slide, with the probability of tumour and the position."
     return [
         Gallery("Tumour patches that were missed", _mistakes(study, results, scores, True), ACROSS, note),

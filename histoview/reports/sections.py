@@ -6,18 +6,11 @@ from histoview.metrics import measures as metrics
 from histoview.metrics.bootstrap import Interval
 from histoview.metrics.froc import ISOLATED_CELLS_MICRONS, MARGIN_MICRONS, RATES, Froc
 from histoview.metrics.outcomes import Outcome
-from histoview.metrics.scores import NO_CALL, Scores
+from histoview.metrics.scores import NO_CALL, BaseScores, Scores
+from histoview.metrics.table import Cell, Row, Table, cell, counted
 from histoview.reports.charts import Axis, Line, chart
-from histoview.reports.page import Block, Cell, Figure, Gallery, Row, Section, Table, Text, Tiles, cell, counted
+from histoview.reports.page import Block, Figure, Gallery, Section, Text, Tiles
 
-HEADLINES = {
-    "patch_auc": "Patch AUC",
-    "slide_auc": "Slide AUC",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "balanced_accuracy": "Balanced accuracy",
-    "froc": "FROC",
-}
 _PATCH_MEASURES = {
     "auc": "AUC",
     "average_precision": "Average precision",
@@ -37,53 +30,14 @@ _SLIDE_MEASURES = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
 }
-_FEW_PATIENTS = 30
 _CLASSES_ACROSS = 8
 _ERRORS_LISTED = 15
 _SLIDE_BINS = 5
 
 
-def cautions(scores: Scores) -> list[str]:
-    """What a reader must know before trusting the figures."""
-    counts = scores.counts
-    consequences = {
-        "failed": "No result for {}. Such slides are never taken for benign: the figures here leave them out.",
-        "incomplete": "Part of the tissue could not be scored on {}. Unless tumour was found, that counts as an error.",
-        "unfamiliar": "Unlike the model's training data: {}. They are never called benign, which counts as an error.",
-        "unlabelled": "No label for {}, so the figures leave them out.",
-    }
-    found = [
-        text.format(f"{counts[key]:,} of {counted(counts['slides'], 'slide')}")
-        for key, text in consequences.items()
-        if counts[key]
-    ]
-    if len(calls := {each.call for each in scores.judged}) == 1 and len({each.truth for each in scores.judged}) > 1:
-        found.append(f"Every slide got the same call ({calls.pop() or NO_CALL}), so the calls tell nothing apart.")
-    if counts["patients"] < _FEW_PATIENTS:
-        found.append(f"With {counted(counts['patients'], 'patient')}, the intervals may understate the uncertainty.")
-    return found
-
-
-def headline_keys(scores: Scores) -> list[str]:
-    """Never plain accuracy, which flatters a model that gives every slide the commonest class."""
-    calls = ["sensitivity", "specificity"] if scores.positive else ["balanced_accuracy"]
-    return ["patch_auc", "slide_auc", *calls, "froc"] if scores.pooled else ["slide_auc", *calls]
-
-
-def headline_cells(scores: Scores) -> dict[str, Cell]:
-    figures = scores.headline()
-    cells = {key: cell(figures[key]) for key in headline_keys(scores)}
-    if point := scores.operating_point:
-        counts = {"sensitivity": (point.found, point.positives), "specificity": (point.cleared, point.negatives)}
-        for key, (part, whole) in counts.items():
-            cells[key] = Cell(cells[key].text, f"{cells[key].aside} ({part:,} of {whole:,})".strip())
-    return {HEADLINES[key]: each for key, each in cells.items()}
-
-
-def summary(scores: Scores) -> Section:
-    tiles = headline_cells(scores)
+def summary(scores: BaseScores) -> Section:
     method = f"Small figures are 95% confidence intervals, from {scores.rounds:,} resamples of the patients."
-    return Section("", [Tiles(tiles), Text(method), *(Text(each, "warning") for each in cautions(scores))])
+    return Section("", [Tiles(scores.cells()), Text(method), *(Text(each, "warning") for each in scores.cautions())])
 
 
 def slide_level(scores: Scores) -> Section:
@@ -161,9 +115,11 @@ def _froc_chart(found: Froc) -> Figure:
     return chart("FROC", [line], Axis("False positives a slide", range(9)), Axis("Share of lesions found"))
 
 
-def slide_lists(scores: Scores) -> list[Block]:
+def slide_lists(scores: BaseScores) -> list[Block]:
     """The worst errors, and every slide that needs attention."""
-    errors = sorted((each for each in scores.judged if not each.is_right), key=lambda each: each.support)
+    errors = sorted(
+        (each for each in scores.judged if each.probabilities and not each.is_right), key=lambda each: each.support
+    )
     more = f"These are the worst of {len(errors):,}; slides.csv has them all." if errors[_ERRORS_LISTED:] else ""
     odd = [each for each in scores.outcomes if each.status != "ok" or each.unfamiliar]
     return [

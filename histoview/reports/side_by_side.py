@@ -16,7 +16,9 @@ from histoview.reports.pictures import TissueMap, draw_outline
 from histoview.study.models import results_folder
 from histoview.study.study import Study
 from histoview.workflows.evaluation.evaluate import cases_to_test
-from histoview.workflows.evaluation.ground_truth import judge, outlined_tumor, scores_of
+from histoview.workflows.evaluation.ground_truth import outlined_tumor
+from histoview.workflows.evaluation.trial import judge, scores_of
+from histoview.workflows.interface.registry import kind_named
 from histoview.workflows.prediction.result_folder import read_result
 
 
@@ -54,7 +56,7 @@ def side_by_side(
     before: ModelFile, after: ModelFile, study: Study, *, compute: Compute = DEFAULT, progress: Progress = SILENT
 ) -> SideBySide:
     """Judge both as `evaluate` does: by the test slides' labels and outlines, which no correction changes."""
-    cases, sides, problems = cases_to_test(study, "detector"), [], list[Problem]()
+    cases, sides, problems = cases_to_test(study, kind_named(after.kind)), [], list[Problem]()
     for model in progress.each("Comparing two models", [before.require("detector"), after.require("detector")]):
         trial = judge(model, study, cases, results_folder(study, model), compute, progress)
         figures = scores_of([trial], study.settings.seed).headline()

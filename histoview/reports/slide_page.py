@@ -11,41 +11,33 @@ import shapely
 
 from histoview.errors import SlideError
 from histoview.files import without_folders
+from histoview.metrics.table import Cell, Table, counted
 from histoview.outlines.sizes import pieces, size_mm
-from histoview.reports.page import (
-    WIDTH,
-    Block,
-    Cell,
-    Gallery,
-    Section,
-    Table,
-    Text,
-    Tiles,
-    counted,
-    picture,
-    render_page,
-)
+from histoview.reports.page import WIDTH, Block, Gallery, Section, Text, Tiles, picture, render_page
 from histoview.reports.pictures import ACROSS, TissueMap, close_up, colours_of, draw_outline
 from histoview.slides.slide import open_slide
 from histoview.study.confirmed import Matcher, conclusion_of, confirmed_tumor, size_class, size_text
 from histoview.study.reviews import Review
-from histoview.workflows.prediction.results import PROBABILITY, SlideResult, Summary, percent
+from histoview.workflows.interface.model_kind import SlideDetails
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import SlideResult, Summary
 
 _MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 345, 220, 42
-_ROWS, _LONGEST_NOTE = 5, 160
+ROWS, _LONGEST_NOTE = 5, 160
 
 
 def slide_page(summary: Summary, result: SlideResult | None, review: Review, outlined: shapely.Geometry) -> str:
     """HTML that fits one sheet of paper. `outlined` is the tumour in the slide's outlines."""
     lesions = pieces(shapely.union(confirmed_tumor(review.decisions), outlined))
     sizes = sorted((size_mm(each, summary.mpp) for each in lesions), reverse=True) if summary.mpp else []
-    blocks = _reviewed(review, sizes)
-    blocks += [Text(_model_line(summary, result))] if review.is_signed_off else [_verdict(summary, result)]
+    blocks, kind = _reviewed(review, sizes), kind_named(summary.kind)
+    figures = kind.figures(summary, result)
+    blocks.append(Text(_model_line(summary, figures)) if review.is_signed_off else Tiles(figures))
     blocks += [Text(each, "warning") for each in summary.warnings]
     if result:
         height = max(_MAP_HEIGHT - _HEIGHT_OF_A_WARNING * (len(blocks) - 1), _LEAST_MAP_HEIGHT)
-        blocks += _pictures(result, lesions, height)
-        blocks.append(_findings(result, review) if result.rule else _diagnoses(result))
+        details = kind.details(result, review)
+        blocks += [*_pictures(result, details, lesions, height), details.table]
     subtitle = f"Model {summary.model} · histoview {version('histoview')} · {date.today().isoformat()}"
     return render_page(summary.name, subtitle, [Section("", blocks)])
 
@@ -54,8 +46,8 @@ def _reviewed(review: Review, sizes: Sequence[float]) -> list[Block]:
     """What a person concluded, and the sizes of the lesions that they marked."""
     signed, said = review.sign_off, []
     if sizes:
-        lengths = [size_text(size, lymph_node=review.lymph_node) for size in sizes[:_ROWS]]
-        said.append(f"Lesions marked in review, outlined in black: {'; '.join(lengths)}{'; …' * bool(sizes[_ROWS:])}.")
+        lengths = [size_text(size, lymph_node=review.lymph_node) for size in sizes[:ROWS]]
+        said.append(f"Lesions marked in review, outlined in black: {'; '.join(lengths)}{'; …' * bool(sizes[ROWS:])}.")
     if not signed:
         return [Text(" ".join(["Not signed off.", *said]))] if review.decisions else []
     said += [f"{counted(signed.undecided, 'finding')} left undecided."] * bool(signed.undecided)
@@ -70,31 +62,20 @@ def _reviewed(review: Review, sizes: Sequence[float]) -> list[Block]:
     return [Tiles(tiles), *([Text(" ".join(said))] if any(said) else [])]
 
 
-def _model_line(summary: Summary, result: SlideResult | None) -> str:
+def _model_line(summary: Summary, tiles: dict[str, Cell]) -> str:
     """Under a signer's conclusion, the model's takes a line."""
-    figures = [f"{name.lower()} {each.text}" for name, each in list(_verdict(summary, result).values.items())[1:]]
+    figures = [f"{name.lower()} {each.text}" for name, each in list(tiles.items())[1:]]
     return f"The model, before review: {'; '.join([summary.call, *figures])}."
 
 
-def _verdict(summary: Summary, result: SlideResult | None) -> Tiles:
-    rule, chance = summary.rule, summary.shown_probability
-    tiles = {"Model's call" if rule or not chance else "Diagnosis suggested": Cell(summary.call, summary.causes)}
-    if chance and rule:
-        tiles["Probability of tumour"] = Cell(chance, f"flagged from {percent(rule.threshold)}")
-        tiles["Tumour share"] = Cell(f"{summary.measures['tumor_share']:.1%}", "of the scored tissue")
-    elif chance:
-        tiles["Probability"] = Cell(chance)
-    if rule and result and (chance or result.findings):
-        tiles["Findings"] = Cell(f"{len(result.findings):,}")
-    return Tiles(tiles)
-
-
-def _pictures(result: SlideResult, marked: Sequence[shapely.Geometry], height: int) -> list[Block]:
+def _pictures(
+    result: SlideResult, details: SlideDetails, marked: Sequence[shapely.Geometry], height: int
+) -> list[Block]:
     if not result.path:
         return [Text("The result comes from imported features, so there is no slide to show.")]
     try:
         with open_slide(result.path) as slide:
-            tissue, views = TissueMap.of(slide, result, 2 * WIDTH), _views(result)
+            tissue, views = TissueMap.of(slide, result, 2 * WIDTH), details.close_ups
             for lesion in marked:
                 draw_outline(tissue, lesion)
             for number, (x, y, size) in enumerate(views, 1):
@@ -106,16 +87,7 @@ def _pictures(result: SlideResult, marked: Sequence[shapely.Geometry], height: i
     width = tissue.pixels.shape[1] / tissue.scale[0]
     across = f"The picture is {width * result.mpp[0] / 1000:.1f} mm across. " if result.mpp else ""
     whole = picture(tissue.pixels, (WIDTH, height), caption=across + colours_of(result))
-    title = "The model's strongest peaks" if result.rule else "The patches that weighed most"
-    return [Gallery("", [whole], 1), Gallery(title, close, ACROSS)]
-
-
-def _views(result: SlideResult) -> list[list[float]]:
-    """The squares (x, y, size) to show closely. A finding is shown with a rim of its surroundings."""
-    if not result.rule:
-        return [square for square in result.squares(result.weightiest(ACROSS)).tolist() if np.isfinite(square).all()]
-    size = result.grid.size
-    return [[x - size, y - size, 2 * size] for x, y in (lesion.centre for lesion in result.lesions[:_ROWS])]
+    return [Gallery("", [whole], 1), Gallery(details.close_ups_title, close, ACROSS)]
 
 
 def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> None:
@@ -129,11 +101,11 @@ def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> N
     cv2.putText(pixels, str(number), (x - width // 2, y + tall // 2), font, scale, (255,) * 3, stroke, cv2.LINE_AA)
 
 
-def _findings(result: SlideResult, review: Review) -> Table:
+def findings_table(result: SlideResult, review: Review) -> Table:
     """A finding that was redrawn has the size that the reviewer gave it."""
     assert result.rule and result.mpp
     decided, rows = Matcher(result.lesions).decided(review.decisions), list[tuple[str, ...]]()
-    for place, lesion in enumerate(result.lesions[:_ROWS]):
+    for place, lesion in enumerate(result.lesions[:ROWS]):
         name = f"{'Faint peak' if lesion.faint else 'Finding'} {place + 1}"
         decision, area, word = decided.get(place), lesion.geometry, "" if lesion.faint else "undecided"
         if decision and decision.is_lesion:
@@ -144,17 +116,8 @@ def _findings(result: SlideResult, review: Review) -> Table:
         elif decision:
             word = "rejected"
         rows.append((name, word, size_text(size_mm(area, result.mpp))))
-    notes = [f"The first {_ROWS} of {len(result.findings):,} findings."] * (len(result.findings) > _ROWS)
-    notes += ["Benign tissue often gives a faint peak."] * any(each.faint for each in result.lesions[:_ROWS])
+    notes = [f"The first {ROWS} of {len(result.findings):,} findings."] * (len(result.findings) > ROWS)
+    notes += ["Benign tissue often gives a faint peak."] * any(each.faint for each in result.lesions[:ROWS])
     notes += ["The model's sizes are good to about one patch."] * (not result.outlines)
     notes += [f"In validation: {result.rule.validation}."] * bool(result.rule.validation)
     return Table("", ("", "Review", "Longest diameter"), rows, " ".join([*notes, *result.rule.caveats]), labels=2)
-
-
-def _diagnoses(result: SlideResult) -> Table:
-    chances = [
-        (name.removeprefix(PROBABILITY), p) for name, p in result.measures.items() if name.startswith(PROBABILITY)
-    ]
-    ranked = sorted(chances, key=lambda pair: -pair[1])
-    more = f"The first {_ROWS} of {len(ranked)}." if ranked[_ROWS:] else ""
-    return Table("", ("Diagnosis", "Probability"), [(name, percent(p)) for name, p in ranked[:_ROWS]], more)

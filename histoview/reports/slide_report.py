@@ -13,8 +13,8 @@ from histoview.study.confirmed import known_tumor
 from histoview.study.names import listed
 from histoview.study.reviews import Review, read_review
 from histoview.study.settings import SlideRecord
+from histoview.workflows.interface.results import Summary
 from histoview.workflows.prediction.result_folder import is_results, read_result, read_summaries, read_summary
-from histoview.workflows.prediction.results import Summary
 
 
 def report_slide(

@@ -1,55 +1,65 @@
 """The report on a study: its cohort, the scores, the training, pictures, and how to make it again."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 from histoview.jobs.progress import Progress
-from histoview.metrics.scores import Scores
+from histoview.metrics.scores import BaseScores, Scores
+from histoview.metrics.table import Row, Table, counted
 from histoview.reports import sections
-from histoview.reports.page import Row, Section, Table, counted, render_page
-from histoview.reports.pictures import heatmaps, worst_patches
+from histoview.reports.page import Block, Section, render_page
+from histoview.reports.pictures import heatmaps
 from histoview.reports.rerun import rerun
-from histoview.reports.training import training
+from histoview.reports.training import curves
 from histoview.study.case import Case
 from histoview.study.study import Study
-from histoview.workflows.evaluation.ground_truth import Trial, card_of
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.trials import Evaluation
 
-Figures = Mapping[str, float | None]
 _TESTED = "Evaluated"
 
 
 def study_report(
     study: Study,
-    trials: Sequence[Trial],
-    scores: Scores,
-    folds: Sequence[Figures],
+    done: Evaluation,
     commands: Sequence[str],
-    progress: Progress,
+    own: Sequence[Section],
+    training_tables: Sequence[Block] = (),
 ) -> str:
-    """The HTML page. Several `trials` are the `folds` of a cross-validation."""
-    models, counts, results = [trial.model for trial in trials], scores.counts, trials[0].results
-    kind, recipe = models[0].kind, card_of(models[0]).recipe.name
-    title = f"{len(folds)}-fold cross-validation of a {kind}" if folds else f"Evaluation of {models[0].path.name}"
+    """The HTML page. The kind of model has its `own` sections between the cohort and the training."""
+    models, counts, folds = [trial.model for trial in done.trials], done.scores.counts, done.folds
+    kind = kind_named(models[0].kind)
+    cards = [model.card(kind.card) for model in models]
+    title = f"{len(folds)}-fold cross-validation of a {kind.name}" if folds else f"Evaluation of {models[0].path.name}"
     subtitle = (
-        f"Study {study.folder.name} · {kind}, recipe {recipe} · {counted(counts['slides'], 'slide')} of "
-        f"{counted(counts['patients'], 'patient')} unseen in training · {date.today().isoformat()}"
+        f"Study {study.folder.name} · {kind.name}, recipe {cards[0].recipe.name} · "
+        f"{counted(counts['slides'], 'slide')} of {counted(counts['patients'], 'patient')} unseen in training "
+        f"· {date.today().isoformat()}"
     )
-    with progress.task("Writing the report"):
-        parts = [
-            sections.summary(scores),
-            Section("Cohort", [_cohort(study, scores), _folds(trials, folds, sections.headline_keys(scores))]),
-            sections.slide_level(scores),
-            sections.patches_and_lesions(scores),
-            Section("Errors and doubts", [*sections.slide_lists(scores), *worst_patches(study, results, scores)]),
-            Section("Heatmaps", heatmaps(study, results, scores, progress)),
-            training(models),
-            rerun(study, models, commands),
-        ]
+    parts = [
+        sections.summary(done.scores),
+        Section("Cohort", [_cohort(study, done.scores), _folds(done)]),
+        *own,
+        Section("Training", [*training_tables, curves(cards, kind.curve_score)]),
+        rerun(study, models, commands),
+    ]
     return render_page(title, subtitle, parts)
 
 
-def _cohort(study: Study, scores: Scores) -> Table:
+def call_sections(
+    study: Study, done: Evaluation[Scores], mistakes: Sequence[Block], progress: Progress
+) -> list[Section]:
+    """For a kind of model that makes a call on each slide."""
+    return [
+        sections.slide_level(done.scores),
+        sections.patches_and_lesions(done.scores),
+        Section("Errors and doubts", [*sections.slide_lists(done.scores), *mistakes]),
+        Section("Heatmaps", heatmaps(study, done.trials[0].results, done.scores, progress)),
+    ]
+
+
+def _cohort(study: Study, scores: BaseScores) -> Table:
     tested = {each.name for each in scores.outcomes}
     names = {"train": "Training", "held-out": "Validation"}
 
@@ -71,9 +81,8 @@ def _cohort(study: Study, scores: Scores) -> Table:
     return Table("", ("Label", *parts), rows, note if unnamed else "")
 
 
-def _folds(trials: Sequence[Trial], folds: Sequence[Figures], keys: Sequence[str]) -> Table:
-    rows: list[Row] = [
-        [f"{n + 1}", len(trials[n].outcomes), *(fold[key] for key in keys)] for n, fold in enumerate(folds)
-    ]
+def _folds(done: Evaluation) -> Table:
+    titles = done.scores.titles()
+    rows = [[f"{n + 1}", len(done.trials[n].outcomes), *map(fold.get, titles)] for n, fold in enumerate(done.folds)]
     note = "No patient is in two folds. All other figures pool the folds, each with its own model and thresholds."
-    return Table("Folds", ("Fold", "Slides", *(sections.HEADLINES[key] for key in keys)), rows, note)
+    return Table("Folds", ("Fold", "Slides", *titles.values()), rows, note)

@@ -8,26 +8,18 @@ import numpy as np
 from histoview.detector.fusion import METHODS
 from histoview.detector.model import DetectorCard
 from histoview.detector.postprocessing import Score
-from histoview.jobs.progress import Epoch
-from histoview.models.model_file import ModelFile
+from histoview.metrics.table import Cell, Table
+from histoview.models.model_file import TrainedCard
 from histoview.reports.charts import Axis, Line, chart
-from histoview.reports.page import Block, Cell, Figure, Gallery, Section, Table, Text
-from histoview.workflows.evaluation.ground_truth import card_of
-from histoview.workflows.prediction.results import percent
+from histoview.reports.page import Block, Gallery, Text
+from histoview.workflows.interface.results import percent
 
 _SETS = ("A", "B", "C")
 _SCORES = {"accuracy": "Accuracy", "auc": "AUC", "precision": "Precision", "recall": "Recall", "f1": "F1"}
 
 
-def training(models: Sequence[ModelFile]) -> Section:
+def detector_tables(cards: Sequence[DetectorCard]) -> list[Block]:
     """Of one model, or averaged over the models of several folds."""
-    cards = list(map(card_of, models))
-    detectors = [card for card in cards if isinstance(card, DetectorCard)]
-    curves = Gallery("", _curves([epoch for card in cards for epoch in card.curves], len(cards)))
-    return Section("Training", [*(_tables(detectors) if detectors else ()), curves])
-
-
-def _tables(cards: Sequence[DetectorCard]) -> list[Block]:
     decisions = [card.decision for card in cards]
     basis = "On validation patients, with both classes weighing the same and calls at 0.5."
     basis += " Mean and standard deviation over the folds." if len(cards) > 1 else ""
@@ -86,7 +78,9 @@ def _scored(caption: str, what: str, scores: Sequence[Score], note: str) -> Tabl
     return Table(caption, (what, *_SCORES.values()), [(n, *(spread(n, m) for m in _SCORES)) for n in names], note)
 
 
-def _curves(epochs: Sequence[Epoch], models: int) -> list[Figure]:
+def curves(cards: Sequence[TrainedCard], score: str) -> Gallery:
+    epochs = [epoch for card in cards for epoch in card.curves]
+
     def lines(measure: str) -> list[Line]:
         values: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
         for epoch in epochs:
@@ -98,11 +92,9 @@ def _curves(epochs: Sequence[Epoch], models: int) -> list[Figure]:
         ]
 
     if not epochs:
-        return []
+        return Gallery("", [])
     across = Axis.reaching("Epoch", max(epoch.number for epoch in epochs), least_step=1)
-    caption = "The mean of the folds." if models > 1 else ""
+    caption = "The mean of the folds." if len(cards) > 1 else ""
     loss = Axis.reaching("Loss", max(epoch.loss for epoch in epochs))
-    return [
-        chart("Training loss", lines("loss"), across, loss, caption),
-        chart("AUC on patients left out of training", lines("score"), across, Axis("AUC"), caption),
-    ]
+    scores = chart(f"{score} on patients left out of training", lines("score"), across, Axis(score), caption)
+    return Gallery("", [chart("Training loss", lines("loss"), across, loss, caption), scores])

@@ -18,5 +18,5 @@ VERSIONS = {
 
 def versioned(method: str, *inputs: object) -> str:
     """The key of what `method` makes of `inputs`. A first version adds nothing to their fingerprint."""
-    version = VERSIONS[method]
+    version = VERSIONS.get(method, 1)
     return fingerprint(*inputs) if version == 1 else fingerprint(*inputs, {method: version})

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from histoview.files import fingerprint, write_text
-from histoview.models.model_file import Kind, ModelFile
+from histoview.models.model_file import ModelFile
 from histoview.study.reviews import read_review
 from histoview.study.study import Study
 
 
-def provenance_of(study: Study, kind: Kind) -> dict[str, str]:
-    """A fingerprint of each part of the study that shapes a model of this kind. Test slides are no part."""
+def provenance_of(study: Study, from_outlines: bool) -> dict[str, str]:
+    """A fingerprint of each part of the study that shapes a model. Test slides are no part."""
     cases, settings = study.cases_in("train", "held-out"), study.settings
     records = [case.record for case in cases]
     parts: dict[str, object] = {
@@ -19,7 +19,7 @@ def provenance_of(study: Study, kind: Kind) -> dict[str, str]:
         "labels": {r.name: (r.label, r.site, r.group) for r in records},
         "tissue": (settings.patches, settings.tissue_sensitivity, [s for c in cases if (s := c.tissue_stamp())]),
     }
-    if kind == "detector":
+    if from_outlines:
         parts["outlines"] = [(case.outlines_stamp(), case.is_complete) for case in cases if case.has_outlines]
         decided = [(case.name, read_review(case).decisions) for case in cases]
         parts["corrections"] = [(name, d.verdict, d.geometry.wkb_hex) for name, its in decided for d in its]
@@ -37,7 +37,7 @@ def changes_since(study: Study, model: ModelFile, provenance: Mapping[str, str])
         then = json.loads(_path(study, model).read_bytes())
     except (OSError, ValueError):
         return None
-    differing = [name for name, part in provenance.items() if then.get(name) != part]
+    differing = [name for name, part in provenance.items() if then.get(name, part) != part]
     return ["slides"] if "slides" in differing else differing
 
 

@@ -13,7 +13,7 @@ from histoview.files import copy_file, file_digest, fingerprint, locked, sweep, 
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
 from histoview.manifest import Provenance, prepared_folder
-from histoview.models.model_file import SUFFIX, Kind, ModelFile, is_model
+from histoview.models.model_file import SUFFIX, ModelFile, is_model
 from histoview.study.methods import versioned
 from histoview.study.model_provenance import keep_provenance, provenance_of
 from histoview.study.sources import study_digests
@@ -80,13 +80,14 @@ def _copy_in(study: Study, out: Path) -> Path | None:
 def trained(
     study: Study,
     key: str,
-    kind: Kind,
+    kind: str,
     recipe: str,
     out: Path | None,
     make: Callable[[Path, Path], None],
     progress: Progress,
     *,
     register: bool = True,
+    from_outlines: bool = False,
 ) -> ModelFile:
     """The model that the fingerprint `key` stands for: made now, or found among the study's, and copied to `out`.
 
@@ -94,7 +95,7 @@ def trained(
     An earlier model at `out` is replaced if the study has a copy or, when not registering, if it is of this recipe.
     """
     work = study.cache / "training" / versioned(kind, key)
-    trained_on = provenance_of(Study.open(study.folder), kind) if register else {}  # now: it may be edited meanwhile
+    trained_on = provenance_of(Study.open(study.folder), from_outlines) if register else {}  # before it can be edited
     receipt = work.with_suffix(".done")
     training = work.name if register else fingerprint(kind, recipe, study.settings.seed)
     provenance = Provenance("train", {"study": study_digests(study), "training": [training]})

@@ -17,9 +17,9 @@ from histoview.metrics.splits import folds
 from histoview.slides.grid import PatchSpec
 from histoview.study.study import Study, changed, is_study
 from histoview.workflows.intake.create import create_study, plan_study
+from histoview.workflows.interface.request import Request
+from histoview.workflows.interface.results import PROBABILITY
 from histoview.workflows.prediction.diagnose import RIVAL, diagnose
-from histoview.workflows.prediction.request import Request
-from histoview.workflows.prediction.results import PROBABILITY
 from histoview.workflows.training.train_classifier import train_classifier
 from histoview.workflows.training.train_encoder import train_encoder
 from tests.benchmarks.harness import DATA, MAKE_SLIDES, composed, print_header, print_row

@@ -18,10 +18,10 @@ from histoview.slides.grid import PatchSpec
 from histoview.study.cache import write_arrays
 from histoview.study.settings import Settings, SlideRecord
 from histoview.study.study import Study
+from histoview.workflows.interface.results import SlideResult
 from histoview.workflows.patching import features
 from histoview.workflows.patching.patches import patches_of
 from histoview.workflows.prediction.result_folder import keep_result
-from histoview.workflows.prediction.results import SlideResult
 from tests.benchmarks.harness import print_header, print_row
 from tests.support.screen import screen
 from tests.support.slides import write_slide

@@ -11,8 +11,8 @@ from histoview.gui.canvas.picture import prepare_picture, save_picture
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.grid import Grid
-from histoview.workflows.prediction.legends import Categories
-from histoview.workflows.prediction.overlay import Overlay
+from histoview.workflows.interface.legends import Categories
+from histoview.workflows.interface.overlay import Overlay
 from tests.support.window import GLASS, GRID, INK, MARK, as_array, extent_of, marked_slide, write_result
 
 BLUE = Categories(("marked",), ("#0000ff",))

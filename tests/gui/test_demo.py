@@ -3,9 +3,9 @@
 import shutil
 
 from histoview.errors import Cancelled
-from histoview.gui.model.result_maps import PROBABILITY
 from histoview.gui.shell import tour
 from histoview.jobs.progress import Progress
+from histoview.kinds.detector import PROBABILITY
 
 
 class InProcess:

@@ -7,11 +7,11 @@ import pytest
 import shapely
 
 from histoview.gui.canvas.picture import prepare_picture
-from histoview.gui.model.result_maps import BY_PATCH
+from histoview.kinds.detector import BY_PATCH
 from histoview.outlines.colours import class_colour
 from histoview.slides.fine_map import FineMap
+from histoview.workflows.interface.legends import rgba
 from histoview.workflows.prediction.heatmap import heatmap_picture
-from histoview.workflows.prediction.legends import rgba
 from tests.support.window import GLASS, GRID, as_array, extent_of, marked_slide, write_fine_result
 
 SPOT = (1200, 528, 1392, 688)

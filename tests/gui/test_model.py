@@ -12,8 +12,8 @@ from histoview.gui.model.overlays import Overlays
 from histoview.gui.model.units import area_text, length_text, round_length
 from histoview.gui.model.view import Viewport
 from histoview.slides.grid import Grid
-from histoview.workflows.prediction.legends import Categories, Ramp
-from histoview.workflows.prediction.overlay import Overlay
+from histoview.workflows.interface.legends import Categories, Ramp
+from histoview.workflows.interface.overlay import Overlay
 
 GRID = Grid((100, 100), (10.0, 10.0), (2, 2))
 points = st.tuples(st.integers(0, 100), st.integers(0, 100)).map(lambda point: np.array(point, float))

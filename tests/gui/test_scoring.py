@@ -8,8 +8,8 @@ import shapely
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
-from histoview.gui.model.result_maps import DISAGREEMENT, PROBABILITY
 from histoview.gui.panels.train.model_list import ModelList
+from histoview.kinds.detector import DISAGREEMENT, PROBABILITY
 from histoview.study.models import results_folder
 from histoview.study.study import Study
 from histoview.workflows.prediction.predict import predict

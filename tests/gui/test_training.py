@@ -10,11 +10,11 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QLabel, QMenu, QMessageBox, QPushButton, QTableWidget, QTextBrowser
 
-from histoview.gui.model.result_maps import PROBABILITY
 from histoview.gui.panels.train.details import compare
 from histoview.gui.studies.new_study import NewStudy
 from histoview.jobs.progress import Epoch
 from histoview.jobs.worker import Worker
+from histoview.kinds.detector import PROBABILITY
 from histoview.models.model_file import ModelFile
 from histoview.study.study import Study
 from histoview.workflows.prediction.result_folder import read_result

@@ -7,7 +7,6 @@ from sklearn import metrics
 from histoview.metrics.froc import Hits
 from histoview.metrics.outcomes import Outcome, PatchOutcomes
 from histoview.metrics.scores import Scores
-from histoview.reports.sections import cautions, headline_cells
 
 CLASSES = ("normal", "tumor")
 
@@ -89,8 +88,8 @@ def test_a_model_that_flags_every_slide_is_headlined_by_its_specificity():
     chances = {"normal": 0.1, "tumor": 0.9}
     every = [Outcome(f"s{n}", f"p{n}", "ok", "tumor" if n < 8 else "normal", "tumor", chances) for n in range(11)]
     found = Scores(every, ("normal", "tumor"), "tumor")
-    cells = headline_cells(found)
+    cells = found.cells()
     assert list(cells) == ["Slide AUC", "Sensitivity", "Specificity"]
     assert (cells["Specificity"].text, cells["Specificity"].aside) == ("0.000", "0.000–0.561 (0 of 3)")
-    assert "Every slide got the same call (tumor)" in cautions(found)[0]
-    assert headline_cells(Scores(every, ("normal", "tumor")))["Balanced accuracy"].text == "0.500"
+    assert "Every slide got the same call (tumor)" in found.cautions()[0]
+    assert Scores(every, ("normal", "tumor")).cells()["Balanced accuracy"].text == "0.500"

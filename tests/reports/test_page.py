@@ -1,8 +1,9 @@
 import numpy as np
 from defusedxml import ElementTree
 
+from histoview.metrics.table import Table
 from histoview.reports.charts import Axis, Line, chart
-from histoview.reports.page import Gallery, Section, Table, Text, render_page
+from histoview.reports.page import Gallery, Section, Text, render_page
 from tests.support.pages import Page
 
 MARKUP = '<script>"&\x01{{ 1 }}'

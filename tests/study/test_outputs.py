@@ -21,11 +21,11 @@ from histoview.study.methods import VERSIONS
 from histoview.study.models import results_folder
 from histoview.study.reviews import Decision, Review, SignOff, save_review
 from histoview.workflows.active_learning.preview import known_of
+from histoview.workflows.evaluation.evaluate import evaluate_in_study
 from histoview.workflows.patching.sample import with_sampling
 from histoview.workflows.prediction.result_folder import StaleResultError, current_summaries, read_summaries
 from histoview.workflows.prediction.staleness import current_options
 from histoview.workflows.search.index import Index, encode_slides, sources
-from histoview.workflows.training.training_request import evaluate_in_study
 from tests.support.bags import study_of_features, write_planted
 from tests.support.cohort import SPEC, lesion_of, make_study, planted_slide
 from tests.support.encoders import tiny_encoder

@@ -4,8 +4,8 @@ import numpy as np
 
 from histoview.detector.benign_peaks import BenignPeaks
 from histoview.detector.slide_rule import SlideRule
+from histoview.workflows.interface.results import SlideResult
 from histoview.workflows.prediction.result_folder import keep_result
-from histoview.workflows.prediction.results import SlideResult
 
 
 def plain_rule(patch_um, level=0.6):

@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QApplication
 
 from histoview.slides.fine_map import MapWriter
 from histoview.slides.grid import Grid
+from histoview.workflows.interface.results import SlideResult
 from histoview.workflows.prediction.result_folder import FINE_MAP, keep_result
-from histoview.workflows.prediction.results import SlideResult
 from tests.support.slides import write_slide
 
 LEFT = Qt.MouseButton.LeftButton
@@ -30,7 +30,10 @@ def write_result(folder, slide, scores, status="ok", grid=GRID):
     """`scores` maps cells to probabilities."""
     values = np.float32(list(scores.values()))
     fields = {"name": slide.stem, "path": slide, "status": status, "probability": float(np.nanmax(values))}
-    keep_result(folder, SlideResult(**fields, grid=grid, cells=np.array(list(scores)), maps={"probability": values}))
+    keep_result(
+        folder,
+        SlideResult(**fields, kind="detector", grid=grid, cells=np.array(list(scores)), maps={"probability": values}),
+    )
     return folder
 
 
@@ -46,7 +49,12 @@ def write_fine_result(folder, slide, chances, classes=("tumor",), step=16.0, uns
         each[list(unscored)] = np.nan
     maps = dict(zip(classes if len(classes) > 1 else ["probability"], means, strict=True))
     fields |= {"name": slide.stem, "path": slide, "status": "ok", "mpp": (0.5, 0.5), "map_step": (step, step)}
-    keep_result(folder, SlideResult(**fields, grid=grid, cells=np.arange(len(means[0])), maps=maps))
+    keep_result(
+        folder,
+        SlideResult(
+            **fields, kind="detector" * (len(means) == 1), grid=grid, cells=np.arange(len(means[0])), maps=maps
+        ),
+    )
     return folder
 
 

@@ -9,8 +9,8 @@ from histoview.gui.canvas.qt_shapes import to_image, to_polygon
 from histoview.gui.model.units import figure, length_text, round_length
 from histoview.gui.model.view import Viewport
 from histoview.gui.style.theme import SELECTED
-from histoview.workflows.prediction.legends import UNSCORED, Categories, Ramp
-from histoview.workflows.prediction.overlay import Overlay, Style
+from histoview.workflows.interface.legends import UNSCORED, Categories, Ramp
+from histoview.workflows.interface.overlay import Overlay, Style
 
 MARGIN = 12
 _PAD = 9

@@ -11,7 +11,7 @@ from histoview.gui.canvas.layers import Raster
 from histoview.gui.model.view import Viewport
 from histoview.gui.workspace import Workspace
 from histoview.slides.grid import Grid
-from histoview.workflows.prediction.overlay import Overlay, Style, box_of, grid_over
+from histoview.workflows.interface.overlay import Overlay, Style, box_of, grid_over
 
 _MARGIN = 0.2
 """Of the view, painted beyond each side so that a pan has something to show at once."""

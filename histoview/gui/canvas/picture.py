@@ -16,7 +16,7 @@ from histoview.gui.canvas.qt_shapes import to_image, to_transform
 from histoview.gui.model.tools import Ruler
 from histoview.gui.model.view import Point, Viewport
 from histoview.gui.workspace import Workspace
-from histoview.workflows.prediction.overlay import grid_over
+from histoview.workflows.interface.overlay import grid_over
 
 PRINT_WIDTH_PX = 3600
 PRINT_DPI = 300

@@ -17,7 +17,7 @@ from histoview.gui.model.session import Session
 from histoview.study.case import Case
 from histoview.study.confirmed import conclusion_of
 from histoview.study.reviews import read_review
-from histoview.workflows.prediction.results import Summary
+from histoview.workflows.interface.results import Summary
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Row:
         """The model's. It is named as such wherever it could be taken for a person's."""
         if (summary := self.summary) is None:
             return ""
-        whose = "model: " * bool(self.conclusion or (summary.label and not summary.rule))
+        whose = "model: " * bool(self.conclusion or summary.call == summary.label)
         call = f"{whose}{summary.call} {summary.shown_probability}".strip()
         return " · ".join(filter(None, ("out of date" * self.is_stale, call, summary.causes)))
 

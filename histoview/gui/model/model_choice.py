@@ -8,12 +8,13 @@ from histoview.files import fingerprint, user_folder, write_text
 from histoview.gui.model.slide_list import Collection
 from histoview.models.model_file import ModelFile
 from histoview.study.models import models_of, results_folder
+from histoview.workflows.interface.registry import kind_named
 
 
 def model_for(collection: Collection) -> ModelFile | None:
     """The one that gave the results which were opened; or else the one last chosen or trained, whichever is later."""
     models = models_of(collection.study) if collection.study else []
-    dated = [(model.path.stat().st_mtime, model) for model in models if model.kind != "encoder"]
+    dated = [(model.path.stat().st_mtime, model) for model in models if kind_named(model.kind).predicts]
     with suppress(OSError, HistoviewError):
         note = _note(collection)
         dated.append((note.stat().st_mtime, ModelFile(note.read_text("utf-8"))))

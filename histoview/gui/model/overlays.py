@@ -5,8 +5,8 @@ from typing import Any
 
 from psygnal import Signal
 
-from histoview.workflows.prediction.legends import OPACITY, Ramp
-from histoview.workflows.prediction.overlay import Overlay, Style
+from histoview.workflows.interface.legends import OPACITY, Ramp
+from histoview.workflows.interface.overlay import Overlay, Style
 
 
 class Overlays:

@@ -8,23 +8,22 @@ from pathlib import Path
 import numpy as np
 from psygnal import Signal
 
-from histoview.classifier.model import ClassifierCard
-from histoview.detector.model import DetectorCard
 from histoview.encoders.compute import Compute
 from histoview.errors import HistoviewError
 from histoview.gui.background import Runner
 from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.model_choice import choose_results_folder, model_for
-from histoview.gui.model.result_maps import PROBABILITY
 from histoview.gui.model.session import Session
 from histoview.gui.model.slide_list import Collection
 from histoview.gui.model.units import counted
 from histoview.jobs.queue import Job
 from histoview.models.model_file import ModelFile
 from histoview.study.case import Case, require_distinct
-from histoview.workflows.prediction.overlay import Overlay
+from histoview.workflows.interface.overlay import Overlay
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.request import Request
+from histoview.workflows.interface.results import PartialMap, Summary
 from histoview.workflows.prediction.predict import predict
-from histoview.workflows.prediction.results import PartialMap, Summary
 from histoview.workflows.prediction.staleness import PredictionOptions, current_options
 
 
@@ -70,12 +69,10 @@ class Scoring:
         return list(filter(self.lacks, self._session.slides.cases))
 
     def use(self, model: ModelFile) -> None:
-        """Choose a detector or a classifier, and show the results that it has given so far."""
-        if model.kind == "encoder":
-            raise HistoviewError(f"{model.path.name} is an encoder. Choose a detector or a classifier.")
-        model.card(DetectorCard if model.kind == "detector" else ClassifierCard)  # refuses a damaged one
-        self.model, self.asked = model, {}
+        """Choose a model that predicts, and show the results that it has given so far."""
+        kind_named(model.kind).check(Request(model))
         self._stop_growth()
+        self.model, self.asked = model, {}
         slides = self._session.slides
         self._runner.run("model", partial(choose_results_folder, model, slides.collection), slides.set_results)
         self.changed.emit()
@@ -95,8 +92,8 @@ class Scoring:
             run = partial(run, sensitivity=rule.sensitivity)
         title = f"Scoring {ordered[0].name if len(ordered) == 1 else counted(len(ordered), 'slide')}"
 
-        if model.kind == "detector" and not each_expert:
-            session.overlays.choose(PROBABILITY)
+        if self._live_map and not each_expert:
+            session.overlays.choose(self._live_map)
 
         def submit(folder: Path) -> None:
             step = partial(run, model, ordered, folder)
@@ -148,6 +145,10 @@ class Scoring:
                 self._session.slides.set_results(folder)
             self.changed.emit()
 
+    @property
+    def _live_map(self) -> str:
+        return kind_named(self.model.kind).live_map if self.model else ""
+
     def _grow(self, part: PartialMap) -> None:
         if (so_far := self._growing) and so_far.name == part.name:
             part = replace(part, cells=np.r_[so_far.cells, part.cells], values=np.r_[so_far.values, part.values])
@@ -157,12 +158,12 @@ class Scoring:
     def _show_growth(self) -> None:
         part, session = self._growing, self._session
         if part and session.slide and session.case and session.case.name == part.name:
-            session.overlays.put(Overlay(PROBABILITY, part.grid, part.cells, part.values))
+            session.overlays.put(Overlay(self._live_map, part.grid, part.cells, part.values))
 
     def _stop_growth(self) -> None:
         part, self._growing = self._growing, None
         if part and self._session.case and self._session.case.name == part.name:
-            self._session.overlays.remove(PROBABILITY)
+            self._session.overlays.remove(self._live_map)
 
     def _follow_collection(self) -> None:
         before, now = self._before, self._session.slides.collection

@@ -21,9 +21,9 @@ from histoview.gui.model.view import Box, View, Viewport
 from histoview.slides.pyramid import Pyramid
 from histoview.slides.slide import Slide
 from histoview.study.case import Case
-from histoview.workflows.prediction.overlay import Overlay
+from histoview.workflows.interface.overlay import Overlay
+from histoview.workflows.interface.results import SlideResult
 from histoview.workflows.prediction.result_folder import OUT_OF_DATE, read_result
-from histoview.workflows.prediction.results import SlideResult
 
 T = TypeVar("T")
 

@@ -19,6 +19,7 @@ from histoview.models.model_file import ModelFile
 from histoview.study.model_provenance import changes_since, provenance_of
 from histoview.study.models import Training, models_of
 from histoview.study.study import Study
+from histoview.workflows.interface.registry import kind_named
 from histoview.workflows.training.training_request import (
     TrainingRequest,
     forget_request,
@@ -123,8 +124,10 @@ class Trainer:
 
     def _read_models(self, study: Study) -> list[StudyModel]:
         """A file that has not changed is the object read before, which knows its digest."""
-        files = [self._digests.setdefault(file, file) for file in models_of(study)]
-        bases = {kind: provenance_of(study, kind) for kind in {file.kind for file in files}}
+        files = [self._digests.setdefault(file, file) for file in models_of(study) if kind_named(file.kind).title]
+        bases = {
+            kind: provenance_of(study, kind_named(kind).learns_from_outlines) for kind in {file.kind for file in files}
+        }
         return [StudyModel(file, changes_since(study, file, bases[file.kind])) for file in files]
 
     def _follow_study(self) -> None:

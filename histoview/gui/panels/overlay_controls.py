@@ -8,8 +8,8 @@ from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QMenu, QSlide
 from histoview.gui.style.settings import push_button
 from histoview.gui.style.widgets import NarrowBox, column, form, holding, label, row
 from histoview.gui.workspace import Workspace
-from histoview.workflows.prediction.legends import COLOUR_MAPS, OPACITY
-from histoview.workflows.prediction.overlay import PLAIN
+from histoview.workflows.interface.legends import COLOUR_MAPS, OPACITY
+from histoview.workflows.interface.overlay import PLAIN
 
 _STEPS = 100
 

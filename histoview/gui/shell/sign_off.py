@@ -10,7 +10,7 @@ from histoview.gui.workspace import Workspace
 from histoview.study.case import Case
 from histoview.study.confirmed import NO_TUMOR, TUMOR_PRESENT, UNCERTAIN, confirmed_tumor, known_tumor
 from histoview.study.names import is_tumor_label
-from histoview.workflows.prediction.results import PROBABILITY, Summary
+from histoview.workflows.interface.results import PROBABILITY, Summary
 
 _Buttons = QDialogButtonBox.StandardButton
 

@@ -55,8 +55,8 @@ def known_of(index: Index, case: Case, results: Path | None = None) -> Known:
     odds, result = None, None
     with suppress(StaleResultError):
         result = read_result(results, case.name, case.record.path) if results else None
-    if result and "probability" in result.maps and result.grid == slide.grid:
-        odds = logit(result.grid.raster(result.cells, result.maps["probability"]).flat[slide.cells]).astype(np.float32)
+    if result and result.tumor_probability is not None and result.grid == slide.grid:
+        odds = logit(result.grid.raster(result.cells, result.tumor_probability).flat[slide.cells]).astype(np.float32)
     return Known(outlined, corrections(case, slide.grid, slide.cells), odds, case.record.split == "test", has_tumor)
 
 

@@ -27,7 +27,8 @@ from histoview.study.models import Training, check_destination, recipe_named
 from histoview.study.sources import study_digests
 from histoview.study.study import Study, changed
 from histoview.workflows.evaluation.evaluate import cases_to_test, require_free_results
-from histoview.workflows.evaluation.ground_truth import judge, scores_of
+from histoview.workflows.evaluation.trial import judge, scores_of
+from histoview.workflows.interface.registry import kind_named
 from histoview.workflows.patching.sample import sample_study
 from histoview.workflows.training.train_detector import following, train_detector
 
@@ -124,7 +125,7 @@ def compare(
     """
     if seeds < 1:
         raise HistoviewError("A comparison needs at least one seed.")
-    every, out, cases = variants(study), prepared_folder(out), cases_to_test(study, "detector")
+    every, out, cases = variants(study), prepared_folder(out), cases_to_test(study, kind_named("detector"))
     recipes = [recipe_named(name, every) for name in dict.fromkeys(only or every)]
     first = study.settings.seed if seed is None else seed
     wanted = [
@@ -171,7 +172,7 @@ def _other_runs(record: Path, wanted: Collection[tuple[str, int]]) -> list[Run]:
 def _state_of(study: Study, cases: Sequence[Case]) -> str:
     """Runs can share a table for as long as this stays the same."""
     tested = [(case.record.identity, case.record.label, case.outlines_stamp()) for case in cases]
-    return fingerprint(provenance_of(study, "detector"), tested, VERSIONS)
+    return fingerprint(provenance_of(study, from_outlines=True), tested, VERSIONS)
 
 
 def _of_study(study: Study) -> Provenance:

@@ -5,10 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-from histoview.classifier import recipe as classifier
-from histoview.detector import recipe as detector
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.errors import HistoviewError
 from histoview.files import copy_file, fingerprint
@@ -17,26 +15,20 @@ from histoview.jobs.progress import SILENT, Progress
 from histoview.manifest import Provenance, prepared_folder
 from histoview.metrics.splits import folds as deal
 from histoview.models.model_file import SUFFIX
-from histoview.reports.rerun import command, recipe_options
 from histoview.study.case import Case
 from histoview.study.leakage import identified
 from histoview.study.models import check_destination, recipe_named
 from histoview.study.sources import study_digests
 from histoview.study.study import Study
 from histoview.study.units import units
-from histoview.workflows.evaluation.evaluate import Evaluation, evaluation_files, require_free_results, write_evaluation
-from histoview.workflows.evaluation.ground_truth import Trial, is_labelled, judge, scores_of
-from histoview.workflows.patching.features import bags_of
-from histoview.workflows.patching.partition import partition_study
-from histoview.workflows.patching.sample import ENCODER
+from histoview.workflows.evaluation.commands import command, recipe_options
+from histoview.workflows.evaluation.evaluate import evaluation_files, require_free_results, write_evaluation
+from histoview.workflows.evaluation.trial import judge, scores_of
+from histoview.workflows.interface.registry import kind_named, kinds
+from histoview.workflows.interface.trials import Evaluation, Trial
 from histoview.workflows.prediction.outputs import slide_files
 from histoview.workflows.prediction.result_folder import forget_result, read_summaries
-from histoview.workflows.training.diagnoses import labelled
-from histoview.workflows.training.train_classifier import train_classifier
-from histoview.workflows.training.train_detector import following, train_detector
-from histoview.workflows.training.training_bags import training_bags
 
-Recipe = detector.Recipe | classifier.Recipe
 RESULTS = "results"
 
 
@@ -49,41 +41,43 @@ class Fold:
 
 
 def cross_validate(
-    kind: Literal["detector", "classifier"],
+    kind: str,
     study: Study,
     out: Path | str,
     *,
     folds: int = 5,
-    recipe: str | Recipe = "default",
+    recipe: Any = "default",
     seed: int | None = None,
     compute: Compute = DEFAULT,
     progress: Progress = SILENT,
 ) -> Evaluation:
     """Each fold samples, trains, calibrates and sets its thresholds anew. What is finished in `out` is kept."""
-    if kind not in ("detector", "classifier"):
-        raise HistoviewError(f"A detector or a classifier can be cross-validated, not '{kind}'.")
-    recipes: dict[str, Recipe] = {**detector.RECIPES} if kind == "detector" else {**classifier.RECIPES}
-    chosen, out = recipe_named(recipe, recipes), prepared_folder(out)
+    its_kind = kind_named(kind)
+    if not (its_kind.recipes and its_kind.predicts):
+        able = ", ".join(each.name for each in kinds() if each.recipes and each.predicts)
+        raise HistoviewError(f"These kinds of model can be cross-validated: {able}. '{kind}' cannot.")
+    chosen, out = recipe_named(recipe, its_kind.recipes), prepared_folder(out)
     seed = study.settings.seed if seed is None else seed
     study = identified(study.trying(seed=seed), progress)
-    cases = [case for case in study.cases if is_labelled(case, kind)]
+    cases = list(filter(its_kind.has_truth, study.cases))
     dealt = folds_of(study, cases, folds)
-    rules = following(study, chosen)[1] if isinstance(chosen, detector.Recipe) else chosen
-    its_study, its_recipe = study_digests(study), fingerprint(kind, rules, folds, seed)
+    its_study, its_recipe = study_digests(study), fingerprint(kind, its_kind.settled(study, chosen), folds, seed)
     provenance = Provenance("cross-validate", {"study": its_study, "recipe, seed or number of folds": [its_recipe]})
     provenance.require(*evaluation_files(out))
     run = [fingerprint(digest, its_recipe) for digest in its_study]
     predicted = require_free_results(out / RESULTS, cases, run)
     for fold in dealt:
         check_destination(fold.study, _model_path(out, fold))
+        with _named(fold):
+            its_kind.check_fold(fold.study)
     if unused := len(study.cases) - len(cases):
         progress.note(f"Slides with no label are left out: {unused:,} of {len(study.cases):,}.")
-    _prepare(study, cases, dealt, chosen, compute, progress)
+    its_kind.prepare(study, cases, chosen, compute, progress)
 
-    work = partial(_run, chosen, out, run, replace(compute, scheduler=None))
+    work = partial(_run, kind, chosen, out, run, replace(compute, scheduler=None))
     trials = tuple(each("Cross-validating", work, dealt, progress, compute.scheduler))
     done = Evaluation(out, trials, scores_of(trials, seed))
-    options = ["--folds", str(folds), *recipe_options(chosen), "--seed", str(seed)]
+    options = ["--folds", str(folds), *recipe_options(its_kind, chosen), "--seed", str(seed)]
     commands = [command(["cross-validate", kind, study.folder.name], out, options, compute)]
     write_evaluation(done, study, commands, provenance, progress)
     for name in read_summaries(out / RESULTS).keys() - {case.name for case in cases}:
@@ -112,29 +106,12 @@ def folds_of(study: Study, cases: Sequence[Case], count: int) -> list[Fold]:
     return [Fold(number, testing(units)) for number, units in enumerate(deal(strata, count, study.settings.seed), 1)]
 
 
-def _prepare(
-    study: Study, cases: Sequence[Case], folds: Sequence[Fold], recipe: Recipe, compute: Compute, progress: Progress
-) -> None:
-    """Find faults before any training. On a cluster, encode each slide once before the folds race to do it."""
-    if isinstance(recipe, detector.Recipe):
-        partition_study(study, cases, progress=progress)
-        if compute.scheduler:
-            bags_of(study, cases, ENCODER, compute, progress)
-        return
-    for fold in folds:
-        with _named(fold):
-            labelled(fold.study)
-    if compute.scheduler:
-        training_bags(study.trying(patches=recipe.patches or study.settings.patches), cases, recipe, compute, progress)
-
-
-def _run(recipe: Recipe, out: Path, run: Sequence[str], compute: Compute, fold: Fold, progress: Progress) -> Trial:
+def _run(
+    kind: str, recipe: Any, out: Path, run: Sequence[str], compute: Compute, fold: Fold, progress: Progress
+) -> Trial:
     study, path = fold.study, _model_path(out, fold)
     with _named(fold):
-        if isinstance(recipe, detector.Recipe):
-            done = train_detector(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
-        else:
-            done = train_classifier(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
+        done = kind_named(kind).train(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
         trial = judge(done.model, study, study.cases_in("test"), out / RESULTS, compute, progress, run)
     return replace(trial, outcomes=tuple(replace(outcome, fold=fold.number) for outcome in trial.outcomes))
 

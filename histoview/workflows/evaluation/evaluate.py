@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Any
 
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.errors import HistoviewError
@@ -13,46 +12,21 @@ from histoview.files import write_csv, write_text
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import SILENT, Progress
 from histoview.manifest import Provenance, prepared_folder
-from histoview.metrics.scores import Scores
 from histoview.models.model_file import Card, ModelFile
-from histoview.reports.rerun import evaluation_commands
-from histoview.reports.study_page import study_report
 from histoview.study.case import Case
 from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.leakage import require_no_leak
 from histoview.study.models import results_folder
 from histoview.study.sources import study_digests
 from histoview.study.study import Study
-from histoview.workflows.evaluation.ground_truth import Trial, is_labelled, judge, scores_of
+from histoview.workflows.evaluation.commands import evaluation_commands
+from histoview.workflows.evaluation.trial import judge, scores_of
+from histoview.workflows.interface.model_kind import ModelKind
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.trials import Evaluation
 from histoview.workflows.prediction.outputs import slide_files, write_slides_table
 
 _TRUTH_COLUMNS = ("slide", "patient", "truth", "fold")
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """The `scores` of one trial, or of several folds pooled, and the folder that they were written in."""
-
-    out: Path
-    trials: tuple[Trial, ...]
-    scores: Scores
-
-    @property
-    def report(self) -> Path:
-        return self.out / "report.html"
-
-    @property
-    def problems(self) -> tuple[Problem, ...]:
-        return tuple(problem for trial in self.trials for problem in trial.problems)
-
-    @cached_property
-    def folds(self) -> list[dict[str, float | None]]:
-        """Each fold's own figures; none for a single model."""
-        trials = self.trials if len(self.trials) > 1 else ()
-        return [replace(self.scores, outcomes=trial.outcomes, rounds=0).values() for trial in trials]
-
-    def as_json(self) -> dict[str, Any]:
-        return self.scores.as_json() | ({"folds": self.folds} if self.folds else {})
 
 
 def evaluate(
@@ -73,8 +47,8 @@ def evaluate(
     file, out = model if isinstance(model, ModelFile) else ModelFile(model), prepared_folder(out)
     provenance = evaluation_provenance(file, study, all_slides)
     provenance.require(*evaluation_files(out))
-    cases = cases_to_test(study, file.kind, all_slides)
-    if file.kind == "classifier" and not file.card(Card).encoder.architecture:
+    cases = cases_to_test(study, kind_named(file.kind), all_slides)
+    if not file.card(Card).encoder.architecture:
         require_features_unseen(study, cases)
     if not all_slides:
         require_no_leak(study, progress)
@@ -86,9 +60,9 @@ def evaluate(
     return done
 
 
-def cases_to_test(study: Study, kind: str, all_slides: bool = False) -> Sequence[Case]:
+def cases_to_test(study: Study, kind: ModelKind, all_slides: bool = False) -> Sequence[Case]:
     cases = study.cases if all_slides else study.cases_in("test")
-    if not any(is_labelled(case, kind) for case in cases):
+    if not any(map(kind.has_truth, cases)):
         raise HistoviewError(
             f"The study {study.folder.name} has no labelled {'' if all_slides else 'test '}slides. Give some a label "
             "and the split `test` in the labels table, or use `histoview cross-validate`."
@@ -130,4 +104,22 @@ def write_evaluation(
     )
     with progress.task("Measuring"):
         write_text(scores, json.dumps(done.as_json(), indent=2), provenance.move)
-    write_text(report, study_report(study, done.trials, done.scores, done.folds, commands, progress), provenance.move)
+    with progress.task("Writing the report"):
+        page = kind_named(done.trials[0].model.kind).report(study, done, commands, progress)
+    write_text(report, page, provenance.move)
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    problems: tuple[Problem, ...]
+
+
+def evaluate_in_study(folder: Path, model: ModelFile, compute: Compute, *, progress: Progress) -> Report:
+    """`evaluate`, into the study's folder `reports`, under a name that no other model's report has."""
+    study = Study.open(folder)
+    provenance = evaluation_provenance(model, study)
+    places = (folder / "reports" / f"{model.path.stem}{f'-{number}' if number > 1 else ''}" for number in count(1))
+    out = next(place for place in places if provenance.allows(*evaluation_files(place)))
+    done = evaluate(model, study, out, compute=compute, progress=progress)
+    return Report(done.report, done.problems)

@@ -81,7 +81,9 @@ def bags_of(
             cells = cells[mosaic_of(case, spec, sensitivity, mosaic, seed).chosen]
         return bag_of(case, spec, cells, load_encoder(encoder).enlarging(spec.size, smallest_input), compute, progress)
 
-    return with_unreadable(each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small), Bag.counts)
+    with progress.phase("encoding"):
+        batch = each_slide("Encoding", work, cases, progress, compute.scheduler, Case.is_small)
+    return with_unreadable(batch, Bag.counts)
 
 
 def with_unreadable(batch: Batch[R], counts: Callable[[R], tuple[int, int]]) -> Batch[R]:

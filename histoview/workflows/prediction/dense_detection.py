@@ -14,8 +14,8 @@ from histoview.jobs.progress import Progress
 from histoview.slides.fine_map import FineMap, MapWriter
 from histoview.slides.focus import blurred
 from histoview.slides.tiling import MARGIN, Tiling
+from histoview.workflows.interface.request import Request
 from histoview.workflows.patching.tile_scan import TileScan
-from histoview.workflows.prediction.request import Request
 
 Show = Callable[[np.ndarray, Callable[[np.ndarray], np.ndarray]], None]
 """Takes positions of patches that have been worked on, and a way to ask for the probabilities of any."""

@@ -22,11 +22,11 @@ from histoview.slides.patches import PatchReader
 from histoview.slides.slide import Slide
 from histoview.slides.tiling import Tiling
 from histoview.study.case import Case
+from histoview.workflows.interface.request import Request
+from histoview.workflows.interface.results import PartialMap, SlideResult
 from histoview.workflows.patching.features import unreadable
 from histoview.workflows.patching.patches import Patches, outwards, patches_of, scan
 from histoview.workflows.prediction.dense_detection import Show, dense_detection
-from histoview.workflows.prediction.request import Request
-from histoview.workflows.prediction.results import PartialMap, SlideResult
 
 _PATCHES_FOR_OOD = 28
 _SECONDS_BETWEEN_MAPS = 0.3

@@ -18,11 +18,11 @@ from histoview.slides.discovery import find_slides
 from histoview.slides.slide import Slide
 from histoview.study.case import Case, loose_cases
 from histoview.study.settings import SlideRecord
+from histoview.workflows.interface.request import Request
+from histoview.workflows.interface.results import PROBABILITY, SlideResult
 from histoview.workflows.patching.features import bag_of, unreadable
 from histoview.workflows.patching.mosaics import mosaic_of
 from histoview.workflows.patching.patches import patches_of
-from histoview.workflows.prediction.request import Request
-from histoview.workflows.prediction.results import PROBABILITY, SlideResult
 
 FOCAL, RIVAL = "focal_", "evidence for "
 """What comes before a class's name in a result's `measures`, `details` and `maps`."""
@@ -33,9 +33,7 @@ _loaded = lru_cache(maxsize=1)(Classifier.load)
 
 
 def inputs_for(model: ModelFile, paths: Iterable[Path | str], mpp: float | None = None) -> list[Case]:
-    """Cases for the slides or, for a classifier, the feature files at or under `paths`."""
-    if model.kind != "classifier":
-        return loose_cases(paths, mpp)
+    """Cases for the slides or the feature files at or under `paths`."""
     cases, has_encoder = list[Case](), model.card(ClassifierCard).has_encoder
     for path in map(Path, paths):
         files = {path.stem: path} if is_feature_file(path) else {}
@@ -48,7 +46,7 @@ def inputs_for(model: ModelFile, paths: Iterable[Path | str], mpp: float | None 
 
 def features_read(model: ModelFile, case: Case) -> Path | None:
     """The feature file that the model takes in place of the slide's pixels, if it does."""
-    if model.kind != "classifier" or (case.record.path and model.card(ClassifierCard).has_encoder):
+    if case.record.path and model.card(ClassifierCard).has_encoder:
         return None
     if not case.record.features:
         raise FeaturesError(

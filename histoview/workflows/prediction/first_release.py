@@ -17,7 +17,7 @@ import numpy as np
 from histoview.files import as_text_cell
 from histoview.slides.grid import Grid
 from histoview.slides.slide import open_slide
-from histoview.workflows.prediction.results import SlideResult
+from histoview.workflows.interface.results import SlideResult
 
 _LEAST_CORRELATION = 0.3
 _PARTS = (12, 12)

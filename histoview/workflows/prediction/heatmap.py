@@ -1,4 +1,4 @@
-"""A result's main map, as an overlay and over its slide's thumbnail."""
+"""A result's main map over its slide's thumbnail."""
 
 import textwrap
 
@@ -7,49 +7,16 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from histoview.errors import HistoviewError
-from histoview.outlines.colours import class_colour
 from histoview.slides.grid import Grid
 from histoview.slides.slide import Slide
-from histoview.workflows.prediction.legends import OPACITY, Categories, Ramp
-from histoview.workflows.prediction.overlay import Overlay
-from histoview.workflows.prediction.results import SlideResult
-
-PROBABILITY_MAP, CLASS_MAP = "Tumour probability", "Tissue classes"
-
-
-def fine_overlays(result: SlideResult) -> list[Overlay]:
-    """The main one first. There are none if the result has no fine map, or its file cannot be read."""
-    try:
-        if not ((fine := result.fine_map) and result.map_step and (classes := fine.channels)):
-            return []
-    except HistoviewError:
-        return []
-    grid, cells = result.grid, result.cells
-    if len(classes) == 1:
-        return [Overlay(PROBABILITY_MAP, grid, cells, result.maps["probability"], Ramp(high=result.hottest), fine)]
-    chances = np.stack([result.maps[name] for name in classes])
-    likeliest = np.where(np.isnan(chances[0]), np.nan, chances.argmax(axis=0))
-    legend = Categories(classes, tuple(class_colour(name, classes) for name in classes))
-    return [
-        Overlay(CLASS_MAP, grid, cells, likeliest, legend, fine),
-        *(
-            Overlay(f"{name} probability", grid, cells, chances[at], Ramp(), fine, at)
-            for at, name in enumerate(classes)
-        ),
-    ]
-
-
-def main_overlay(result: SlideResult) -> Overlay:
-    if fine := fine_overlays(result):
-        return fine[0]
-    values = result.maps["probability"] if "probability" in result.maps else result.maps["evidence"]
-    top = result.hottest if "probability" in result.maps else max(float(np.nanmax(values)), 1e-30)
-    return Overlay(PROBABILITY_MAP, result.grid, result.cells, values, Ramp(high=top))
+from histoview.workflows.interface.legends import OPACITY
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import SlideResult
 
 
 def heatmap_picture(slide: Slide, result: SlideResult, longest: int = 1024) -> np.ndarray:
     """RGB. The colours are those that the window starts with."""
-    picture, overlay = slide.thumbnail(longest), main_overlay(result)
+    picture, overlay = slide.thumbnail(longest), kind_named(result.kind).overlays(result)[0]
     height, width = picture.shape[:2]
     onto = Grid((0, 0), (slide.size[0] / width, slide.size[1] / height), (height, width))
     try:

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterable
-from itertools import compress
 from pathlib import Path
 
 import imagecodecs
@@ -12,13 +11,12 @@ from histoview.files import replacing, without_folders, write_csv
 from histoview.manifest import Provenance
 from histoview.outlines.writing import write_outlines
 from histoview.slides.slide import Slide
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import SlideResult, Summary
 from histoview.workflows.prediction.heatmap import heatmap_picture, with_warning
 from histoview.workflows.prediction.result_folder import FINE_MAP
-from histoview.workflows.prediction.result_outlines import outlines_of
-from histoview.workflows.prediction.results import SlideResult, Summary
 
 _SUFFIXES = (".patches.csv", ".geojson", ".png", FINE_MAP)
-_COLUMNS = ("probability", "attention", "evidence")
 _SLIDE_COLUMNS = ("slide", "status", "label", "probability")
 _ROWS_AT_ONCE = 4096
 
@@ -43,7 +41,8 @@ def write_slides_table(path: Path, summaries: Iterable[Summary], provenance: Pro
 def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, provenance: Provenance) -> None:
     """With no slide there is no picture."""
     table, findings, picture, fine_map = slide_files(folder, result.name)
-    columns = [name for name in _COLUMNS if name in result.maps]
+    kind = kind_named(result.kind)
+    columns = kind.patch_columns or list(result.maps)
 
     def rows() -> Iterable[list[object]]:
         for start in range(0, len(result.cells), _ROWS_AT_ONCE):
@@ -52,7 +51,7 @@ def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, pr
                 yield list(map(_number, values))
 
     write_csv(table, ["x", "y", "size", *columns], rows(), provenance.move)
-    write_outlines(findings, outlines_of(result), slide, provenance.move)
+    write_outlines(findings, kind.outlines(result), slide, provenance.move)
     if result.fine_map:
         with replacing(fine_map, provenance.move) as scratch:
             shutil.copyfile(result.fine_map.path, scratch)
@@ -63,11 +62,6 @@ def write_slide_files(folder: Path, result: SlideResult, slide: Slide | None, pr
             )
     else:
         provenance.remove(picture)
-
-
-def are_there(folder: Path, result: Summary) -> bool:
-    wanted = (True, True, result.path, result.rule or result.map_step)
-    return all(path.exists() for path in compress(slide_files(folder, result.name), wanted))
 
 
 def slide_files(folder: Path, name: str) -> list[Path]:

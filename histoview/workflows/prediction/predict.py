@@ -1,15 +1,13 @@
 """The step `predict`: a model's result for each slide, as files in a folder."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from histoview.classifier.model import ClassifierCard
-from histoview.detector.model import DetectorCard
 from histoview.encoders.compute import DEFAULT, Compute
-from histoview.errors import HistoviewError, MissingSlideError, SlideError
+from histoview.errors import MissingSlideError, SlideError
 from histoview.files import locked, sweep, user_folder, without_folders
 from histoview.importers.feature_files import file_stamp
 from histoview.jobs.batch import Batch, Problem, each
@@ -23,11 +21,11 @@ from histoview.study.case import Case, as_cases, as_list
 from histoview.study.methods import VERSIONS, versioned
 from histoview.study.sources import slide_digests
 from histoview.study.study import is_study
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.request import Request
+from histoview.workflows.interface.results import Summary
 from histoview.workflows.patching.patches import patches_key
 from histoview.workflows.prediction import first_release, outputs
-from histoview.workflows.prediction.detect import detect
-from histoview.workflows.prediction.diagnose import diagnose, features_read, inputs_for
-from histoview.workflows.prediction.request import Request
 from histoview.workflows.prediction.result_folder import (
     KEPT,
     forget_result,
@@ -36,10 +34,8 @@ from histoview.workflows.prediction.result_folder import (
     read_summaries,
     stored_result,
 )
-from histoview.workflows.prediction.results import SlideResult, Summary
 
 _TABLE = "slides.csv"
-_RUN: dict[str, Callable[..., SlideResult]] = {"detector": detect, "classifier": diagnose}
 
 
 class _GridCard(Card):
@@ -67,19 +63,13 @@ def predict(
     `part_of` has the digests of a larger run, such as a cross-validation, whose models share the folder.
     """
     file = model if isinstance(model, ModelFile) else ModelFile(model)
-    if file.kind not in _RUN:
-        raise HistoviewError(f"{file.path.name} is an encoder. It gives features (`embed`), not predictions.")
-    if group and file.kind == "detector":
-        raise HistoviewError(f"{file.path.name} is a detector. Only a classifier has groups of diagnoses.")
-    if group:
-        file.card(ClassifierCard).in_group(group)
-    if sensitivity is not None:
-        file.require("detector").card(DetectorCard).decision.rule_for(sensitivity)
+    kind, request = kind_named(file.kind), Request(file, compute, group, each_expert, sensitivity, first)
+    kind.check(request)
     given = as_list(slides)
-    loose = inputs_for(file, [each for each in given if not isinstance(each, Case)])
+    loose = kind.inputs(file, [each for each in given if not isinstance(each, Case)])
     cases, out = as_cases([*(each for each in given if isinstance(each, Case)), *loose]), prepared_folder(out)
 
-    run = _Run(Request(file, compute, group, each_expert, sensitivity, first), file.digest, out, tuple(part_of))
+    run = _Run(request, file.digest, out, tuple(part_of))
     run.require_free(cases)
     sweep(out / KEPT)
     summaries, problems = {}, []
@@ -104,7 +94,7 @@ def predict(
 def result_key(model: ModelFile, case: Case, precision: str = "auto", group: str | None = None) -> str:
     """A result is current while its `key` equals this."""
     card = model.card(_GridCard)
-    imported = features_read(model, case)
+    imported = kind_named(model.kind).feature_file(model, case)
     source = file_stamp(imported) if imported else patches_key(case, card.patches, card.tissue_sensitivity)
     return versioned("prediction", model.digest, source, precision, group)
 
@@ -142,18 +132,16 @@ class _Run:
 
     def predict(self, case: Case, progress: Progress) -> tuple[Summary, str]:
         """The summary, and its message with the paths in full."""
-        request, out = self.request, self.out
+        request, out, kind = self.request, self.out, kind_named(self.request.model.kind)
         try:
             key = self._key(case)
             if kept := self._finished(case, key):
                 return kept, kept.message
-            needs_slide = case.record.path or not features_read(request.model, case)
+            needs_slide = case.record.path or not kind.feature_file(request.model, case)
             with case.open() if needs_slide else nullcontext() as slide, TemporaryDirectory() as scratch:
-                origin = {"key": key, "model": self.digest, "method": VERSIONS["prediction"]}
+                origin = {"kind": kind.name, "key": key, "model": self.digest, "method": VERSIONS["prediction"]}
                 origin |= {"image": image_identity(case.path), "file": slide_identity(case.path)} if slide else {}
-                result = _RUN[request.model.kind](request, case, slide, Path(scratch), progress).model_copy(
-                    update=origin
-                )
+                result = kind.predict(request, case, slide, Path(scratch), progress).model_copy(update=origin)
                 provenance = self.provenance(case)
                 provenance.require(*outputs.slide_files(out, case.name))  # another process may have come between
                 forget_result(out, case.name)
@@ -162,7 +150,9 @@ class _Run:
             return result.summary(), result.message
         except SlideError as error:
             path, message = case.record.path, without_folders(str(error), case.record.path, case.record.features)
-            failed = Summary(name=case.name, path=path, status=error.status, model=self.digest, message=message)
+            failed = Summary(
+                name=case.name, path=path, kind=kind.name, model=self.digest, status=error.status, message=message
+            )
             if error.status != "missing" or not stored_result(out, case.name):  # its drive may only be unplugged
                 self.provenance(case).remove(*outputs.slide_files(out, case.name))
                 keep_result(out, failed)
@@ -173,13 +163,11 @@ class _Run:
 
     def _finished(self, case: Case, key: str) -> Summary | None:
         kept = stored_result(self.out, case.name)
-        if not (kept and (kept.key, kept.path) == (key, case.record.path) and outputs.are_there(self.out, kept)):
+        if not (kept and (kept.key, kept.path) == (key, case.record.path)):
             return None
-        if self.request.each_expert and not kept.experts:
-            return None
-        if kept.rule and kept.rule != self.request.model.card(DetectorCard).decision.rule_for(self.request.sensitivity):
-            return None
-        return kept.summary()
+        table, outlines, picture, fine_map = map(Path.exists, outputs.slide_files(self.out, case.name))
+        is_whole = table and outlines and (picture or not kept.path)
+        return kept.summary() if is_whole and kind_named(kept.kind).satisfies(kept, self.request, fine_map) else None
 
     def _is_left_alone(self, case: Case) -> bool:
         try:

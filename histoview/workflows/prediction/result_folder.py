@@ -16,9 +16,9 @@ from histoview.slides.fine_map import FineMap
 from histoview.slides.identity import image_identity
 from histoview.study.cache import read_arrays, write_arrays
 from histoview.study.case import Case
+from histoview.workflows.interface.results import SlideResult, Summary
 from histoview.workflows.patching.patches import grid_from
 from histoview.workflows.prediction.first_release import is_picture_of
-from histoview.workflows.prediction.results import SlideResult, Summary
 
 KEPT = ".histoview"
 OUT_OF_DATE = "out of date"
@@ -47,7 +47,7 @@ def read_summary(folder: Path, name: str) -> Summary | None:
 
 def _rejudged(folder: Path, fields: dict[str, Any]) -> Summary | None:
     """The first release flagged a slide by any one patch. Its maps hold, and are read by the present rule."""
-    if not (result := _with_maps(folder, Summary.model_validate(fields | {"rule": None}))):
+    if not (result := _with_maps(folder, Summary.model_validate(fields | {"rule": None, "kind": "detector"}))):
         return None
     rule = upgraded_rule(fields["rule"], result.grid.step[0] * fields["mpp"][0], len(result.cells))
     message = "" if result.status == "ok" else result.message
@@ -67,8 +67,8 @@ def current_summaries(folder: Path, cases: Iterable[Case] = ()) -> dict[str, Sum
         path = paths.get(summary.name) or summary.path
         if not (path and summary.has_result) or _seems_same(folder, summary, path) or is_of(folder, summary, path):
             return summary
-        message = _stale(summary.name)
-        return Summary(name=summary.name, path=summary.path, status=OUT_OF_DATE, model=summary.model, message=message)
+        whose = summary.model_dump(include={"name", "path", "kind", "model"})
+        return Summary(**whose, status=OUT_OF_DATE, message=_stale(summary.name))
 
     return {name: current(summary) for name, summary in read_summaries(folder).items()}
 

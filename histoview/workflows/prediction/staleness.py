@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import get_args
 
-from histoview.classifier.model import ClassifierCard
 from histoview.encoders.compute import Precision
 from histoview.errors import SlideError
 from histoview.models.model_file import ModelFile
 from histoview.study.case import Case
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import Summary
 from histoview.workflows.prediction.predict import result_key
-from histoview.workflows.prediction.results import Summary
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def current_options(
 
     A slide that cannot be reached is left out, since there is no telling.
     """
-    groups = model.card(ClassifierCard).groups if model.kind == "classifier" else ()
+    groups = kind_named(model.kind).groups(model)
     choices = [PredictionOptions(*each) for each in product(get_args(Precision), (None, *groups))]
     found = {}
     for case in cases:

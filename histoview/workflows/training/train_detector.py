@@ -70,7 +70,9 @@ def train_detector(
     sample = sample_study(study, compute=compute, progress=progress)
     start = load_encoder(recipe.encoder, progress).enlarging(study.settings.patches.size, recipe.smallest_input)
     run = _Run(study, recipe, start, sample, validation, compute, progress)
-    model = trained(study, run.key(), "detector", recipe.name, out, run.make, progress, register=register)
+    model = trained(
+        study, run.key(), "detector", recipe.name, out, run.make, progress, register=register, from_outlines=True
+    )
     return Training(model, tuple(dict.fromkeys(partition.problems + sample.problems)))
 
 

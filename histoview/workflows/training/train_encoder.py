@@ -12,9 +12,8 @@ from histoview.encoders.encoder import Encoder
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.jobs.batch import each_slide
-from histoview.jobs.progress import SILENT, Epoch, Progress
-from histoview.models.model_file import Card, write_model
-from histoview.slides.grid import PatchSpec
+from histoview.jobs.progress import SILENT, Progress
+from histoview.models.model_file import TrainedCard, write_model
 from histoview.study.cache import array_digest
 from histoview.study.case import Case
 from histoview.study.leakage import require_no_leak, seen_of
@@ -30,13 +29,9 @@ from histoview.workflows.training.diagnoses import classes_of, labelled, require
 _PATCHES_FOR_THE_CURVE = 256
 
 
-class FineTunedCard(Card):
-    patches: PatchSpec
+class FineTunedCard(TrainedCard):
     recipe: EncoderRecipe
-    seed: int
     sites: tuple[str, ...]
-    classes: tuple[str, ...]
-    curves: tuple[Epoch, ...]
 
 
 def train_encoder(

@@ -43,10 +43,10 @@ def score_validation(
     The features stay on disk in `work`.
     """
     step = partial(_score, work, experts, spec, recipe, compute)
+    with progress.phase("scoring"):
+        paths = list(each("Scoring validation slides", step, slides, progress, compute.scheduler))
     scored = []
-    for slide, path in zip(
-        slides, each("Scoring validation slides", step, slides, progress, compute.scheduler), strict=True
-    ):
+    for slide, path in zip(slides, paths, strict=True):
         index = read_index(path) or {}
         rows = index["rows"]
         if len(rows):

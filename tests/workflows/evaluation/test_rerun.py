@@ -5,7 +5,7 @@ import pytest
 from histoview.classifier.recipe import Recipe
 from histoview.encoders import catalog
 from histoview.encoders.compute import DEFAULT
-from histoview.reports.rerun import evaluation_commands
+from histoview.workflows.evaluation.commands import evaluation_commands
 from histoview.workflows.training.train_classifier import train_classifier
 from histoview.workflows.training.train_encoder import train_encoder
 from tests.support.encoders import tiny_encoder

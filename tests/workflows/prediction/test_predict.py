@@ -13,10 +13,10 @@ from histoview.errors import HistoviewError
 from histoview.jobs.progress import Progress
 from histoview.outlines.reading import outlines_beside, read_outlines
 from histoview.slides.grid import PatchSpec
+from histoview.workflows.interface.results import PartialMap
 from histoview.workflows.patching.embed import embed
 from histoview.workflows.prediction.predict import predict
 from histoview.workflows.prediction.result_folder import read_result
-from histoview.workflows.prediction.results import PartialMap
 from tests.support.cohort import SPEC, lesion_of, lesion_outline, planted_slide
 from tests.support.slides import damage_tile, glass, write_slide
 

@@ -6,6 +6,7 @@ import shapely
 from histoview.encoders.compute import DEFAULT
 from histoview.errors import Cancelled, HistoviewError
 from histoview.jobs.progress import SILENT, Epoch, Progress, Tick
+from histoview.kinds.detector import KIND
 from histoview.outlines.outline import Outline
 from histoview.study.case import Drawing
 from histoview.study.model_provenance import changes_since, provenance_of
@@ -22,7 +23,7 @@ def no_speeds_yet(tmp_path, monkeypatch):
 
 
 def test_the_count_is_what_training_sees_and_an_edit_during_it_marks_the_model(study):
-    expected, seen = estimate(study, QUICK.full_recipe(), DEFAULT), []
+    expected, seen = estimate(study, KIND, QUICK.full_recipe(), DEFAULT), []
 
     def hear(event):
         if isinstance(event, Tick) and event.finished and event.title.startswith("Training"):
@@ -31,9 +32,9 @@ def test_the_count_is_what_training_sees_and_an_edit_during_it_marks_the_model(s
 
     model = run_request(study.folder, QUICK, DEFAULT, progress=Progress(hear)).model
     assert (expected.seconds, expected.patches) == (None, sum(seen))
-    after = estimate(study, QUICK.full_recipe(), DEFAULT)
+    after = estimate(study, KIND, QUICK.full_recipe(), DEFAULT)
     assert after.seconds > 0 < after.encoding_seconds
-    assert changes_since(study, model, provenance_of(study, "detector")) == ["outlines"]
+    assert changes_since(study, model, provenance_of(study, from_outlines=True)) == ["outlines"]
     assert unfinished_requests(study.folder) == []
 
 
@@ -45,7 +46,10 @@ def test_a_cancelled_order_is_kept_and_its_resumed_run_is_not_timed(study):
         )
     assert unfinished_requests(study.folder) == [request]
     assert run_request(study.folder, request, DEFAULT, progress=SILENT).model.kind == "detector"
-    assert (unfinished_requests(study.folder), estimate(study, request.full_recipe(), DEFAULT).seconds) == ([], None)
+    assert (unfinished_requests(study.folder), estimate(study, KIND, request.full_recipe(), DEFAULT).seconds) == (
+        [],
+        None,
+    )
 
 
 def test_a_refused_order_is_not_offered_for_resuming(study):
@@ -58,12 +62,12 @@ def test_the_estimate_scales_a_measured_speed_by_the_work(study, monkeypatch):
     now = [0]
     monkeypatch.setattr(estimating, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     quick, watch = QUICK.full_recipe(), Stopwatch(SILENT)
-    with watch.progress.task("Training A v B"):
+    with watch.progress.phase("training"):
         now[0] = 60
         watch.progress.publish(Epoch("Training A v B", 1, 0.5, None))
     now[0] = 70
-    watch.keep(workload(study, quick, DEFAULT))
+    watch.keep(workload(study, KIND, quick, DEFAULT))
     longer = quick.model_copy(
         update={"schedule": quick.schedule.model_copy(update={"epochs": 2 * quick.schedule.epochs})}
     )
-    assert [estimate(study, each, DEFAULT).seconds for each in (quick, longer)] == pytest.approx([70, 130])
+    assert [estimate(study, KIND, each, DEFAULT).seconds for each in (quick, longer)] == pytest.approx([70, 130])

@@ -16,9 +16,9 @@ from histoview.gui.panels.set_bars import SET_COLOURS, SET_TITLES, SetBars, imba
 from histoview.gui.style.settings import SettingsPanel, choices, explained, push_button, say, sentence
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
+from histoview.workflows.interface.legends import Categories
+from histoview.workflows.interface.overlay import Overlay
 from histoview.workflows.patching.partition import SlidePartition
-from histoview.workflows.prediction.legends import Categories
-from histoview.workflows.prediction.overlay import Overlay
 
 OVERLAY = "Partition"
 _LEGEND = Categories(tuple(SET_TITLES.values()), tuple(SET_COLOURS.values()))

@@ -12,8 +12,8 @@ from histoview.slides.tissue import Tissue, detect_tissue
 from histoview.study.case import Case
 from histoview.study.edits.kinds import added_and_removed
 from histoview.study.settings import Settings
-from histoview.workflows.prediction.legends import Categories
-from histoview.workflows.prediction.overlay import Overlay
+from histoview.workflows.interface.legends import Categories
+from histoview.workflows.interface.overlay import Overlay
 
 OVERLAY = "Tissue"
 _LEGEND = Categories(("Tissue",), ("#00c070c0",))

@@ -5,13 +5,13 @@ from qtpy.QtCore import QRectF, Qt
 from qtpy.QtGui import QColor, QPainter, QPaintEvent
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from histoview.classifier.model import ClassifierCard
 from histoview.gui.panels.gallery import Gallery, Spot
 from histoview.gui.panels.review.buttons import captioned, choice_box, offer
 from histoview.gui.style.widgets import column, holding, label, plain_tip
 from histoview.gui.workspace import Workspace
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import SlideResult, percent
 from histoview.workflows.prediction.diagnose import FOCAL
-from histoview.workflows.prediction.results import PROBABILITY, SlideResult, percent
 
 _WEIGHTIEST = 30
 _FOCAL_TIP = "The focal factor is the weight that the slide as a whole gives to a diagnosis."
@@ -91,7 +91,7 @@ class DiagnosisView(QWidget):
 
     def _offer_groups(self) -> None:
         model, case = self._scoring.model, self._session.case
-        groups = list(model.card(ClassifierCard).groups) if model and model.kind == "classifier" else []
+        groups = kind_named(model.kind).groups(model) if model else ()
         self._group_row.setVisible(bool(groups))
         waiting = case is not None and self._scoring.is_waiting(case.name)
         self.group.setEnabled(not waiting)
@@ -106,10 +106,8 @@ class DiagnosisView(QWidget):
 
 def _diagnoses(result: SlideResult) -> list[tuple[str, float, float]]:
     """Those outside the chosen group have no probability at all, and are left out."""
-    names = [key.removeprefix(PROBABILITY) for key, chance in result.measures.items() if chance > 0]
-    rows = [
-        (n, result.measures[PROBABILITY + n], result.details[FOCAL + n]) for n in names if FOCAL + n in result.details
-    ]
+    chances = result.class_probabilities.items()
+    rows = [(name, p, result.details[FOCAL + name]) for name, p in chances if p > 0 and FOCAL + name in result.details]
     return sorted(rows, key=lambda row: -row[1])
 
 

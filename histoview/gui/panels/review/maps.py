@@ -8,14 +8,16 @@ from qtpy.QtWidgets import QWidget
 from histoview.detector.partition import partition
 from histoview.detector.recipe import PartitionRule
 from histoview.errors import HistoviewError
-from histoview.gui.model.result_maps import DISAGREEMENT, ERRORS, errors_overlay
+from histoview.gui.model.result_maps import ERRORS, errors_overlay
 from histoview.gui.panels.review.buttons import captioned, choice_box, offer
 from histoview.gui.workspace import Workspace
+from histoview.kinds.detector import DISAGREEMENT
 from histoview.study.case import Case, Drawing
+from histoview.workflows.interface.overlay import Overlay
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import SlideResult
 from histoview.workflows.patching.partition import cover_of, is_tumor
 from histoview.workflows.patching.patches import Patches
-from histoview.workflows.prediction.overlay import Overlay
-from histoview.workflows.prediction.results import SlideResult
 
 _EXPERTS = "experts"
 
@@ -41,7 +43,8 @@ class MapChooser(QWidget):
         result, scoring, current = self._session.result, self._scoring, self._overlays.current
         names: Sequence[str] = self._overlays.names
         choices: list[tuple[str, object]] = [("None", ""), *zip(names, names, strict=True)]
-        if result and result.rule and not result.experts and scoring.model and not scoring.is_waiting(result.name):
+        has_experts = result and "each_expert" in kind_named(result.kind).predict_options
+        if result and has_experts and not result.experts and scoring.model and not scoring.is_waiting(result.name):
             choices.append(("Work out each expert's map…", _EXPERTS))
         offer(self.chooser, choices, current.name if current else "")
         self.setVisible(result is not None and bool(names))
@@ -59,7 +62,7 @@ class MapChooser(QWidget):
     def _find_errors(self) -> None:
         session = self._session
         case, result, drawing = session.case, session.result, session.editor.drawing
-        if case and result and result.rule and drawing:
+        if case and result and result.tumor_probability is not None and drawing:
             rule = session.slides.study.settings.partition if session.slides.study else PartitionRule()
             session.for_slide(
                 "errors", partial(_errors, case, drawing, result, rule), partial(self._show_errors, result)

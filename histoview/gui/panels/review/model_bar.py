@@ -15,6 +15,7 @@ from histoview.gui.workspace import Workspace
 from histoview.models.model_file import ModelFile
 from histoview.study.models import models_of
 from histoview.study.study import Study
+from histoview.workflows.interface.registry import kind_named
 
 
 class ModelBar(QWidget):
@@ -80,4 +81,4 @@ def _models(study: Study | None, last: Path | None) -> list[ModelFile]:
     models = models_of(study) if study else []
     with suppress(HistoviewError):
         models += [ModelFile(last)] if last else []
-    return [model for model in models if model.kind != "encoder"]
+    return [model for model in models if kind_named(model.kind).predicts]

@@ -68,7 +68,7 @@ class ReviewPanel(QScrollArea):
 
     def _refresh(self) -> None:
         result, listed = self._session.result, bool(self._workspace.findings.entries)
-        diagnosed = result is not None and "evidence" in result.maps
+        diagnosed = bool(result and result.class_probabilities)
         self.diagnosis.setVisible(diagnosed)
         self.advice.setVisible(not (diagnosed or listed))
         self.advice.setText(self._next_step())

@@ -16,7 +16,8 @@ from histoview.study.case import Case
 from histoview.study.confirmed import conclusion_of
 from histoview.study.leakage import slides_seen
 from histoview.study.reviews import Review, SignOff
-from histoview.workflows.prediction.results import Summary, percent
+from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import Summary
 
 _LONGEST_NOTE = 120
 
@@ -96,10 +97,4 @@ def _signature(signed: SignOff) -> str:
 
 def _figures(summary: Summary, *, follows: bool) -> str:
     """The model's part. Where it `follows` the signer's conclusion, it gives its own call first."""
-    lines = [f"Model: {summary.call}"] * follows
-    if (chance := summary.shown_probability) and summary.rule:
-        lines.append(f"Probability of tumour {chance}; flagged from {percent(summary.rule.threshold)}")
-        lines += summary.rule.caveats
-    elif chance:
-        lines.append(f"Suggested by the model, at {chance}")
-    return "\n".join(lines)
+    return "\n".join([f"Model: {summary.call}"] * follows + kind_named(summary.kind).remarks(summary))

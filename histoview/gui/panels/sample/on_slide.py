@@ -10,8 +10,8 @@ from histoview.gui.panels.sample.colours import group_colour
 from histoview.gui.panels.sample.focus import Focus
 from histoview.gui.panels.sample.state import Sampling
 from histoview.gui.workspace import Workspace
-from histoview.workflows.prediction.legends import Categories
-from histoview.workflows.prediction.overlay import Overlay
+from histoview.workflows.interface.legends import Categories
+from histoview.workflows.interface.overlay import Overlay
 
 OVERLAY = "Clusters"
 _MOST_DOTS = 3000

@@ -15,7 +15,7 @@ from histoview.metrics.bootstrap import Interval
 from histoview.metrics.outcomes import Outcome
 from histoview.reports.side_by_side import SideBySide, maps_of
 from histoview.study.study import Study
-from histoview.workflows.prediction.results import CANNOT_ASSESS, FLAGGED, NOT_FLAGGED, percent
+from histoview.workflows.interface.results import CANNOT_ASSESS, FLAGGED, NOT_FLAGGED, percent
 
 _MEASURES = {
     "patch_auc": "Patch AUC",

@@ -52,7 +52,7 @@ class CorrectPage(QWidget):
             self.advice.setText("Prepare this slide, with the button below, to mark it.")
         elif session.overlays.get(PREVIEW):
             self.advice.setText("The preview is a quick estimate from these marks. It changes no finding or result.")
-        elif session.result and "probability" in session.result.maps:
+        elif session.result and session.result.tumor_probability is not None:
             self.advice.setText("Mark where the model's map is wrong, and tissue like it is repainted at once.")
         else:
             self.advice.setText("Mark some tumour and some benign tissue, and a first map appears.")

@@ -7,8 +7,8 @@ from psygnal import Signal
 
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.workspace import Workspace
-from histoview.workflows.prediction.legends import Ramp
-from histoview.workflows.prediction.overlay import Overlay
+from histoview.workflows.interface.legends import Ramp
+from histoview.workflows.interface.overlay import Overlay
 from histoview.workflows.search.similar import Similar, patches_under, search
 
 SIMILARITY = "Similarity"

@@ -12,7 +12,7 @@ from histoview.gui.workspace import Workspace
 from histoview.study.reviews import Verdict
 from histoview.workflows.active_learning.preview import Preview, known_of
 from histoview.workflows.active_learning.queue import Place, next_places
-from histoview.workflows.prediction.overlay import Overlay
+from histoview.workflows.interface.overlay import Overlay
 from histoview.workflows.search.similar import patches_under
 
 PREVIEW = "Taught preview"

@@ -1,27 +1,41 @@
-"""How the chosen model did: its operating points and, for a detector, the table of experts and fusions."""
+"""How the chosen model did: its scores, its kind's own tables, and its settings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QGridLayout, QLayout, QTableWidget, QTableWidgetItem, QWidget
 
-from histoview.detector.fusion import METHODS
-from histoview.detector.model import DetectorCard
-from histoview.detector.postprocessing import Postprocessing
 from histoview.gui.model.training import StudyModel
-from histoview.gui.panels.train.facts import Facts, facts_of, figure
 from histoview.gui.shell.dialogs import open_dialog
-from histoview.gui.style.widgets import column, holding, label
+from histoview.gui.style.widgets import column, holding, label, plain_tip
 from histoview.gui.workspace import Workspace
+from histoview.metrics.table import Table, cell
+from histoview.models.model_file import ModelFile
+from histoview.workflows.interface.model_kind import Description
+from histoview.workflows.interface.registry import kind_named
 
 _RIGHT = Qt.AlignmentFlag.AlignRight
 
 
-def details(facts: Facts) -> QWidget:
-    parts: list[QWidget | QLayout] = [label("On validation patients", "heading"), _pairs(facts.scores)]
-    if isinstance(facts.card, DetectorCard):
-        parts += [label("Experts and fusions", "heading"), _fusions(facts.card.decision)]
-    return holding(column(*parts, label("Settings", "heading"), _pairs(facts.settings)))
+def described(model: ModelFile) -> Description:
+    """With the settings that every model has before its kind's own."""
+    kind = kind_named(model.kind)
+    card, own = model.card(kind.card), kind.describe(model)
+    settings = {
+        "Kind": card.kind,
+        "Recipe": card.recipe.name,
+        "Encoder": card.encoder.name or "imported features",
+        "Patches": f"{card.patches.size} pixels at {card.patches.mpp:.3g} µm per pixel",
+        "Seed": str(card.seed),
+    }
+    return replace(own, settings=settings | own.settings)
+
+
+def details(about: Description) -> QWidget:
+    tables = [part for table in about.tables for part in (label(table.caption, "heading"), _table(table))]
+    scores = label("On validation patients", "heading"), _pairs(about.scores)
+    return holding(column(*scores, *tables, label("Settings", "heading"), _pairs(about.settings)))
 
 
 def change_text(model: StudyModel) -> str:
@@ -31,7 +45,7 @@ def change_text(model: StudyModel) -> str:
 
 def compare(workspace: Workspace, models: Sequence[StudyModel]) -> QDialog:
     """The models side by side."""
-    facts = [facts_of(model.file) for model in models]
+    facts = [described(model.file) for model in models]
     columns = [
         each.scores | each.settings | {"Changed since": ", ".join(model.changes or ())}
         for each, model in zip(facts, models, strict=True)
@@ -62,20 +76,15 @@ def _pairs(values: dict[str, str]) -> QLayout:
     return grid
 
 
-def _fusions(decision: Postprocessing) -> QLayout:
-    """The fusion that the model uses is in bold."""
+def _table(table: Table) -> QLayout:
+    """A cell with a tone is in bold, and its aside is its tooltip."""
     grid = _grid()
-    for place, title in enumerate(("AUC", "Acc.", "Prec.", "Recall", "F1"), start=1):
-        grid.addWidget(label(title, "muted"), 0, place, _RIGHT)
-    for line, score in enumerate((*decision.experts, *decision.fusions), start=1):
-        role = "heading" if score.name == decision.fusion else ""
-        name = label(score.name, role or "muted")
-        name.setToolTip(METHODS[score.name].description if score.name in METHODS else "One expert alone")
-        grid.addWidget(name, line, 0)
-        for place, value in enumerate((score.auc, score.accuracy, score.precision, score.recall, score.f1), start=1):
-            grid.addWidget(label(figure(value), role), line, place, _RIGHT)
-    key = "The one in bold is used. Tumour and benign patches weigh the same here."
-    return column(grid, label(key, "muted", wrap=True), spacing=4)
+    for line, values in enumerate((table.header, *table.rows)):
+        for place, value in enumerate(map(cell, values)):
+            text = label(value.text, "heading" if value.tone else "" if line and place else "muted")
+            text.setToolTip(plain_tip(value.aside) if value.aside else "")
+            grid.addWidget(text, line, place, _RIGHT if place else Qt.AlignmentFlag.AlignLeft)
+    return column(grid, label(table.note, "muted", wrap=True), spacing=4)
 
 
 def _grid() -> QGridLayout:

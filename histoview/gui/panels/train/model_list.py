@@ -25,7 +25,8 @@ from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
 from histoview.models.model_file import SUFFIX, ModelFile
 from histoview.study.models import rename_model
-from histoview.workflows.training.training_request import Report, evaluate_in_study
+from histoview.workflows.evaluation.evaluate import Report, evaluate_in_study
+from histoview.workflows.interface.registry import kind_named
 
 _MOST_ROWS = 5
 
@@ -118,7 +119,7 @@ class ModelList(QWidget):
         self.warning.setText(change_text(chosen) if chosen else "")
         self.warning.setVisible(bool(self.warning.text()))
         for control in (self.use, self.evaluate, self._elsewhere):
-            control.setEnabled(chosen is not None and chosen.file.kind != "encoder")
+            control.setEnabled(chosen is not None and kind_named(chosen.file.kind).predicts)
         self.chosen_changed.emit()
 
     def _score(self) -> None:

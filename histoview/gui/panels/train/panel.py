@@ -6,13 +6,13 @@ from qtpy.QtWidgets import QPushButton, QScrollArea, QWidget
 
 from histoview.errors import HistoviewError
 from histoview.gui.panels.train.curves import Curves
-from histoview.gui.panels.train.details import details
-from histoview.gui.panels.train.facts import facts_of
+from histoview.gui.panels.train.details import described, details
 from histoview.gui.panels.train.model_list import ModelList
 from histoview.gui.panels.train.training_form import TrainingForm
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.queue import Job
+from histoview.workflows.interface.registry import kind_named
 
 
 class TrainPanel(QScrollArea):
@@ -71,7 +71,7 @@ class TrainPanel(QScrollArea):
             )
             self._waiting.setVisible(not epochs)
             self.live_curves.setVisible(bool(epochs))
-            self.live_curves.show_epochs(epochs, request.kind)
+            self.live_curves.show_epochs(epochs, kind_named(request.kind))
         self._job = job
         self._interrupted.setVisible(bool(trainer.interrupted))
         for request in trainer.interrupted[:1]:
@@ -83,13 +83,14 @@ class TrainPanel(QScrollArea):
     def _show_model(self) -> None:
         self._shown.hide()
         self._shown.deleteLater()
-        chosen = self.models.chosen
-        try:
-            facts = facts_of(chosen.file) if chosen else None
-            self._shown = details(facts) if facts else QWidget()
-        except HistoviewError as error:
-            facts, self._shown = None, label(str(error), "warning", wrap=True)
+        self._shown = QWidget()
+        self.curves.hide()
+        if chosen := self.models.chosen:
+            kind = kind_named(chosen.file.kind)
+            try:
+                self._shown = details(described(chosen.file))
+                self.curves.show_epochs(chosen.file.card(kind.card).curves, kind)
+                self.curves.show()
+            except HistoviewError as error:
+                self._shown = label(str(error), "warning", wrap=True)
         self._details.addWidget(self._shown)
-        self.curves.setVisible(facts is not None)
-        if facts:
-            self.curves.show_epochs(facts.curves, facts.card.kind)

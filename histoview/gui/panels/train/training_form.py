@@ -14,14 +14,11 @@ from histoview.gui.style.widgets import NarrowBox, column, form, holding, label,
 from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import duration
 from histoview.study.study import Study
+from histoview.workflows.interface.model_kind import ModelKind
+from histoview.workflows.interface.registry import kind_named, kinds
 from histoview.workflows.training.estimate import Estimate, estimate
-from histoview.workflows.training.training_request import RECIPES, TrainingRequest
+from histoview.workflows.training.training_request import TrainingRequest
 
-_KINDS = {
-    "detector": ("Detector", "Learns from outlines where the tumour is."),
-    "classifier": ("Classifier", "Learns diagnoses from slide labels alone."),
-    "encoder": ("Fine-tuned encoder", "Adapts an encoder to your slides, for a classifier to use."),
-}
 _RECIPE_TIPS = {
     "default": "The usual choice.",
     "accurate": "Sees patches larger, and averages four views of each. It takes several times as long.",
@@ -54,8 +51,9 @@ class TrainingForm(QWidget):
         self._study: Study | None = None
         self.kind, self.recipe, self.device = (NarrowBox(8) for _ in range(3))
         self.encoder = NarrowBox(8, editable=True)
-        for kind, (title, _) in _KINDS.items():
-            self.kind.addItem(title, kind)
+        self._kinds = [kind for kind in kinds() if kind.recipes]
+        for kind in self._kinds:
+            self.kind.addItem(kind.title, kind.name)
         self.encoder.setToolTip("Choose one, or type a timm or hf-hub: name, or the path of a file.")
         browse = QToolButton()
         browse.setText("…")
@@ -101,6 +99,10 @@ class TrainingForm(QWidget):
             sensitivity=self.aim.currentData(),
         )
 
+    @property
+    def _kind(self) -> ModelKind:
+        return self._kinds[self.kind.currentIndex()]
+
     def show_request(self, request: TrainingRequest) -> None:
         self.kind.setCurrentIndex(self.kind.findData(request.kind))
         self.recipe.setCurrentText(request.recipe)
@@ -116,7 +118,7 @@ class TrainingForm(QWidget):
 
         self._name_button()
         if self._study and self.isVisible():
-            work = partial(estimate, self._study, self.request.full_recipe(), self._workspace.compute)
+            work = partial(estimate, self._study, self._kind, self.request.full_recipe(), self._workspace.compute)
             self._workspace.runner.run("estimate", work, show, self._explain)
 
     def _explain(self, error: Exception) -> None:
@@ -129,19 +131,19 @@ class TrainingForm(QWidget):
         study, before = self._workspace.slides.study, self._study
         self._study = study
         if study and not (before and before.folder == study.folder):
-            self.kind.setCurrentIndex(0 if any(case.has_outlines for case in study.cases) else 1)
+            outlined = any(case.has_outlines for case in study.cases)
+            self.kind.setCurrentIndex([kind.learns_from_outlines for kind in self._kinds].index(outlined))
             self.estimate.clear()
             self._offer_recipes()
         self._offer_encoders(self.encoder.currentText())
         self.reconsider()
 
     def _offer_recipes(self) -> None:
-        kind = self.kind.currentData()
-        self.purpose.setText(_KINDS[kind][1])
+        self.purpose.setText(self._kind.purpose)
         self.aim.setCurrentIndex(0)
-        self._fields.setRowVisible(self.aim, "sensitivity" in type(RECIPES[kind]["default"]).model_fields)
+        self._fields.setRowVisible(self.aim, "sensitivity" in self._kind.train_options)
         self.recipe.clear()
-        for place, name in enumerate(RECIPES[kind]):
+        for place, name in enumerate(self._kind.recipes):
             self.recipe.addItem(name)
             self.recipe.setItemData(place, _RECIPE_TIPS.get(name), Qt.ItemDataRole.ToolTipRole)
         self._offer_encoders("")
@@ -150,12 +152,12 @@ class TrainingForm(QWidget):
     def _offer_encoders(self, keep: str) -> None:
         """The recipe's own comes first."""
         imported = self._study and any(case.record.features for case in self._study.cases)
-        usual = RECIPES[self.kind.currentData()]["default"].encoder
+        usual = self._kind.recipes["default"].encoder
         usual = usual or ("the imported features" if imported else DEFAULT_ENCODER)
         self.encoder.clear()
         self.encoder.addItems(list(dict.fromkeys([usual, *encoder_names()])))
         for model in self._trainer.models:
-            if model.file.kind != "classifier":
+            if kind_named(model.file.kind).lends_encoder:
                 self.encoder.addItem(model.name, str(model.file.path))
         self.encoder.setEditText(keep or usual)
 

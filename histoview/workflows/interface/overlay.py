@@ -10,7 +10,7 @@ import numpy as np
 
 from histoview.slides.fine_map import CERTAIN, FineMap
 from histoview.slides.grid import Grid
-from histoview.workflows.prediction.legends import OPACITY, STEPS, UNSCORED, Categories, Ramp, rgba
+from histoview.workflows.interface.legends import OPACITY, STEPS, UNSCORED, Categories, Ramp, rgba
 
 _FADES_BELOW = 0.2
 """A fine map is 0 on glass as on benign tissue, so its colours fade out under this share of their range."""

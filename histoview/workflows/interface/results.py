@@ -1,20 +1,26 @@
 """What a model made of a slide."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import shapely
+from pydantic import model_validator
 
+from histoview.detector.experts import NEGATIVES
 from histoview.detector.lesions import Box, Lesion
 from histoview.detector.slide_rule import CLASSES, SlideRule, TumorMap
+from histoview.errors import HistoviewError
 from histoview.frozen import Frozen
 from histoview.slides.fine_map import FineMap
 from histoview.slides.grid import Grid
 from histoview.study.names import is_tumor_label
+from histoview.workflows.interface.legends import Categories, Ramp
+from histoview.workflows.interface.overlay import Overlay
 
 PROBABILITY = "prob_"
 FLAGGED, NOT_FLAGGED, CANNOT_ASSESS = "Flagged", "Not flagged", "Cannot assess"
@@ -29,6 +35,8 @@ class Summary(Frozen):
     path: Path | None
     status: str
     """ok, incomplete, or why there is no result."""
+    kind: str = ""
+    """The kind of the model."""
     model: str = ""
     """The digest of the model's file."""
     key: str = ""
@@ -42,12 +50,14 @@ class Summary(Frozen):
     """A slide that is incomplete, unfamiliar or coarse is never labelled benign."""
     probability: float | None = None
     """Of tumour for a detector; of `label` for a classifier."""
+    headline: str = ""
+    """What a kind of model that makes no call says in its place, such as "12% tumour"."""
     unscored: float = 0
     unfamiliar: bool = False
     """The slide is unlike the model's training data, so its result is not to be relied on."""
     message: str = ""
     measures: dict[str, float] = {}
-    """Further columns: `tumor_share`, `lesions` and `blurred`, or `prob_CLASS`."""
+    """The kind's own columns, such as `tumor_share` or `prob_CLASS`."""
     details: dict[str, float] = {}
     """Figures for the window alone, such as focal factors."""
     mpp: tuple[float, float] | None = None
@@ -57,8 +67,20 @@ class Summary(Frozen):
     map_step: tuple[float, float] | None = None
     """The level-0 size of a pixel of its fine map, if the model makes one."""
     rule: SlideRule | None = None
+    """What turns its map of tumour into findings and a flag."""
     is_rejudged: bool = False
     """Whether the call that was stored came from a rule of the first release, and has given way."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_kind(cls, fields: Any) -> Any:
+        """The first release had two kinds, and its summaries name none."""
+        diagnosed = any(key.startswith(PROBABILITY) for key in fields.get("measures", ()))
+        return {"kind": "detector" if fields.get("rule") else "classifier" if diagnosed else ""} | fields
+
+    @property
+    def class_probabilities(self) -> dict[str, float]:
+        return {key.removeprefix(PROBABILITY): p for key, p in self.measures.items() if key.startswith(PROBABILITY)}
 
     @property
     def has_result(self) -> bool:
@@ -81,7 +103,7 @@ class Summary(Frozen):
     def call(self) -> str:
         """The result in a word or two. A detector never says benign: it only fails to flag."""
         if not self.label:
-            return CANNOT_ASSESS
+            return self.headline or CANNOT_ASSESS
         return self.label if self.rule is None else FLAGGED if self.is_flagged else NOT_FLAGGED
 
     @property
@@ -117,7 +139,7 @@ class Summary(Frozen):
     @property
     def urgency(self) -> tuple[bool, bool, float]:
         """Sorts unreliable results highest, then flagged slides, then by the chance of disease."""
-        benign = [p for key, p in self.measures.items() if is_tumor_label(key.removeprefix(PROBABILITY)) is False]
+        benign = [p for name, p in self.class_probabilities.items() if is_tumor_label(name) is False]
         return not self.is_reliable, self.is_flagged, 1 - sum(benign) if benign else self.probability or 0
 
     def qualified(self) -> Self:
@@ -125,7 +147,8 @@ class Summary(Frozen):
         if self.is_reliable:
             return self
         label = None if is_tumor_label(self.label or "") is False else self.label
-        return self.model_copy(update={"label": label, "message": self.message or " ".join(self.warnings)})
+        message = self.message or " ".join(self.warnings)
+        return self.model_copy(update={"label": label, "headline": "", "message": message})
 
 
 class SlideResult(Summary, arbitrary_types_allowed=True):
@@ -143,12 +166,18 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
     @property
     def experts(self) -> list[str]:
         """The names of the experts whose own maps it has."""
-        return sorted(name for name in self.maps if name.startswith("A v"))
+        return sorted(name for name in self.maps if name in NEGATIVES)
+
+    @property
+    def tumor_probability(self) -> np.ndarray | None:
+        """For each patch, from any kind of model that maps it."""
+        return self.maps.get("probability")
 
     @cached_property
     def tumor_map(self) -> TumorMap:
-        assert self.rule and self.mpp
-        return TumorMap(self.grid, self.mpp, self.cells, self.maps["probability"], self.rule.patch_um)
+        assert self.mpp
+        patch_um = self.rule.patch_um if self.rule else self.grid.step[0] * self.mpp[0]
+        return TumorMap(self.grid, self.mpp, self.cells, self.maps["probability"], patch_um)
 
     @cached_property
     def lesions(self) -> list[Lesion]:
@@ -196,6 +225,21 @@ class SlideResult(Summary, arbitrary_types_allowed=True):
         """The positions in `cells` of the patches with most evidence for a classifier's diagnosis, most first."""
         evidence = self.maps.get("evidence", np.empty(0))
         return np.argsort(-evidence, kind="stable")[: min(count, np.isfinite(evidence).sum())]
+
+    @cached_property
+    def fine_classes(self) -> tuple[str, ...]:
+        """The channels of its fine map. There are none if it has no such map, or the file cannot be read."""
+        with suppress(HistoviewError):
+            return self.fine_map.channels if self.fine_map and self.map_step else ()
+        return ()
+
+    def overlay(self, name: str, values: np.ndarray, legend: Ramp | Categories | None = None) -> Overlay:
+        """By default on a colour scale that reaches its highest value."""
+        legend = legend or Ramp(high=float(np.nanmax(values, initial=0)))
+        return Overlay(name[:1].upper() + name[1:], self.grid, self.cells, values, legend)
+
+    def mask(self, name: str, values: np.ndarray, colour: str) -> Overlay:
+        return self.overlay(name, values.astype(np.float32) - 1, Categories((name,), (colour,)))
 
     def summary(self) -> Summary:
         return Summary(**{name: getattr(self, name) for name in Summary.model_fields})

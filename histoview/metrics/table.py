@@ -1,0 +1,42 @@
+"""A table of figures as plain data, for the terminal, the window and reports to lay out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from histoview.metrics.bootstrap import Interval
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A value, with an `aside` in small type. `tone` is good, bad or empty."""
+
+    text: str
+    aside: str = ""
+    tone: str = ""
+
+
+Value = Cell | str | int | float | Interval | None
+Row = Sequence[Value]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns are text, and the others are figures. An empty `header` is left out."""
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Row]
+    note: str = ""
+    labels: int = 1
+
+
+def cell(value: Value) -> Cell:
+    if isinstance(value, Interval):
+        return Cell(cell(value.value).text, "" if value.low is None else f"{value.low:.3f}–{value.high:.3f}")
+    if isinstance(value, int | float):
+        return Cell(f"{value:,}" if isinstance(value, int) else f"{value:.3f}")
+    return value if isinstance(value, Cell) else Cell("n/a" if value is None else value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"

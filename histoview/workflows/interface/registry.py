@@ -1,0 +1,24 @@
+"""The kinds of model: histoview's own, each imported when it is first wanted, and those of plugins."""
+
+from pkgutil import resolve_name
+
+from histoview import extensions
+from histoview.workflows.interface.model_kind import ModelKind
+
+GROUP = "histoview.model_kinds"
+BUILT_IN = {
+    "detector": "histoview.kinds.detector:KIND",
+    "classifier": "histoview.kinds.classifier:KIND",
+    "encoder": "histoview.kinds.encoder:KIND",
+}
+
+
+def kinds() -> list[ModelKind]:
+    return [kind_named(name) for name in BUILT_IN | extensions.load(GROUP, ModelKind)]
+
+
+def kind_named(name: str) -> ModelKind:
+    """A kind that is not installed can neither train nor predict. Its results still show."""
+    if name in BUILT_IN:
+        return resolve_name(BUILT_IN[name])
+    return extensions.load(GROUP, ModelKind).get(name) or ModelKind(name)
