@@ -14,6 +14,8 @@ if __name__ == "__main__":
     for name, *words in (
         ["accuracy"],
         ["inference", *sys.argv[1:]],
+        ["heatmap"],
+        ["tcga"],
         ["training"],
         ["sampling"],
         ["classifier"],

@@ -1,6 +1,9 @@
-"""A detector recipe on the composed `lymph` cohort, through the commands: its time and test accuracy.
+"""A detector recipe through the commands: its time, and what its users are told of the test slides.
 
-The model is kept among the benchmarks' data, and trained only if it is not there.
+python -m tests.benchmarks.accuracy [--recipe default] [--against CHECKOUT] [breast] [lymph]
+
+Each model is kept among the benchmarks' data, and trained only if it is not there. With --against, the training is
+also timed in another checkout of histoview.
 """
 
 import argparse
@@ -10,11 +13,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from histoview.metrics.measures import auc, expected_calibration_error
+from histoview.detector.model import DetectorCard
+from histoview.metrics.measures import auc
+from histoview.metrics.operating_point import share_text
+from histoview.models.model_file import ModelFile
 from histoview.slides.slide import open_slide
 from histoview.workflows.prediction.result_folder import read_result, read_summaries
-from tests.benchmarks.harness import DATA, composed, histoview, print_header, print_row, rows_of, train_on_lymph
+from tests.benchmarks.harness import COHORTS, DATA, composed, histoview, print_header, print_row, rows_of, train_on
 from tests.support.slides import write_slide
+
+COLUMNS = ("Patch AUC", "Slide AUC", "Tumour slides flagged", "Benign slides not flagged")
+COLUMNS += ("Findings a benign slide; most", "Lesions of 4 patches or more found", "Unfamiliar")
 
 
 def restained(slide, folder):
@@ -25,40 +34,74 @@ def restained(slide, folder):
         return write_slide(folder / slide.name, cv2.LUT(opened.read(0, 0, 0, *opened.size), table[None]), opened.mpp)
 
 
-def measure(lymph, folder):
-    """Patch AUC, its calibration error, slide AUC, and the slides' calls."""
-    results = [read_result(folder, name) for name in read_summaries(folder)]
-    tumor = {(r["slide"], int(r["x"]), int(r["y"])) for r in rows_of(lymph / "truth.csv") if r["tumor"] == "1"}
+def slides_to_test(cohort):
+    return [
+        cohort / "slides" / f"{row['slide']}.tif" for row in rows_of(cohort / "labels.csv") if row["split"] == "test"
+    ]
+
+
+def scored(model, slides):
+    with tempfile.TemporaryDirectory() as folder:
+        histoview("predict", model, *slides, "--out", folder)
+        return [read_result(folder, name) for name in read_summaries(Path(folder))]
+
+
+def lesions_found(result, truth):
+    """For each group of four or more touching tumour patches, whether a finding lies on it."""
+    groups = cv2.connectedComponents((result.grid.raster(result.cells, truth) == 1).astype(np.uint8))[1].ravel()
+    hit = {group for finding in result.findings for group in groups[finding.cells]}
+    return [group in hit for group, size in enumerate(np.bincount(groups)) if group and size >= 4]
+
+
+def measures(cohort, results):
+    tumor = {(r["slide"], int(r["x"]), int(r["y"])) for r in rows_of(cohort / "truth.csv") if r["tumor"] == "1"}
     truth = [[(r.name, x, y) in tumor for x, y in r.grid.corners(r.cells).tolist()] for r in results]
-    patches = np.concatenate(truth), np.concatenate([r.maps["probability"] for r in results])
-    positive, flagged = np.array([(any(its), r.label == "tumor") for its, r in zip(truth, results, strict=True)]).T
-    calls = f"{np.sum(flagged & positive)}/{positive.sum()}, {np.sum(flagged & ~positive)}/{np.sum(~positive)}"
-    return auc(*patches), expected_calibration_error(*patches), auc(positive, [r.probability for r in results]), calls
+    positive, flagged = np.array([(any(its), r.is_flagged) for its, r in zip(truth, results, strict=True)]).T
+    false = np.array([len(r.findings) for r in results])[~positive]
+    found = [each for r, its in zip(results, truth, strict=True) for each in lesions_found(r, its)]
+    return (
+        f"{auc(np.concatenate(truth), np.concatenate([r.maps['probability'] for r in results])):.3f}",
+        f"{auc(positive, [r.probability for r in results]):.3f}",
+        share_text(np.sum(flagged & positive), positive.sum()),
+        share_text(np.sum(~flagged & ~positive), np.sum(~positive)),
+        f"{false.mean():.2f}; {false.max()}",
+        f"{sum(found)} of {len(found)}",
+        sum(r.unfamiliar for r in results),
+    )
 
 
-def unfamiliar(folder):
-    marks = [summary.unfamiliar for summary in read_summaries(folder).values()]
-    return f"{sum(marks)}/{len(marks)}"
+def report(name, recipe, against):
+    cohort, model, remarks = composed(name, name), DATA / f"{name}-{recipe}.hvm", []
+    if not model.exists():
+        remarks.append(f"`train detector` took {train_on(name, model, recipe)[1].seconds:.0f} s.")
+    remarks.append(f"Training stated {ModelFile(model).card(DetectorCard).decision.rule.validation}.")
+    print_header(f"`{recipe}`", *COLUMNS)
+    print_row(f"`{name}`", *measures(cohort, scored(model, slides_to_test(cohort))))
+    with tempfile.TemporaryDirectory() as folder:
+        if name == "lymph":
+            whole, others = composed("whole", "whole"), slides_to_test(composed("subtypes", "subtypes"))
+            print_row(
+                "restained",
+                *measures(cohort, scored(model, [restained(s, Path(folder)) for s in slides_to_test(cohort)])),
+            )
+            print_row("`whole`", *measures(whole, scored(model, slides_to_test(whole))))
+            remarks.append(
+                f"Unfamiliar: {sum(r.unfamiliar for r in scored(model, others))} of {len(others)} of `subtypes`."
+            )
+        if against:
+            theirs = train_on(name, Path(folder, "model.hvm"), recipe, env={"PYTHONPATH": against})[1]
+            remarks.append(f"In {against} it took {theirs.seconds:.0f} s.")
+    print("", *remarks, sep="\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cohorts", nargs="*", default=sorted(COHORTS))
     parser.add_argument("--recipe", default="default")
+    parser.add_argument("--against", metavar="CHECKOUT")
     options = parser.parse_args()
-    lymph, model = composed("lymph", "lymph"), DATA / f"{options.recipe}.hvm"
-    slides = sorted((lymph / "slides").glob("test_*"))
-    with tempfile.TemporaryDirectory() as name:
-        folder, runs = Path(name), [] if model.exists() else train_on_lymph(model, options.recipe)
-        runs.append(histoview("predict", model, *slides, "--out", folder / "test"))
-        histoview("predict", model, *(restained(slide, folder) for slide in slides), "--out", folder / "restained")
-        others = sorted((composed("subtypes", "subtypes") / "slides").iterdir())[::3]
-        histoview("predict", model, *others, "--out", folder / "subtypes")
-        patch, error, slide, calls = measure(lymph, folder / "test")
-        figures = [f"{figure:.4f}" for figure in (patch, measure(lymph, folder / "restained")[0], error, slide)]
-        columns = ("Patch AUC", "Restained", "Calibration error", "Slide AUC", "Flagged: tumour, benign")
-        print_header("Recipe", "Seconds", *columns, "Unfamiliar: test, subtypes")
-        marks = f"{unfamiliar(folder / 'test')}, {unfamiliar(folder / 'subtypes')}"
-        print_row(options.recipe, " + ".join(f"{run.seconds:.0f}" for run in runs), *figures, calls, marks)
+    for name in options.cohorts:
+        report(name, options.recipe, options.against)
 
 
 if __name__ == "__main__":

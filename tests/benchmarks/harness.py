@@ -15,6 +15,8 @@ from histoview.encoders.compute import cores, gpus
 
 MAKE_SLIDES = Path(__file__).resolve().parents[3] / "shared" / "tools" / "make_slides.py"
 DATA = Path(os.environ.get("HISTOVIEW_BENCHMARK_DATA", Path(tempfile.gettempdir()) / "histoview-benchmarks"))
+COHORTS = {"lymph": ("--patch-size", 96), "breast": ("--patch-size", 50, "--mpp", 4)}
+"""What `init` is told of each."""
 PLAIN = Path(__file__).with_name("plain.py")
 
 
@@ -38,33 +40,39 @@ def python(*words, executable=sys.executable, env=None):
 
 
 def histoview(*words, env=None):
-    return python("-m", "histoview", *words, env=env)
+    return python("-P", "-m", "histoview", *words, env=env)
 
 
 def composed(kind, name, *options):
-    """A composed cohort or slide, made on first use and kept in `DATA`."""
+    """A cohort or a slide, made from public data on first use and kept in `DATA`."""
+    tool = MAKE_SLIDES.with_name("make_cohorts.py") if kind in ("breast", "fields", "tcga") else MAKE_SLIDES
     if not (DATA / name).exists():
-        if not MAKE_SLIDES.exists():
-            raise SystemExit(f"This benchmark composes its slides with {MAKE_SLIDES}, which is not there.")
-        python(MAKE_SLIDES, kind, DATA / name, *options)
+        if not tool.exists():
+            raise SystemExit(f"This benchmark makes its slides with {tool}, which is not there.")
+        python(tool, kind, DATA / name, *options)
     return DATA / name
 
 
-def train_on_lymph(model, recipe="default"):
+def init(study, cohort, *options, env=None):
+    folder = composed(cohort, cohort)
+    inputs = ("--labels", folder / "labels.csv", "--annotations", folder / "annotations", *(options or COHORTS[cohort]))
+    return histoview("init", study, folder / "slides", *inputs, env=env)
+
+
+def train_on(cohort, model, recipe="default", *options, env=None):
     """Gives the runs of `init` and of `train detector`. The study is kept beside the model."""
-    lymph, study = composed("lymph", "lymph"), model.with_suffix(".study")
+    study = model.with_suffix(".study")
     shutil.rmtree(study, ignore_errors=True)
-    inputs = ("--labels", lymph / "labels.csv", "--annotations", lymph / "annotations", "--patch-size", 96)
     return [
-        histoview("init", study, lymph / "slides", *inputs),
-        histoview("train", "detector", study, "--recipe", recipe, "--out", model),
+        init(study, cohort, *options, env=env),
+        histoview("train", "detector", study, "--recipe", recipe, "--out", model, env=env),
     ]
 
 
 def lymph_detector():
     """The default detector, trained on first use."""
-    if not (model := DATA / "default.hvm").exists():
-        train_on_lymph(model)
+    if not (model := DATA / "lymph-default.hvm").exists():
+        train_on("lymph", model)
     return model
 
 

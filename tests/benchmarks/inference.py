@@ -1,4 +1,4 @@
-"""Slide to features and slide to heatmap, as whole processes, beside the plain loop on the same patches."""
+"""Slide to features, as whole processes, beside the plain loop on the same patches."""
 
 import argparse
 import tempfile
@@ -12,19 +12,15 @@ from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
 from histoview.encoders.runtime import encode
 from histoview.jobs.progress import SILENT
-from histoview.metrics.measures import auc
 from histoview.slides.grid import PatchSpec
 from histoview.workflows.patching.features import runtime_for
-from histoview.workflows.prediction.result_folder import read_result
 from tests.benchmarks.harness import (
     PLAIN,
     composed,
     histoview,
-    lymph_detector,
     print_header,
     print_row,
     python,
-    rows_of,
 )
 
 COLUMNS = ("Work", "Baseline", "histoview", "Ratio", "Peak memory", "While keeping")
@@ -66,50 +62,16 @@ def bare_network(precision):
     return len(encode(runtime, pixels)) / (time.perf_counter() - started)
 
 
-def heatmap(model, slide):
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        ours = warmed("predict", model, slide=slide, out=folder)
-        result = read_result(folder, slide.stem)
-        with h5py.File(folder / "grid.h5", "w") as file:
-            file["coords"] = result.grid.corners(result.cells)
-            file["coords"].attrs.update(patch_size=96, patch_size_level0=result.grid.size)
-        plain = python(PLAIN, "features", slide, folder / "grid.h5", folder / "plain.npy")
-        row(f"`predict`, {len(result.cells):,} patches of 96 px", plain, ours, shortcuts(model, folder))
-
-
-def shortcuts(model, scratch):
-    """How the default compares with float32 on the test slides of the lymph cohort."""
-    lymph = composed("lymph", "lymph")
-    slides = sorted((lymph / "slides").glob("test_*"))
-    truth = {(r["slide"], int(r["x"]), int(r["y"])) for r in rows_of(lymph / "truth.csv") if r["tumor"] == "1"}
-    results = []
-    for precision in ("auto", "float32"):
-        histoview("predict", model, *slides, "--out", scratch / precision, "--precision", precision)
-        results.append([read_result(scratch / precision, slide.stem) for slide in slides])
-    fast, exact = (np.concatenate([result.maps["probability"] for result in each]) for each in results)
-    tumor = [(r.name, x, y) in truth for r in results[0] for x, y in r.grid.corners(r.cells).tolist()]
-    calls, faint = (np.mean((fast >= at) == (exact >= at)) for at in (0.5, results[0][0].threshold))
-    pairs = list(zip(*results, strict=True))
-    kept = [any(a.cells[0] in b.cells for b in ours.findings) for ours, full in pairs for a in full.findings]
-    return (
-        f"{calls:.2%} of patch calls, {sum(a.label == b.label for a, b in pairs)} of {len(pairs)} slide calls and "
-        f"{sum(kept)} of {len(kept)} clear findings as in float32; {faint:.1%} at the threshold of faint findings; "
-        f"AUC {auc(tumor, fast) - auc(tumor, exact):+.4f}"
-    )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lazyslide", metavar="PYTHON", help="an interpreter that has LazySlide")
-    lazyslide, slide, model = parser.parse_args().lazyslide, composed("large", "large.tif"), lymph_detector()
+    lazyslide, slide = parser.parse_args().lazyslide, composed("large", "large.tif")
     print_header(*COLUMNS)
     runs, patches = embedding("`large`", slide, precisions=("auto", "int8"))
     if lazyslide:
         peer = python(PLAIN, "lazyslide", slide, executable=lazyslide)
         for precision, run in runs.items():
             row(f"`embed`, {precision}, beside LazySlide", peer, run, f"it kept {peer.output.split()[-1]} patches")
-    heatmap(model, slide)
     print_header("`embed`", "Patches a second", "The bare network", "Share of it", "CAMELYON16, projected")
     for precision, run in runs.items():
         speed, ceiling = patches / run.seconds, bare_network(precision)

@@ -24,7 +24,7 @@ from histoview.workflows.patching.pixels import extract
 from tests.benchmarks.harness import PLAIN, composed, print_header, print_row, python, rows_of
 
 
-def large_lesson():
+def large_task():
     """For speed alone: its labels mean nothing."""
     slide = composed("large", "small.tif", "--patches", 512)
     found = patches_of(loose_cases([slide])[0], PatchSpec(), 0.5)
@@ -32,7 +32,7 @@ def large_lesson():
     return {"sizes": (found.grid.size, 256), "epochs": 1, "train": rows[:512], "test": []}
 
 
-def lymph_lesson():
+def lymph_task():
     lymph, rng = composed("lymph", "lymph"), np.random.default_rng(0)
     truth = rows_of(lymph / "truth.csv")
 
@@ -54,18 +54,20 @@ def pixels_of(rows, spec, path):
 
 
 def ours(task, scratch):
-    """The default recipe, counting the time to read the patches and to save each epoch."""
+    """One expert as a network of its own, counting the time to read the patches and to save each epoch."""
     from histoview.detector.training_tasks import expert_task
     from histoview.encoders.network import shortened
     from histoview.encoders.training import train
 
     recipe, spec, none = RECIPES["default"], PatchSpec(task["sizes"][1]), np.empty(0, int)
-    recipe = changed(recipe, schedule=changed(recipe.schedule, epochs=task["epochs"]), least_shown=0)
+    recipe = changed(
+        recipe, schedule=changed(recipe.schedule, epochs=task["epochs"], batch=64), least_shown=0, hard_negatives=0
+    )
     start = shortened(load_encoder(recipe.encoder).enlarging(spec.size, recipe.smallest_input), recipe.without)
     started = time.perf_counter()
     pixels = pixels_of(task["train"], spec, scratch / "train.npy")
     sets = np.array([A if row[3] else B for row in task["train"]])
-    taught = expert_task("A v B", TrainingPatches(pixels, sets, [np.arange(len(sets))], none, none), recipe)
+    taught = expert_task("A v B", TrainingPatches(pixels, sets, [np.arange(len(sets))], none, none, sets < 0), recipe)
     result = train(start, taught, recipe.schedule, seed=0, device=DEFAULT.resolved_device(), checkpoint=scratch / "c")
     speed = task["epochs"] * len(sets) / (time.perf_counter() - started)
     if not task["test"]:
@@ -76,7 +78,7 @@ def ours(task, scratch):
 
 def main():
     print_header("Work", "Baseline", "histoview", "Ratio", "While keeping")
-    for task in (large_lesson(), lymph_lesson()):
+    for task in (large_task(), lymph_task()):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "lesson.json").write_text(json.dumps(task))
             runs = json.loads(python(PLAIN, "train", Path(folder, "lesson.json")).output), ours(task, Path(folder))

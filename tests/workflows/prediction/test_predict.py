@@ -8,9 +8,7 @@ import psutil
 import pytest
 import shapely
 
-from histoview.encoders.compute import Compute
 from histoview.errors import HistoviewError
-from histoview.jobs.progress import Progress
 from histoview.outlines.reading import outlines_beside, read_outlines
 from histoview.slides.grid import PatchSpec
 from histoview.workflows.interface.results import PartialMap
@@ -50,25 +48,13 @@ def test_the_heatmap_and_the_findings_lie_on_the_lesion(trained, tmp_path):
 
 
 def test_the_window_and_the_tables_get_the_same_numbers(trained, tmp_path):
-    case, events = trained.study.case("s11"), []
+    case = trained.study.case("s11")
     predict(trained.model, [case.path], tmp_path / "cli")
-    predict(
-        trained.model, [case], tmp_path / "app", each_expert=True, first=(400, 400), progress=Progress(events.append)
-    )
+    predict(trained.model, [case], tmp_path / "app", each_expert=True, first=(400, 400))
     shown = read_result(tmp_path / "app", "s11")
     table = [float(row["probability"]) for row in rows_of(tmp_path / "cli/s11.patches.csv")]
     np.testing.assert_allclose(shown.maps["probability"], table, rtol=1e-5)
     assert {"A v B", "A v C", "A v B+C"} < set(shown.maps)
-    assert next(event for event in events if isinstance(event, PartialMap)).cells[0] == 8 * 14 + 8
-
-
-@pytest.mark.parametrize("precision", ["auto", "int8"])
-def test_shortcuts_keep_the_calls(trained, tmp_path, precision):
-    calls = []
-    for each in (precision, "float32"):
-        predict(trained.model, [trained.study.case("s13")], tmp_path, compute=Compute(precision=each))
-        calls.append(read_result(tmp_path, "s13").maps["probability"] >= 0.5)
-    assert np.mean(calls[0] == calls[1]) > 0.97
 
 
 def test_bad_slides_are_named_and_the_batch_goes_on(trained, mixed, tmp_path):

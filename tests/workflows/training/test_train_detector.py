@@ -3,15 +3,17 @@ from functools import partial
 import pytest
 import torch
 
-from histoview.detector.model import DetectorCard
+from histoview.detector.model import Detector, DetectorCard
 from histoview.detector.recipe import RECIPES
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Epoch, Note, Progress
 from histoview.jobs.worker import Worker, WorkerError
 from histoview.study.leakage import slides_seen
 from histoview.study.models import models_of, rename_model
+from histoview.study.study import changed
 from histoview.workflows.training.train_detector import train_detector
 from tests.support.cohort import make_study
+from tests.support.encoders import tiny_encoder
 
 
 @pytest.fixture(scope="module")
@@ -29,19 +31,19 @@ def test_a_killed_worker_goes_on_from_its_last_epoch_to_the_same_model(study, qu
         monkeypatch.setenv(name, str(torch.get_num_threads()))
     worker = Worker(partial(train_detector, study, recipe="quick"))
 
-    def kill_during_the_second_expert(event):
-        if isinstance(event, Epoch) and (event.curve, event.number) == ("Training A v C", 1):
+    def kill_after_mining(event):
+        if isinstance(event, Epoch) and event.number == 7:
             worker._process.kill()
 
     with pytest.raises(WorkerError, match="run the job again"):
-        worker.wait(kill_during_the_second_expert)
+        worker.wait(kill_after_mining)
     events = []
     assert train_detector(study, recipe="quick", progress=Progress(events.append)).model.digest == quick.digest
-    assert not any("A v B, epoch" in getattr(event, "title", "") for event in events)
+    assert not any("epoch 6 of" in getattr(event, "title", "") for event in events)
 
 
 def test_only_a_small_sample_gets_more_epochs(trained):
-    assert [RECIPES["default"].epochs_for(count) for count in (900, 4000, 38_000)] == [20, 13, 10]
+    assert [RECIPES["default"].epochs_for(count) for count in (100, 900, 38_000)] == [20, 10, 4]
     assert trained.model.card(DetectorCard).curves[-1].number == 20
 
 
@@ -82,5 +84,13 @@ def test_a_misspelt_fusion_is_refused_before_any_work(study):
 
 
 def test_a_model_never_replaces_another_kind_of_file(study):
-    with pytest.raises(HistoviewError, match="no model"):
+    with pytest.raises(HistoviewError, match="not made by histoview"):
         train_detector(study, study.folder / "study.toml")
+
+
+def test_an_encoder_that_is_not_convolutional_gives_separate_experts(study, tmp_path):
+    arguments = {"img_size": 32, "embed_dim": 16, "depth": 1, "num_heads": 1}
+    tiny_encoder(architecture="vit_tiny_patch16_224", arguments=arguments, dimensions=16, input_size=32).save(tmp_path / "vit.hvm")
+    recipe = changed(RECIPES["quick"], encoder=str(tmp_path / "vit.hvm"), least_shown=0)
+    detector = Detector.load(train_detector(study, recipe=recipe).model)
+    assert (detector.dense, len(detector.experts)) == (None, 3)

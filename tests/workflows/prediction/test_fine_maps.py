@@ -1,0 +1,95 @@
+"""The dense detector on slides of many tiles: its fine map, its outlines and its prefilter."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import shapely
+import tifffile
+
+from histoview.detector.dense_experts import DenseExperts, Prefilter
+from histoview.encoders.compute import Compute
+from histoview.jobs.progress import Note, Progress
+from histoview.slides.slide import open_slide
+from histoview.slides.tiling import CORE
+from histoview.workflows.prediction.predict import predict
+from histoview.workflows.prediction.result_folder import read_result, stored_result
+from histoview.workflows.prediction.results import PartialMap
+from tests.support.cohort import planted_slide
+from tests.support.format1 import OLD_DETECTOR, old_results
+from tests.support.slides import write_slide
+
+SIDE = 2304
+DISC = shapely.Point(1030, 760).buffer(230)
+"""It lies across the corners of several tiles, and follows no grid."""
+
+
+@pytest.fixture(scope="module")
+def large(trained, tmp_path_factory):
+    """A `slide` of 81 tiles with a disc of tumour, and its `exact` result, in float32."""
+    folder, textures = tmp_path_factory.mktemp("large"), []
+    for name, lesion in (("benign", None), ("tumor", (1, 1, 12, 12))):
+        with open_slide(planted_slide(folder / f"{name}.tif", lesion, seed=50)) as slide:
+            textures.append(np.tile(slide.read(0, 32, 32, 384, 384), (6, 6, 1)))
+    inside = shapely.contains_xy(DISC, *np.meshgrid(*[np.arange(SIDE)] * 2))
+    slide = write_slide(folder / "large.tif", np.where(inside[..., None], textures[1], textures[0]), 1.0)
+    predict(trained.model, [slide], folder / "exact", compute=Compute(precision="float32"))
+    return SimpleNamespace(slide=slide, exact=read_result(folder / "exact", "large"))
+
+
+def test_the_map_is_a_pyramidal_ome_tiff_that_lies_on_the_tumour(large):
+    with tifffile.TiffFile(large.exact.fine_map.path) as tiff:
+        pixels, described = tiff.asarray(), tifffile.xml2dict(tiff.ome_metadata)["OME"]["Image"]["Pixels"]
+        assert (len(tiff.series[0].levels), tiff.pages.first.is_tiled) == (2, True)
+    assert (pixels.shape, pixels.dtype) == ((SIDE // 8, SIDE // 8), np.uint8)
+    assert (described["PhysicalSizeX"], described["Channel"]["Name"]) == (8, "tumor")
+    truth = shapely.contains_xy(DISC, *np.meshgrid(*[np.arange(4, SIDE, 8)] * 2))
+    assert 2 * np.sum(truth & (pixels > 127)) / (truth.sum() + np.sum(pixels > 127)) > 0.96
+
+
+def test_no_seam_shows_where_tiles_meet(large):
+    steps = np.abs(np.diff(tifffile.imread(large.exact.fine_map.path).astype(float), axis=1))[80:110, 110:150]
+    seam = 4 * CORE // 8 - 1 - 110
+    assert steps[:, seam].mean() <= np.delete(steps, seam, axis=1).mean(axis=0).max()
+
+
+def test_a_finding_has_a_smooth_outline_and_its_size(large):
+    (finding,) = large.exact.findings
+    assert finding.geometry.intersection(DISC).area > 0.93 * finding.geometry.union(DISC).area
+    assert finding.geometry.length < 1.15 * DISC.length  # squares would make it 1.27 times as long
+    assert finding.diameter_mm == pytest.approx(0.46, abs=0.025)
+
+
+def test_the_prefilter_spares_most_tiles_and_keeps_the_calls(trained, large, tmp_path, monkeypatch):
+    rescored, score, events = [], DenseExperts.__call__, []
+    monkeypatch.setattr(DenseExperts, "__call__", lambda s, t, **k: rescored.append(len(t)) or score(s, t, **k))
+    predict(
+        trained.model,
+        [large.slide],
+        tmp_path,
+        compute=Compute("cpu"),
+        first=(2200, 2200),
+        progress=Progress(events.append),
+    )
+    fast, exact = (each.maps["probability"] >= 0.5 for each in (read_result(tmp_path, "large"), large.exact))
+    assert 0 < sum(rescored) < 81 / 2
+    assert np.mean(fast == exact) >= 0.995
+    first = next(event for event in events if isinstance(event, PartialMap))
+    assert first.grid.corners(first.cells).min() >= 2048
+
+
+def test_a_prefilter_that_errs_on_this_processor_gives_way_to_the_experts(trained, large, tmp_path, monkeypatch):
+    events = []
+    monkeypatch.setattr(Prefilter, "__call__", lambda _, tiles: np.ones((len(tiles), 3, 32, 32), np.float32))
+    predict(trained.model, [large.slide], tmp_path, compute=Compute("cpu"), progress=Progress(events.append))
+    assert Note("The prefilter erred on large, so the full model scores all of it.") in events
+    fast, exact = (each.maps["probability"] >= 0.5 for each in (read_result(tmp_path, "large"), large.exact))
+    assert np.mean(fast == exact) >= 0.995
+
+
+def test_a_released_model_gives_the_map_that_it_gave_and_a_map_file_of_its_patches(cohort, tmp_path):
+    predict(OLD_DETECTOR, [cohort / "slides/s11.tif"], tmp_path / "now")
+    now, then = read_result(tmp_path / "now", "s11"), stored_result(old_results(tmp_path / "then", cohort), "s11")
+    np.testing.assert_allclose(now.maps["probability"], then.maps["probability"], atol=0.02)  # processors differ
+    patches = tifffile.imread(tmp_path / "now" / "s11.map.ome.tif")[2::4, 2::4]
+    np.testing.assert_allclose(patches.flat[now.cells] / 255, now.maps["probability"], atol=0.002)
