@@ -1,15 +1,19 @@
-"""The experts as heads on one dense network, and the prefilter that spares them the tiles which are plain."""
+"""The experts as heads on one dense network, and the prefilter that spares them what is plain."""
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
-from histoview.detector.calibration import sigmoid
+from histoview.detector.calibration import PlattScaling, logit, sigmoid
 from histoview.detector.experts import EnsembleOutput
 from histoview.encoders.dense import HIDDEN, STRIDE, dense_maps
 from histoview.encoders.runtime import Runtime
 from histoview.slides.overview import resize
-from histoview.slides.tiling import MARGIN, SIDE
+from histoview.slides.tiling import CORE, MARGIN
+
+QUARTER = CORE // 2
+_LARGEST_WINDOW = 96
 
 
 @dataclass(frozen=True)
@@ -34,26 +38,47 @@ class DenseExperts:
 
 @dataclass(frozen=True)
 class Prefilter:
-    """The experts' student, in int8 and at half the resolution: about a seventh of their cost."""
+    """The experts' student, in int8, at half the resolution and with no margin: a tenth of their cost."""
 
     runtime: Runtime
     count: int
+    calibration: PlattScaling
+    """The patches'."""
+    patch_size: int
 
     def __call__(self, tiles: np.ndarray) -> np.ndarray:
         """As the experts' probabilities, and of the same shape."""
-        rim = MARGIN // STRIDE // 2
-        maps = dense_maps(self.runtime, halved(tiles))[:, : self.count, rim:-rim, rim:-rim]
-        return sigmoid(maps).repeat(2, axis=2).repeat(2, axis=3)
+        return (
+            sigmoid(dense_maps(self.runtime, halved_cores(tiles))[:, : self.count]).repeat(2, axis=2).repeat(2, axis=3)
+        )
+
+    def doubt(self, maps: np.ndarray) -> np.ndarray:
+        """For each quarter of each tile, (N, 2, 2): the chance that it holds tumour, or benign tissue if that is less.
+
+        It is judged in windows of a patch or less, so that a small deposit in a large patch counts.
+        """
+        window = (min(self.patch_size, _LARGEST_WINDOW) // STRIDE,) * 2
+        means = np.stack([cv2.blur(each, window) for each in maps.mean(axis=1)])
+        quarters = means.reshape(len(maps), 2, QUARTER // STRIDE, 2, -1)
+        highest, lowest = (self.calibration(logit(each(axis=(2, 4)))) for each in (quarters.max, quarters.min))
+        return np.minimum(highest, 1 - lowest)
 
 
-def halved(tiles: np.ndarray) -> np.ndarray:
-    halves = np.empty((len(tiles), SIDE // 2, SIDE // 2, 3), np.uint8)
+def halved_cores(tiles: np.ndarray) -> np.ndarray:
+    halves = np.empty((len(tiles), CORE // 2, CORE // 2, 3), np.uint8)
     for tile, half in zip(tiles, halves, strict=True):
-        resize(tile, half)
+        resize(tile[MARGIN:-MARGIN, MARGIN:-MARGIN], half)
     return halves
 
 
-def doubt(probabilities: np.ndarray) -> np.ndarray:
-    """For each tile: 0 if it is surely all benign or all tumour, and 0.5 or more if it may hold both."""
-    mean = probabilities.mean(axis=1)
-    return np.minimum(mean.max(axis=(1, 2)), 1 - mean.min(axis=(1, 2)))
+def quarters_of(tiles: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The `chosen` (N, 2, 2) quarters of the tiles' cores, each with a margin of its own."""
+    side = QUARTER + 2 * MARGIN
+    views = np.lib.stride_tricks.sliding_window_view(tiles, (side, side), axis=(1, 2))[:, ::QUARTER, ::QUARTER]
+    return np.moveaxis(views, 3, -1)[chosen]
+
+
+def by_quarters(maps: np.ndarray) -> np.ndarray:
+    """A view (N, 2, 2, channels, side / 2, side / 2) of maps (N, channels, side, side)."""
+    count, channels, side, _ = maps.shape
+    return maps.reshape(count, channels, 2, side // 2, 2, side // 2).transpose(0, 2, 4, 1, 3, 5)

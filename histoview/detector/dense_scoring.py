@@ -5,17 +5,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from histoview.detector.calibration import logit
-from histoview.detector.dense_experts import DenseExperts, Prefilter, doubt
+from histoview.detector.dense_experts import QUARTER, DenseExperts, Prefilter, by_quarters, quarters_of
 from histoview.detector.fusion import METHODS
 from histoview.detector.model import Detector
 from histoview.encoders.compute import Compute
 from histoview.encoders.runtime import load_runtime
-from histoview.jobs.progress import SILENT, Progress
-from histoview.slides.tiling import SIDE
+from histoview.jobs.progress import Progress
+from histoview.slides.tiling import MARGIN, SIDE
 
 _FEWEST_TILES = 64  # fewer take the experts a moment
-_AUDITED = 32
-_DISAGREEMENT = 0.005
+_AUDITED = 64
+_GOLDEN = 0.618034  # its multiples spread evenly, whatever the width of the slide
+_FEWEST_AUDITED = 32
+_DISAGREEMENT = 0.01
 
 
 class AuditError(Exception):
@@ -24,7 +26,7 @@ class AuditError(Exception):
 
 @dataclass
 class DenseScorer:
-    """For one slide. The experts rescore the tiles that the prefilter doubts, and one in 32 of the others as an audit.
+    """The experts rescore the quarter tiles that the prefilter doubts, and audit one in 64 of the others.
 
     Its maps are each expert's probability as it is fused; their features, if the fusion needs them; and with
     `each_expert`, the experts' own probabilities everywhere. With `int8` precision the prefilter's word is final.
@@ -40,31 +42,40 @@ class DenseScorer:
 
     @classmethod
     def of(
-        cls, detector: Detector, compute: Compute, tiles: int, each_expert: bool, progress: Progress = SILENT
+        cls,
+        detector: Detector,
+        compute: Compute,
+        tiles: int,
+        each_expert: bool,
+        progress: Progress,
+        *,
+        use_prefilter: bool = True,
     ) -> "DenseScorer":
         assert detector.dense
         card, count = detector.card, len(detector.card.experts)
         floor = np.inf if compute.precision == "int8" else card.shortcuts.floor if tiles >= _FEWEST_TILES else None
         allowed = compute.resolved_device() == "cpu" and compute.precision != "float32"
-        prefilter = Prefilter(detector.prefilter_runtime(), count) if floor and detector.prefilter and allowed else None
+        prefilter = detector.load_prefilter() if floor and allowed and use_prefilter else None
         exact = compute.precision == "float32" or not card.shortcuts.half
-        runtime = load_runtime(
-            detector.dense, SIDE, replace(compute, precision="float32" if exact else "auto"), progress
+        compute, side = (
+            replace(compute, precision="float32" if exact else "auto"),
+            QUARTER + 2 * MARGIN if prefilter else SIDE,
         )
-        return cls(detector, DenseExperts(runtime, count, card.recipe.views), prefilter, floor or 0, tiles, each_expert)
+        experts = DenseExperts(load_runtime(detector.dense, side, compute, progress), count, card.recipe.views)
+        return cls(detector, experts, prefilter, floor or 0, tiles, each_expert)
 
     def __call__(self, pixels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         if self.prefilter is None:
             maps = self.experts(pixels, features=METHODS[self.detector.fusion.name].learner is not None)
             return np.concatenate([maps, maps[:, : self.experts.count]], axis=1) if self.each_expert else maps
         maps = self.prefilter(pixels)
-        doubted = doubt(maps) >= self.floor
-        audited = ~doubted & (numbers * 0.618034 % 1 < 1 / _AUDITED) & (self.floor < np.inf)
-        rescored = doubted | audited | self.each_expert
-        exact = maps.copy()
-        exact[rescored] = self.experts(pixels[rescored])
-        self._audit(maps[audited], exact[audited])
-        maps[doubted | audited] = exact[doubted | audited]
+        doubted, exact = self.prefilter.doubt(maps) >= self.floor, maps.copy()
+        spread = (4 * numbers[:, None] + np.arange(4)).reshape(-1, 2, 2) * _GOLDEN % 1
+        audited = ~doubted & (spread < 1 / _AUDITED) & (self.floor < np.inf)
+        if (rescored := doubted | audited | self.each_expert).any():
+            by_quarters(exact)[rescored] = self.experts(quarters_of(pixels, rescored))
+        self._audit(by_quarters(maps)[audited], by_quarters(exact)[audited])
+        by_quarters(maps)[doubted | audited] = by_quarters(exact)[doubted | audited]
         return np.concatenate([maps, exact], axis=1) if self.each_expert else maps
 
     def patch_maps(self, means: np.ndarray) -> dict[str, np.ndarray]:
@@ -86,5 +97,5 @@ class DenseScorer:
         if len(exact):
             differing = (self.fine_map(prefiltered) >= 0.5) != (self.fine_map(exact) >= 0.5)
             self._disagreements.append(float(differing.mean(axis=(1, 2)).sum()))
-            if sum(self._disagreements) > _DISAGREEMENT * max(self.tiles / _AUDITED, _AUDITED):
+            if sum(self._disagreements) > _DISAGREEMENT * max(4 * self.tiles / _AUDITED, _FEWEST_AUDITED):
                 raise AuditError

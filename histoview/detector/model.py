@@ -1,5 +1,6 @@
 """A trained detector, and its file."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 from pydantic import model_validator
 
 from histoview.detector.calibration import logit
+from histoview.detector.dense_experts import Prefilter
 from histoview.detector.experts import EnsembleOutput, Expert
 from histoview.detector.format1 import upgraded_card
 from histoview.detector.fusion import Fusion
@@ -18,7 +20,7 @@ from histoview.detector.slide_rule import CLASSES
 from histoview.encoders.compute import Compute
 from histoview.encoders.dense import HEADS, with_heads, without_heads
 from histoview.encoders.encoder import Encoder
-from histoview.encoders.runtime import Runtime, encode, load_runtime, remembered
+from histoview.encoders.runtime import encode, load_runtime, remembered
 from histoview.models.model_file import ModelFile, TrainedCard, prefixed, write_model
 from histoview.models.ood import OodDetector
 
@@ -87,14 +89,13 @@ class Detector:
         arrays |= prefixed("prefilter.", self.prefilter or {})
         write_model(path, self.card, arrays)
 
-    def prefilter_runtime(self) -> Runtime:
+    def load_prefilter(self) -> Prefilter | None:
+        if not (graph := self.prefilter):
+            return None
         from histoview.encoders.cpu import CpuRuntime
 
-        graph = self.prefilter
-        assert graph and self.dense
-        return remembered(
-            (self.dense.key, "prefilter", graph["weights"][-4096:].tobytes()), lambda: CpuRuntime(graph, "int8")
-        )
+        runtime = remembered((zlib.crc32(graph["weights"].data), "prefilter"), lambda: CpuRuntime(graph, "int8"))
+        return Prefilter(runtime, len(self.card.experts), self.card.decision.calibration, self.card.patches.size)
 
     def is_unfamiliar(self, pixels: np.ndarray, compute: Compute) -> bool:
         """For a fair sample of a slide's patches."""

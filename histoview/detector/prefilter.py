@@ -1,6 +1,6 @@
-"""The shortcuts that a detector may take; and the screen, which is the prefilter of a model of format 1."""
+"""The shortcuts that a detector may take; and the linear prefilter of a model of format 1."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +36,7 @@ class LinearPrefilter:
         return sigmoid(np.einsum("nd,d->n", features, self.head[:-1]) + self.head[-1])
 
 
-FLOORS = (0.4, 0.3, 0.2, 0.1, 0.05)
+FLOORS = (0.3, 0.2, 0.1, 0.03)
 _AGREEMENT = 0.995
 _AUC_LOSS = 0.003
 _LOST = 0.01
@@ -44,27 +44,20 @@ _IN_A_FINDING = 0.25
 
 
 def check_shortcuts(
-    exact: np.ndarray,
-    half: np.ndarray,
-    truth: np.ndarray,
-    prefiltered: np.ndarray | None = None,
-    doubt: np.ndarray | None = None,
+    exact: np.ndarray, half: np.ndarray, truth: np.ndarray, prefiltered: Sequence[tuple[np.ndarray, np.ndarray]] = ()
 ) -> Shortcuts:
     """The fastest way to score these patches that keeps the calls, findings and AUC of `exact`.
 
-    `half` is in 16 bits. `doubt` is the prefilter's, for the most doubted tile that each patch lies on.
+    `half` is in 16 bits. `prefiltered` has, for each of `FLOORS`, the probabilities and how much was rescored.
     """
-    for floor in [*(() if doubt is None else FLOORS), None]:
-        spared = np.zeros(len(exact), bool) if floor is None or doubt is None else doubt < floor
-        result = half if prefiltered is None else np.where(spared, prefiltered, half)
+    for floor, (result, rescored) in [*zip(FLOORS, prefiltered, strict=False), (None, (half, np.ones(1)))]:
+        lost = truth & (exact >= _IN_A_FINDING) & (result < _IN_A_FINDING / 2)
         tried = Shortcuts(
             floor=floor,
-            rescored=1 - float(spared.mean()),
+            rescored=float(rescored.mean()),
             agreement=float(np.mean((result >= 0.5) == (exact >= 0.5))),
             auc_loss=(auc(truth, exact) or 0) - (auc(truth, result) or 0),
-            sensitivity_loss=float(
-                np.sum(truth & (exact >= _IN_A_FINDING) & (result < _IN_A_FINDING)) / max(truth.sum(), 1)
-            ),
+            sensitivity_loss=float(lost.sum() / max(truth.sum(), 1)),
         )
         if tried.agreement >= _AGREEMENT and tried.auc_loss <= _AUC_LOSS and tried.sensitivity_loss <= _LOST:
             return tried

@@ -15,7 +15,16 @@ def main():
         )
         with tempfile.TemporaryDirectory() as name:
             study = Path(name, "study")
-            histoview("init", study, "--features", cohort / "features", "--labels", cohort / "labels.csv")
+            histoview(
+                "init",
+                study,
+                "--features",
+                cohort / "features",
+                "--labels",
+                cohort / "clinical.csv",
+                "--label-column",
+                "oncotree_code",
+            )
             run = histoview("cross-validate", "classifier", study, "--out", Path(name, "folds"), "--json")
         scores = json.loads(run.output)
         figures = (f"{scores[key]:.3f}" for key in ("slide_auc", "balanced_accuracy"))

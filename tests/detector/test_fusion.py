@@ -9,7 +9,7 @@ from histoview.detector.experts import EnsembleOutput, possible_experts
 from histoview.detector.fusion import METHODS, Fusion
 from histoview.detector.partition import A, B, C
 from histoview.detector.postprocessing import ValidationSlide, fit_postprocessing
-from histoview.detector.prefilter import check_shortcuts
+from histoview.detector.prefilter import FLOORS, check_shortcuts
 from histoview.detector.recipe import RECIPES
 from histoview.errors import HistoviewError
 from histoview.metrics.measures import auc
@@ -106,7 +106,11 @@ def test_a_shortcut_that_changes_calls_is_dropped():
     odds = rng.normal(-4, 2.5, 4000)
     exact, truth = sigmoid(odds), rng.random(4000) < sigmoid(odds)
     close, noise = sigmoid(odds + rng.normal(0, 0.3, 4000)), rng.random(4000)
-    kept = check_shortcuts(exact, exact, truth, close, close)
+
+    def tried(own):
+        return [(np.where(own >= floor, exact, own), own >= floor) for floor in FLOORS]
+
+    kept = check_shortcuts(exact, exact, truth, tried(close))
     assert kept.half and kept.rescored < 0.4 and kept.agreement >= 0.995
-    assert check_shortcuts(exact, exact, truth, noise, noise).floor is None
-    assert not check_shortcuts(exact, close, truth, noise, noise).half
+    assert check_shortcuts(exact, exact, truth, tried(noise / 5)).floor is None
+    assert not check_shortcuts(exact, close, truth, tried(noise / 5)).half

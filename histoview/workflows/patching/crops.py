@@ -27,7 +27,7 @@ class Crops:
     @property
     def crop(self) -> int:
         """The side of what the network is shown."""
-        return int(np.clip(round((self.size + 40) / 16) * 16, 64, 256))
+        return int(np.clip(round((self.size + 14) / 16) * 16, 64, 256))
 
     @property
     def side(self) -> int:

@@ -1,7 +1,7 @@
 """A dense detector's maps of one slide: for its patches, and the fine one."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +24,12 @@ Show = Callable[[np.ndarray, Callable[[np.ndarray], np.ndarray]], None]
 def dense_detection(
     detector: Detector, tiling: Tiling, request: Request, out: Path, show: Show, progress: Progress
 ) -> tuple[dict[str, np.ndarray], FineMap]:
-    scorer = DenseScorer.of(detector, request.compute, len(tiling.tiles), request.each_expert, progress)
+    scorer = partial(DenseScorer.of, detector, request.compute, len(tiling.tiles), request.each_expert, progress)
     try:
-        return _mapped(scorer, tiling, request, out, show, progress)
+        return _mapped(scorer(), tiling, request, out, show, progress)
     except AuditError:
         progress.note(f"The prefilter erred on {tiling.reader.slide.name}, so the full model scores all of it.")
-        return _mapped(replace(scorer, prefilter=None), tiling, request, out, show, progress)
+        return _mapped(scorer(use_prefilter=False), tiling, request, out, show, progress)
 
 
 def _mapped(

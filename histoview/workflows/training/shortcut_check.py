@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from histoview.detector.dense_experts import DenseExperts, Prefilter, doubt, halved
+from histoview.detector.dense_experts import DenseExperts, by_quarters, halved_cores
 from histoview.detector.experts import Ensemble
 from histoview.detector.model import Detector
 from histoview.detector.partition import NONE, A
-from histoview.detector.prefilter import check_shortcuts
+from histoview.detector.prefilter import FLOORS, check_shortcuts
 from histoview.encoders.compute import Compute
+from histoview.encoders.dense import HIDDEN
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.runtime import load_runtime
 from histoview.jobs.progress import SILENT, Progress
@@ -36,8 +37,8 @@ def with_shortcuts(
     scored = np.concatenate([_scored(detector, *part, compute) for part in progress.each("Checking shortcuts", parts)])
     truth = np.concatenate([slide.sets[rows] == A for slide, rows in parts])
     readable = np.isfinite(scored).all(axis=1)
-    exact, half, *prefiltered = scored[readable].T
-    shortcuts = check_shortcuts(exact, half, truth[readable], *prefiltered)
+    exact, half, *others = scored[readable].T
+    shortcuts = check_shortcuts(exact, half, truth[readable], list(zip(others[::2], others[1::2], strict=True)))
     return replace(detector, card=detector.card.model_copy(update={"shortcuts": shortcuts}))
 
 
@@ -59,12 +60,12 @@ def _examples(detector: Detector, parts: Sequence[tuple[SlidePartition, np.ndarr
         with slide.case.open() as opened:
             tiling = Tiling(PatchReader(opened, detector.card.patches), slide.patches.cells[rows])
             tiles = np.random.default_rng(0).permutation(tiling.tiles)[: _TILES_QUANTISED_ON // len(parts) + 1]
-            examples.append(halved(tiling.read(tiles)[0]))
+            examples.append(halved_cores(tiling.read(tiles)[0]))
     return np.concatenate(examples)
 
 
 def _scored(detector: Detector, slide: SlidePartition, rows: np.ndarray, compute: Compute) -> np.ndarray:
-    """A row for each patch: its probability in float32 and in 16 bits; then the prefilter's, and its doubt."""
+    """A row for each patch: its probability in float32 and in 16 bits; then two figures for each floor."""
     card, cells = detector.card, slide.patches.cells[rows]
     ways = [replace(compute, precision="float32"), replace(compute, precision="auto")]
     with slide.case.open() as opened:
@@ -76,29 +77,35 @@ def _scored(detector: Detector, slide: SlidePartition, rows: np.ndarray, compute
                 for part in scan(reader, cells, ensemble, ensemble.runtimes[0], SILENT):
                     scored[part.rows, column] = detector.probability(part.value)
             return scored
-        experts = [
-            DenseExperts(load_runtime(detector.dense, SIDE, way), len(card.experts), card.recipe.views) for way in ways
-        ]
-        columns = [_dense(detector, Tiling(reader, cells), each) for each in experts]
-        if detector.prefilter:
-            columns += _prefiltered(detector, Tiling(reader, cells), experts[0])
-    return np.column_stack(columns)
+        runtimes = (load_runtime(detector.dense, SIDE, way) for way in ways)
+        return _dense(
+            detector,
+            Tiling(reader, cells),
+            *(DenseExperts(its, len(card.experts), card.recipe.views) for its in runtimes),
+        )
 
 
-def _dense(detector: Detector, tiling: Tiling, experts: DenseExperts) -> np.ndarray:
-    tiles = TileScan(tiling)
-    for _ in tiles.run(lambda pixels, _: experts(pixels, features=True), experts.runtime, SILENT):
+def _dense(detector: Detector, tiling: Tiling, exact: DenseExperts, half: DenseExperts) -> np.ndarray:
+    prefilter, tiles = detector.load_prefilter(), TileScan(tiling)
+
+    def every_way(pixels: np.ndarray, _: np.ndarray) -> np.ndarray:
+        maps = [each(pixels, features=True) for each in (exact, half)]
+        if prefilter:
+            own = prefilter(pixels)
+            for floor in FLOORS:
+                doubted, mixed, rescored = prefilter.doubt(own) >= floor, own.copy(), np.zeros_like(own[:, :1])
+                by_quarters(mixed)[doubted] = by_quarters(maps[1][:, : half.count].copy())[doubted]
+                by_quarters(rescored)[doubted] = 1
+                maps += [mixed, rescored]
+        return np.concatenate(maps, axis=1)
+
+    for _ in tiles.run(every_way, half.runtime, SILENT):
         pass
-    means = tiles.means()
-    return np.where(np.isfinite(means[:, 0]), detector.probability(experts.outputs(np.nan_to_num(means))), np.nan)
-
-
-def _prefiltered(detector: Detector, tiling: Tiling, experts: DenseExperts) -> list[np.ndarray]:
-    prefilter, tiles, doubts = (
-        Prefilter(detector.prefilter_runtime(), experts.count),
-        TileScan(tiling),
-        np.zeros(len(tiling.cells)),
-    )
-    for tile in tiles.run(lambda pixels, _: prefilter(pixels), prefilter.runtime, SILENT):
-        doubts[tile.patches] = np.maximum(doubts[tile.patches], doubt(tile.maps[None]))
-    return [detector.probability(experts.outputs(np.nan_to_num(tiles.means()))), doubts]
+    widths = [half.count * (1 + HIDDEN)] * 2 + [half.count, 1] * len(FLOORS) * bool(prefilter)
+    ways = np.split(np.nan_to_num(tiles.means()), np.cumsum(widths)[:-1], axis=1)
+    is_share = [False, False, *[False, True] * len(FLOORS)]
+    columns = [
+        way[:, 0] if share else detector.probability(half.outputs(way))
+        for way, share in zip(ways, is_share, strict=False)
+    ]
+    return np.column_stack(columns) + 0 * tiles.means()[:, :1]  # NaN where a patch could not be read

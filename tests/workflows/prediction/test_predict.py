@@ -11,7 +11,6 @@ import shapely
 from histoview.errors import HistoviewError
 from histoview.outlines.reading import outlines_beside, read_outlines
 from histoview.slides.grid import PatchSpec
-from histoview.workflows.interface.results import PartialMap
 from histoview.workflows.patching.embed import embed
 from histoview.workflows.prediction.predict import predict
 from histoview.workflows.prediction.result_folder import read_result
