@@ -37,3 +37,8 @@ def gather(parts: Sequence[FeatureRows], chosen: np.ndarray) -> np.ndarray:
     split = np.split(chosen, np.searchsorted(chosen, starts[1:-1]))
     wanted = zip(parts, split, starts, strict=False)
     return np.concatenate([part.where(some - start).read() for part, some, start in wanted if len(some)])
+
+
+def at_most(count: int, positions: np.ndarray) -> np.ndarray:
+    """A random sample of them, sorted, and the same every time."""
+    return np.sort(np.random.default_rng(0).choice(positions, min(count, len(positions)), replace=False))

@@ -71,7 +71,7 @@ def mark_partly_outlined(fields: Fields, is_camelyon16: bool, notes: list[str]) 
         )
 
 
-def add_outlines(fields: Fields, folders: Sequence[Path], notes: list[str]) -> dict[str, Path]:
+def add_outlines(fields: Fields, folders: Sequence[Path], notes: list[str]) -> None:
     found: dict[str, set[Path]] = defaultdict(set)
     for folder in folders:
         for name, paths in outline_files(folder).items():
@@ -82,10 +82,8 @@ def add_outlines(fields: Fields, folders: Sequence[Path], notes: list[str]) -> d
         if others:
             raise HistoviewError(f"{name} has two outline files, {first} and {others[0]}. Keep one in the folder.")
         fields[name]["outlines"] = first
-    unmatched = {row.slide: min(found[row.slide]) for row in matches.unmatched_rows}
-    if unmatched:
-        notes.append(f"These outline files match no slide: {listed([path.name for path in unmatched.values()], 10)}.")
-    return unmatched
+    if unmatched := [min(found[row.slide]).name for row in matches.unmatched_rows]:
+        notes.append(f"These outline files match no slide: {listed(unmatched, 10)}.")
 
 
 def add_features(fields: Fields, folder: Path, notes: list[str]) -> Mapping[str, Path]:

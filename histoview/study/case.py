@@ -11,7 +11,7 @@ import shapely
 from histoview.errors import HistoviewError, MissingSlideError, SlideError
 from histoview.files import fingerprint
 from histoview.outlines.classes import Role
-from histoview.outlines.outline import Frame, Outline
+from histoview.outlines.outline import Frame
 from histoview.outlines.reading import outlines_beside
 from histoview.slides.discovery import find_slides, slide_bytes, slide_identity, slide_name, slide_stamp
 from histoview.slides.identity import image_identity
@@ -140,10 +140,6 @@ class Case:
     def tissue_corrections(self) -> tuple[shapely.Geometry, shapely.Geometry]:
         """The areas that the user has added to the detected tissue, and those taken from it."""
         return added_and_removed(self.edits.tissue.read())
-
-    def save_tissue_corrections(self, add: shapely.Geometry, remove: shapely.Geometry) -> None:
-        areas = tuple(Outline(area, kind) for area, kind in ((add, "add"), (remove, "remove")) if not area.is_empty)
-        self.edits.tissue.update(lambda _: Merged(areas))
 
     def tissue_stamp(self) -> str | None:
         present = self.edits.tissue.present()

@@ -18,6 +18,7 @@ from histoview.workflows.training.train_classifier import train_classifier
 from tests.support import steps
 from tests.support.cohort import lesion_of, lesion_outline, make_study, planted_slide
 from tests.support.controls import open_tab
+from tests.support.edits import correct_tissue
 from tests.support.window import LEFT, Driver
 
 
@@ -83,7 +84,7 @@ def test_a_study_reopens_with_its_results_and_says_what_to_doubt(trained, app, t
     experts = [app.session.overlays.get(f"Expert {name}").values for name in ("A v B", "A v C", "A v B+C")]
     assert app.session.overlays.current.values == pytest.approx(np.max(experts, 0) - np.min(experts, 0))
 
-    cases[1].save_tissue_corrections(shapely.Polygon(), shapely.box(0, 0, 100, 100))
+    correct_tissue(cases[1], shapely.Polygon(), shapely.box(0, 0, 100, 100))
     app.session.show("s11")
     app.settle()
     assert panel.verdict.doubts.text().startswith("Out of date") and "learnt" not in panel.verdict.doubts.text()

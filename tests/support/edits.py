@@ -5,6 +5,7 @@ import shapely
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.study.case import Drawing, loose_cases
+from histoview.study.edits.store import Merged
 from histoview.study.reviews import Decision, Review, SignOff, read_review, save_review
 from histoview.study.study import Study
 from histoview.workflows.intake.create import create_study, plan_study
@@ -56,3 +57,8 @@ def init(project, name="study"):
     folder = project / name
     before = Study.open(folder) if (folder / "study.toml").exists() else None
     return create_study(folder, plan_study(project / "slides", updating=before), update=before is not None)
+
+
+def correct_tissue(case, add, remove):
+    areas = tuple(Outline(area, kind) for area, kind in ((add, "add"), (remove, "remove")) if not area.is_empty)
+    case.edits.tissue.update(lambda _: Merged(areas))

@@ -20,6 +20,7 @@ from histoview.workflows.patching.sample import sample_study, with_sampling
 from histoview.workflows.search.index import Index, encode_slides, sources
 from histoview.workflows.training.train_detector import _Run
 from tests.support.cohort import SIDE
+from tests.support.edits import correct_tissue
 
 
 def correct(case, **cells):
@@ -162,7 +163,7 @@ def test_what_is_known_follows_the_index_after_the_tissue_is_corrected(study):
     source, case = sources(study)[0], study.case("s01")
     index = Index.of(source, list(encode_slides(source, [case]).results.values()))
     before = known_of(index, case).outlined
-    case.save_tissue_corrections(shapely.box(40, 40, 50, 50), shapely.box(340, 0, 448, 448))
+    correct_tissue(case, shapely.box(40, 40, 50, 50), shapely.box(340, 0, 448, 448))
     after = known_of(index, case).outlined
     assert np.array_equal(after == TUMOR, before == TUMOR)
     assert 0 < np.sum(after == UNSAID) < np.sum(before == BENIGN)

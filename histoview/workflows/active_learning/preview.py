@@ -12,6 +12,7 @@ from histoview.detector.calibration import logit, sigmoid
 from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
 from histoview.detector.light_head import Bumps, LinearProbe
 from histoview.detector.partition import A, B, C
+from histoview.encoders.feature_rows import at_most
 from histoview.errors import HistoviewError
 from histoview.study.case import Case
 from histoview.study.reviews import corrections
@@ -19,7 +20,7 @@ from histoview.study.settings import Settings
 from histoview.study.study import Study
 from histoview.workflows.patching.partition import partition_slide
 from histoview.workflows.prediction.result_folder import StaleResultError, read_result
-from histoview.workflows.search.index import Index, spread
+from histoview.workflows.search.index import Index
 
 _A_CLASS = 2000
 _SAMPLED_FOR_WIDTHS = 4000
@@ -30,7 +31,7 @@ class Known:
     """What is known of one slide. Each array has a value for each of its rows in the index."""
 
     outlined: np.ndarray
-    """TUMOUR, BENIGN or UNSAID, by its outlines and its label."""
+    """TUMOR, BENIGN or UNSAID, by its outlines and its label."""
     corrected: np.ndarray
     """The same, by its corrections."""
     odds: np.ndarray | None = None
@@ -118,10 +119,9 @@ class _Head:
         rows = _some_of_each(np.where(np.isnan(self._odds), UNSAID, self._corrected), _A_CLASS)
         if not len(rows):
             return None
-        others = self._vectors[spread(len(self._vectors), _SAMPLED_FOR_WIDTHS)]
+        others = self._vectors[at_most(_SAMPLED_FOR_WIDTHS, np.arange(len(self._vectors)))]
         return Bumps.fit(self._vectors[rows], self._corrected[rows] == TUMOR, self._odds[rows], others)
 
 
 def _some_of_each(verdicts: np.ndarray, most: int) -> np.ndarray:
-    classes = (np.flatnonzero(verdicts == verdict) for verdict in (TUMOR, BENIGN))
-    return np.concatenate([rows[spread(len(rows), most)] for rows in classes])
+    return np.concatenate([at_most(most, np.flatnonzero(verdicts == verdict)) for verdict in (TUMOR, BENIGN)])

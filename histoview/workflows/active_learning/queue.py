@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 
 from histoview.detector.corrections import BENIGN, TUMOR, UNSAID
+from histoview.encoders.feature_rows import at_most
 from histoview.models.similarity import highest
 from histoview.workflows.active_learning.preview import Known, Preview
-from histoview.workflows.search.index import Encoded, spread
+from histoview.workflows.search.index import Encoded
 
 Reason = Literal["missed", "doubted", "uncertain", "varied"]
 """Looks like tumour but is not outlined; is outlined but looks benign; lies among suspicious patches; is typical."""
@@ -55,7 +56,7 @@ def next_places(preview: Preview, count: int = 50) -> list[Place]:
     if mapped.any():
         candidates = highest(np.where(mapped, telling, -np.inf), wanted * _CANDIDATES_A_PLACE)
     else:
-        candidates = np.flatnonzero(pool)[spread(int(pool.sum()), max(wanted, _CANDIDATES_WITH_NO_MAP))]
+        candidates = at_most(max(wanted, _CANDIDATES_WITH_NO_MAP), np.flatnonzero(pool))
     for row in candidates[_varied(index.vectors[candidates], wanted)]:
         reasons[int(row)] = "uncertain" if mapped.any() else "varied"
     return [Place(row, why, None if np.isnan(chance[row]) else float(chance[row])) for row, why in reasons.items()]

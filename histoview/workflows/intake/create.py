@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,6 @@ class StudyPlan:
     problems: tuple[Problem, ...] = ()
     """Slides that are listed, but cannot be used as they are."""
     unmatched_rows: tuple[LabelRow, ...] = ()
-    unmatched_outlines: Mapping[str, Path] = field(default_factory=dict)
     camelyon16: bool = False
     drawn_splits: frozenset[str] = frozenset()
     """The slides whose split histoview chose."""
@@ -108,7 +107,7 @@ def plan_study(
         fields = {name: fields[name] for name in (with_features if prune and not slides else fields)}
         fields = {name: its for name, its in fields.items() if name not in drop}
     unmatched_rows = add_labels(fields, table, notes)
-    unmatched_outlines = add_outlines(fields, outline_folders, notes)
+    add_outlines(fields, outline_folders, notes)
     camelyon16 = bool(camelyon or (updating and updating.settings.camelyon16)) or is_camelyon16(
         {name: None if labels else its.get("path") for name, its in fields.items()},
         bool(table and table.is_camelyon16_reference),
@@ -124,7 +123,7 @@ def plan_study(
     if updating:  # a renamed slide has the edits of its image
         notes += notes_on_set_aside(c for c in updating.cases if c.name in earlier and earlier[c.name] is c.record)
     drawn = frozenset(name for name, its in fields.items() if not its.get("split"))
-    plan = StudyPlan(records, tuple(notes), tuple(problems), unmatched_rows, unmatched_outlines, camelyon16, drawn)
+    plan = StudyPlan(records, tuple(notes), tuple(problems), unmatched_rows, camelyon16, drawn)
     return replace(plan, base=before, changes=tuple(changes_between(before, records, earlier))) if updating else plan
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from histoview.encoders.catalog import is_kept, load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
-from histoview.encoders.feature_rows import gather
+from histoview.encoders.feature_rows import at_most, gather
 from histoview.errors import SlideError
 from histoview.files import user_folder
 from histoview.jobs.batch import Batch, each_slide
@@ -76,7 +76,8 @@ class Index:
         """Test slides are placed in the space, but do not shape it unless there are no others."""
         shaping = [slide.bag.rows() for slide in slides if slide.case.record.split != "test"]
         shaping = shaping or [slide.bag.rows() for slide in slides]
-        space = SimilaritySpace.fit(gather(shaping, spread(sum(map(len, shaping)), _PATCHES_FOR_THE_SPACE)))
+        rows = np.arange(sum(map(len, shaping)))
+        space = SimilaritySpace.fit(gather(shaping, at_most(_PATCHES_FOR_THE_SPACE, rows)))
         vectors, row = np.empty((sum(len(slide.cells) for slide in slides), space.axes.shape[1]), np.float32), 0
         for block in (block for slide in slides for block in slide.bag.rows().blocks()):
             vectors[row : row + len(block)] = space(block)
@@ -110,11 +111,6 @@ class Index:
         slide = self.slides[number]
         x, y = slide.grid.corners(slide.cells[[row - self.starts[number]]])[0].tolist()
         return slide.case.name, x, y, slide.grid.size
-
-
-def spread(total: int, most: int) -> np.ndarray:
-    """Up to `most` sorted positions out of `total`, the same every time."""
-    return np.sort(np.random.default_rng(0).choice(total, min(total, most), replace=False))
 
 
 def sources(study: Study | None, model: ModelFile | None = None) -> list[EmbeddingSource]:

@@ -19,7 +19,18 @@ from histoview.gui.model.messages import Messages
 from histoview.study.reviews import read_review
 from histoview.study.study import Study
 from histoview.study.versions import earlier_versions
-from tests.support.edits import draw, drawn, init, loose, numbers, outline_file, sign, square, tiny_slide
+from tests.support.edits import (
+    correct_tissue,
+    draw,
+    drawn,
+    init,
+    loose,
+    numbers,
+    outline_file,
+    sign,
+    square,
+    tiny_slide,
+)
 
 picks, kills = st.integers(0, 11), st.none() | st.integers(0, 3)
 IMPORTED = 1
@@ -108,7 +119,7 @@ class Laboratory(RuleBasedStateMachine):
                 draw(case, number)
             elif what == "tissue":
                 added = case.tissue_corrections()[0] | shapely.box(number, 0, number + 0.5, 1)
-                case.save_tissue_corrections(added, shapely.Polygon())
+                correct_tissue(case, added, shapely.Polygon())
             else:
                 sign(case, *[number] * (what == "decision"), who=str(number))
         if not died:

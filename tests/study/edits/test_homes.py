@@ -13,7 +13,18 @@ from histoview.study.study import Study
 from histoview.study.versions import earlier_versions
 from histoview.workflows.patching.partition import partition_study
 from tests.support.cohort import make_study, planted_slide
-from tests.support.edits import draw, drawn, init, loose, numbers, outline_file, sign, square, tiny_slide
+from tests.support.edits import (
+    correct_tissue,
+    draw,
+    drawn,
+    init,
+    loose,
+    numbers,
+    outline_file,
+    sign,
+    square,
+    tiny_slide,
+)
 
 
 @pytest.fixture
@@ -28,7 +39,7 @@ def slide(project):
 
 def edit_everything(case):
     draw(case, 1)
-    case.save_tissue_corrections(square(2), shapely.Polygon())
+    correct_tissue(case, square(2), shapely.Polygon())
     case.remember_mpp(0.5)
     sign(case, 3)
 

@@ -11,6 +11,7 @@ from histoview.workflows.patching import features, partition
 from histoview.workflows.patching.partition import partition_slide, partition_study
 from histoview.workflows.patching.sample import sample_study, with_sampling
 from tests.support.cohort import lesion_of, lesion_outline, make_study, planted_slide
+from tests.support.edits import correct_tissue
 
 
 def spy(monkeypatch, module, name):
@@ -43,7 +44,7 @@ def test_editing_one_outline_repartitions_one_slide_and_encodes_nothing(study, m
 
 def test_correcting_the_tissue_encodes_only_the_new_patches(study, monkeypatch):
     before = sample_study(study)
-    before.slides[0].case.save_tissue_corrections(shapely.box(0, 0, 28, 28), shapely.Polygon())
+    correct_tissue(before.slides[0].case, shapely.box(0, 0, 28, 28), shapely.Polygon())
     scans = spy(monkeypatch, features, "scan")
     after = sample_study(study)
     assert [cells.tolist() for _, cells, *_ in scans] == [[0]]

@@ -11,7 +11,7 @@ import numpy as np
 
 from histoview.detector.partition import NONE, SET_NAMES, A, B, C
 from histoview.detector.sampling import BINS, LOWEST_Z, z_bins
-from histoview.encoders.feature_rows import FeatureRows, gather
+from histoview.encoders.feature_rows import FeatureRows, at_most, gather
 from histoview.models.pca import principal_axes
 from histoview.models.similarity import unit
 from histoview.workflows.patching.sample import Sample
@@ -63,7 +63,7 @@ class EmbeddingPlot:
 
     @classmethod
     def of_sample(cls, sample: Sample) -> "EmbeddingPlot":
-        backdrop = _at_most(_BACKDROP, np.flatnonzero(sample.sets != NONE))
+        backdrop = at_most(_BACKDROP, np.flatnonzero(sample.sets != NONE))
         rows = _features(sample, backdrop)
         fitted = rows[:: len(rows) // _AXES_FITTED_ON + 1]
         centre = fitted.mean(axis=0)
@@ -72,7 +72,7 @@ class EmbeddingPlot:
 
     def with_some_of(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """The backdrop and some sampled patches, as positions and their points."""
-        more = np.setdiff1d(_at_most(_SAMPLED_ON_MAP, np.flatnonzero(sample.sampled)), self.backdrop)
+        more = np.setdiff1d(at_most(_SAMPLED_ON_MAP, np.flatnonzero(sample.sampled)), self.backdrop)
         points = [(_features(sample, more) - self.centre) @ self.axes] if len(more) else []
         return np.concatenate([self.backdrop, more]), np.concatenate([self.points, *points])
 
@@ -112,10 +112,6 @@ def overview_of(sample: Sample, earlier: SampleOverview | None = None) -> Sample
     return SampleOverview(
         sample, sample.counts(), groups, projection, masks, histograms, *projection.with_some_of(sample)
     )
-
-
-def _at_most(count: int, positions: np.ndarray) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).choice(positions, min(count, len(positions)), replace=False))
 
 
 def _features(sample: Sample, positions: np.ndarray) -> np.ndarray:
