@@ -1,7 +1,7 @@
 """A case: one slide, in a study or not, with the edits of its image."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -154,10 +154,10 @@ class Case:
         record = self.record
         try:
             signature = (*file_signature(self.path), slide_bytes(self.path))
-            identity = _file_identity(signature)
+            identity = _remembered(slide_identity, signature)
             if record.image and record.identity == identity and signature[-1] >= _SMALL_BYTES:
                 return record.image, identity
-            return _image_identity(signature), identity
+            return _remembered(image_identity, signature), identity
         except (OSError, SlideError):
             if not (self.study_edits or record.image):
                 return image_identity(self.path), slide_identity(self.path)  # which say what is wrong
@@ -165,14 +165,9 @@ class Case:
             return record.image or identity, identity
 
 
-@lru_cache(maxsize=1 << 15)
-def _file_identity(signature: tuple) -> str:
-    return slide_identity(signature[0])
-
-
-@lru_cache(maxsize=1 << 15)
-def _image_identity(signature: tuple) -> str:
-    return image_identity(signature[0])
+@lru_cache(maxsize=1 << 16)
+def _remembered(identity: Callable[[Path], str], signature: tuple) -> str:
+    return identity(signature[0])
 
 
 def loose_cases(paths: Iterable[Path | str], mpp: float | None = None) -> list[Case]:
