@@ -23,6 +23,7 @@ from .workflows.patching.partition import partition_study as partition_study
 from .workflows.patching.sample import sample_study as sample_study
 from .workflows.prediction.predict import predict as predict
 from .workflows.prediction.result_folder import read_result as read_result
+from .workflows.prediction.tumor_percentage import tumor_percentage as tumor_percentage
 from .workflows.search.similar import find_similar as find_similar
 from .workflows.training.train_classifier import train_classifier as train_classifier
 from .workflows.training.train_detector import train_detector as train_detector

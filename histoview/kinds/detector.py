@@ -147,7 +147,6 @@ class DetectorKind(ModelKind):
         figures = super().figures(summary, result)
         if (chance := summary.shown_probability) and summary.rule:
             figures["Probability of tumour"] = Cell(chance, f"flagged from {percent(summary.rule.threshold)}")
-            figures["Tumour share"] = Cell(f"{summary.measures['tumor_share']:.1%}", "of the scored tissue")
         return figures | ({"Findings": cell(len(result.findings))} if result and (chance or result.findings) else {})
 
     def details(self, result: SlideResult, review: Review) -> SlideDetails:

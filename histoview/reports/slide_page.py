@@ -1,6 +1,7 @@
 """What the one-page report on a slide says and shows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from importlib.metadata import version
 from textwrap import shorten
@@ -9,7 +10,7 @@ import cv2
 import numpy as np
 import shapely
 
-from histoview.errors import SlideError
+from histoview.errors import HistoviewError, SlideError
 from histoview.files import without_folders
 from histoview.metrics.table import Cell, Table, counted
 from histoview.outlines.sizes import pieces, size_mm
@@ -21,6 +22,7 @@ from histoview.study.reviews import Review
 from histoview.workflows.interface.model_kind import SlideDetails
 from histoview.workflows.interface.registry import kind_named
 from histoview.workflows.interface.results import SlideResult, Summary
+from histoview.workflows.prediction.tumor_percentage import may_be_shown, tumor_percentage
 
 _MAP_HEIGHT, _LEAST_MAP_HEIGHT, _HEIGHT_OF_A_WARNING = 345, 220, 42
 ROWS, _LONGEST_NOTE = 5, 160
@@ -30,9 +32,10 @@ def slide_page(summary: Summary, result: SlideResult | None, review: Review, out
     """HTML that fits one sheet of paper. `outlined` is the tumour in the slide's outlines."""
     lesions = pieces(shapely.union(confirmed_tumor(review.decisions), outlined))
     sizes = sorted((size_mm(each, summary.mpp) for each in lesions), reverse=True) if summary.mpp else []
-    blocks, kind = _reviewed(review, sizes), kind_named(summary.kind)
+    percentage = _percentage(result, review)
+    blocks, kind = _reviewed(review, sizes, percentage), kind_named(summary.kind)
     figures = kind.figures(summary, result)
-    blocks.append(Text(_model_line(summary, figures)) if review.is_signed_off else Tiles(figures))
+    blocks.append(Text(_model_line(summary, figures)) if review.is_signed_off else Tiles(figures | percentage))
     blocks += [Text(each, "warning") for each in summary.warnings]
     if result:
         height = max(_MAP_HEIGHT - _HEIGHT_OF_A_WARNING * (len(blocks) - 1), _LEAST_MAP_HEIGHT)
@@ -42,7 +45,18 @@ def slide_page(summary: Summary, result: SlideResult | None, review: Review, out
     return render_page(summary.name, subtitle, [Section("", blocks)])
 
 
-def _reviewed(review: Review, sizes: Sequence[float]) -> list[Block]:
+def _percentage(result: SlideResult | None, review: Review) -> dict[str, Cell]:
+    """Nothing for a result with no map of tumour, or whose slide cannot be read."""
+    with suppress(HistoviewError):
+        if result and result.path and may_be_shown(result):
+            measured = tumor_percentage(result, review=review)
+            aside = f"of the {'scored ' * bool(measured.unscored_mm2)}tissue"
+            aside += f", with {counted(measured.undecided, 'finding')} undecided" * bool(measured.undecided)
+            return {"Tumour percentage": Cell(measured.text, aside)}
+    return {}
+
+
+def _reviewed(review: Review, sizes: Sequence[float], percentage: dict[str, Cell]) -> list[Block]:
     """What a person concluded, and the sizes of the lesions that they marked."""
     signed, said = review.sign_off, []
     if sizes:
@@ -59,7 +73,7 @@ def _reviewed(review: Review, sizes: Sequence[float]) -> list[Block]:
     if sizes:
         kind = size_class(sizes[0]) if review.lymph_node else f"of {len(sizes):,} marked"
         tiles["Largest lesion"] = Cell(size_text(sizes[0]), kind)
-    return [Tiles(tiles), *([Text(" ".join(said))] if any(said) else [])]
+    return [Tiles(tiles | percentage), *([Text(" ".join(said))] if any(said) else [])]
 
 
 def _model_line(summary: Summary, tiles: dict[str, Cell]) -> str:

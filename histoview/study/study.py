@@ -107,12 +107,17 @@ class Study:
         unit = units([case.record for case in training])
         # Outlined tumour is one stratum whatever its labels, since a detector needs some on both sides.
         tumor = [case for case in training if is_tumor_label(case.record.label or "") is not False]
-        edited = maybe_edited(self.folder / "edits", (case.record for case in tumor if not case.record.outlines))
-        outlined = {unit[c.name] for c in tumor if c.record.outlines or (c.name in edited and c.has_outlines)}
+        outlined = {unit[case.name] for case in tumor if case.name in self.outlined}
         strata = [(unit[c.name], "outlined" if unit[c.name] in outlined else f"= {c.record.label}") for c in training]
         validation = a_fifth(strata, ("held-out", self.settings.split_seed))
         splits: dict[str, str] = {case.name: case.record.split or "" for case in self.cases}
         return splits | {case.name: "held-out" for case in training if unit[case.name] in validation}
+
+    @cached_property
+    def outlined(self) -> frozenset[str]:
+        """The slides that had outlines when this was first asked."""
+        edited = maybe_edited(self.folder / "edits", (case.record for case in self.cases if not case.record.outlines))
+        return frozenset(c.name for c in self.cases if c.record.outlines or (c.name in edited and c.has_outlines))
 
     def cases_in(self, *splits: str) -> list[Case]:
         return [case for case in self.cases if self.splits[case.name] in splits]

@@ -12,7 +12,8 @@ from histoview.outlines.colours import class_colour
 from histoview.slides.fine_map import FineMap
 from histoview.workflows.interface.legends import rgba
 from histoview.workflows.prediction.heatmap import heatmap_picture
-from tests.support.window import GLASS, GRID, as_array, extent_of, marked_slide, write_fine_result
+from tests.support.results import write_fine_result
+from tests.support.window import GLASS, GRID, as_array, extent_of, marked_slide
 
 SPOT = (1200, 528, 1392, 688)
 """It lies on no patch's edge."""
@@ -116,3 +117,10 @@ def test_several_channels_are_a_class_map(app, tmp_path):
     assert tuple(app.colour_at((500, 300))) == GLASS
     assert overlays.current.describe(*INSIDE) == "Tumor 0.80"
     assert overlays.get(f"{classes[1]} probability").describe(*INSIDE) == "0.20"
+
+
+def test_the_overlays_controls_fit_a_narrow_window(app, results):
+    app.window.resize(800, 600)
+    app.settle()
+    button = app.window.overlay_controls.style_button
+    assert button.isVisible() and button.mapTo(app.window, button.rect().topRight()).x() < 800

@@ -21,6 +21,8 @@ from histoview.study.reviews import read_review
 from histoview.workflows.prediction.heatmap import heatmap_picture
 from histoview.workflows.prediction.predict import predict
 from tests.support import results
+from tests.support.results import stained_half
+from tests.support.slides import write_slide
 from tests.support.window import GRID, LEFT, MARK, as_array, marked_slide
 
 SCORES = {9: 0.99, 10: 0.9, 21: 0.8, 41: 0.7, 47: 0.3}
@@ -68,11 +70,14 @@ def test_keys_decide_on_findings_and_each_decision_is_on_disk_at_once(app, panel
     assert (saved(app), app.view.port.centre) == ([], (512, 384))  # the first key only shows it
     app.press("A", "D")
     assert (saved(app), findings.current) == ([("tumor", "finding"), ("benign", "finding")], 2)
-    assert (states(app), panel.findings.largest.text()) == (["✓ Tumour", "✕ Rejected", ""], "Largest lesion: 0.29 mm")
+    assert (states(app), panel.findings.largest.text()) == (
+        ["✓ Tumour", "✕ Rejected", ""],
+        "Largest marked lesion: 0.29 mm",
+    )
     panel.findings.node.click()
     app.settle()
     assert states(app)[0] == "✓ Micrometastasis, borderline"
-    assert panel.findings.largest.text() == "Largest lesion: 0.29 mm, micrometastasis"
+    assert panel.findings.largest.text() == "Largest marked lesion: 0.29 mm, micrometastasis"
     assert not app.session.case.has_outlines
     app.press("Shift+J", "A")
     assert saved(app) == [("tumor", "finding")] * 2
@@ -213,7 +218,7 @@ def test_errors_follow_the_outlines(app, panel):
     assert errors() == ["Tumour missed", "Tumour found", "none"]
     app.editor.set_complete(True)
     app.settle()
-    assert errors()[2] == "False alarm" and overlays.current.name == result_maps.PROBABILITY
+    assert errors()[2] == "False alarm" and overlays.current.name == "Tumour probability"
 
 
 def test_the_window_and_the_picture_share_their_colours(app, panel):
@@ -357,3 +362,22 @@ def test_the_label_shows_when_it_is_asked_for(app, shared):
         tabs.currentWidget().findChild(QPushButton).click()
         app.settle()
         assert as_array(tabs.currentWidget().grab().toImage()).std() > 40
+
+
+def test_the_tumor_percentage_follows_the_review_and_the_region(app, tmp_path):
+    slide = write_slide(tmp_path / "b.tif", stained_half(), 0.5)
+    app.open(write_findings(tmp_path / "results", slide, scores={9: 0.99, 10: 0.9, 33: 0.8}))
+    view = app.window.tabs.panel("Review").percentage
+
+    def shown(text):
+        return float(text.text().split()[1].rstrip("%"))
+
+    assert shown(view.whole) == pytest.approx(100 * 3 / 24, abs=0.5)
+    app.press("J", "D", "0")
+    assert shown(view.whole) == pytest.approx(100 / 24, abs=0.2)
+    view.button.click()
+    app.drag((256, 1024), (768, 1024), (768, 1280), (256, 1280))
+    assert shown(view.part) == pytest.approx(50, abs=2) and app.editor.outlines == ()
+    app.editor.draw(shapely.box(256, 1024, 512, 1280))
+    app.settle()
+    assert view.part.text() == "Suspected: 100.0% of the outline"

@@ -1,6 +1,7 @@
 """New study, editing a study's table, finding moved files, and settings."""
 
 import shutil
+from threading import current_thread, main_thread
 
 import h5py
 import numpy as np
@@ -11,13 +12,14 @@ from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit
 
 from histoview.encoders.compute import Compute
 from histoview.gui.model.slide_table import SlideTableEdits
+from histoview.gui.model.study_saver import StudySaver
 from histoview.gui.shell.preferences import stored_compute
 from histoview.gui.shell.settings import show_settings
 from histoview.gui.studies.editing import EditStudy
 from histoview.gui.studies.new_study import NewStudy
 from histoview.gui.studies.table import COLUMNS
 from histoview.outlines.outline import Outline
-from histoview.study.case import Drawing, loose_cases
+from histoview.study.case import Case, Drawing, loose_cases
 from histoview.study.settings import SlideRecord
 from histoview.study.study import Study
 from histoview.workflows.training.training_request import TrainingRequest
@@ -179,3 +181,16 @@ def test_settings_are_checked_and_remembered(app):
         dialog.accept()
     assert "no device 'abacus'" in app.take_error().text
     assert app.workspace.compute == stored_compute() == Compute("cpu", scheduler="tcp://head:8786")
+
+
+def test_validation_slides_are_listed_as_such_and_are_not_found_on_the_main_thread(app, cohort, tmp_path, monkeypatch):
+    study, threads, has_outlines = make_study(tmp_path / "study", cohort), set(), Case.has_outlines.fget
+    monkeypatch.setattr(Case, "has_outlines", property(lambda c: threads.add(current_thread()) or has_outlines(c)))
+    app.open(study.folder)
+    for title in ("Train", "Partition"):
+        app.workspace.panel_wanted.emit(title)
+        StudySaver(app.workspace).set(split_seed=len(title))
+        app.settle()
+    assert threads and main_thread() not in threads
+    listed = {row.case.name for row in app.workspace.listing.rows if "validation" in row.facts}
+    assert listed and listed == {case.name for case in app.workspace.slides.study.cases_in("held-out")}

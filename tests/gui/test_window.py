@@ -255,3 +255,20 @@ def test_two_views_share_one_list(app, tmp_path):
     assert first.view.port.zoom != second.view.port.zoom
     slides.clear()
     assert (first.case, second.case) == (None, None)
+
+
+def test_one_message_is_in_sight_and_none_outlives_its_slide(app, tmp_path):
+    small_slides(tmp_path, "a", "b")
+    app.open(tmp_path)
+    notices, tell = app.window.notices, app.workspace.messages.tell
+
+    def in_sight():
+        return [notice.message.text for notice in notices.shown if notice.isVisible()]
+
+    tell("First", about_slide=True)
+    tell("Second")
+    assert (in_sight(), notices.shown[-1].more.text()) == (["Second"], "1 more")
+    notices.shown[-1].more.click()
+    assert in_sight() == ["First"]
+    app.press("PgDown")
+    assert notices.shown == []

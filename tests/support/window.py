@@ -1,16 +1,14 @@
 """Driving the real window with the mouse and keys, and making what it shows."""
 
-import cv2
 import numpy as np
 from qtpy.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QDropEvent, QImage, QKeySequence, QWheelEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from histoview.slides.fine_map import MapWriter
 from histoview.slides.grid import Grid
 from histoview.workflows.interface.results import SlideResult
-from histoview.workflows.prediction.result_folder import FINE_MAP, keep_result
+from histoview.workflows.prediction.result_folder import keep_result
 from tests.support.slides import write_slide
 
 LEFT = Qt.MouseButton.LeftButton
@@ -33,27 +31,6 @@ def write_result(folder, slide, scores, status="ok", grid=GRID):
     keep_result(
         folder,
         SlideResult(**fields, kind="detector", grid=grid, cells=np.array(list(scores)), maps={"probability": values}),
-    )
-    return folder
-
-
-def write_fine_result(folder, slide, chances, classes=("tumor",), step=16.0, unscored=(), grid=GRID, **fields):
-    """`chances` is (classes, rows, columns). A patch has the mean of its pixels."""
-    folder.mkdir(exist_ok=True)
-    size = tuple(round(side * step) for side in chances.shape[:0:-1])
-    with MapWriter(classes, size, (step, step)) as writer:
-        writer.paint(0, 0, chances)
-        writer.save(folder / f"{slide.stem}{FINE_MAP}", (0.5, 0.5))
-    means = [cv2.resize(each, grid.shape[::-1], interpolation=cv2.INTER_AREA).ravel() for each in np.float32(chances)]
-    for each in means:
-        each[list(unscored)] = np.nan
-    maps = dict(zip(classes if len(classes) > 1 else ["probability"], means, strict=True))
-    fields |= {"name": slide.stem, "path": slide, "status": "ok", "mpp": (0.5, 0.5), "map_step": (step, step)}
-    keep_result(
-        folder,
-        SlideResult(
-            **fields, kind="detector" * (len(means) == 1), grid=grid, cells=np.arange(len(means[0])), maps=maps
-        ),
     )
     return folder
 

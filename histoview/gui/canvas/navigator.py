@@ -77,7 +77,10 @@ class Navigator(QWidget):
         with QPainter(picture) as painter:
             draw_raster(painter, self._port, pyramid.overview, (0, 0), (step, step), smooth=True)
             if (overlay := overlays.current) and not self._workspace.showing.bare:
-                pixels = overlay.picture(overlays.style)
+                style = overlays.style
+                if overlay.fine and (ramp := overlays.ramp):  # its patches stand for it here, and it is clear where low
+                    style = replace(style, threshold=style.threshold or ramp.low + (ramp.high - ramp.low) / 10)
+                pixels = overlay.picture(style)
                 painter.setOpacity(overlays.opacity)
                 draw_raster(painter, self._port, pixels, overlay.grid.origin, overlay.grid.step, smooth=False)
         return picture

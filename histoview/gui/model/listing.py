@@ -27,6 +27,7 @@ class Row:
     is_stale: bool = False
     conclusion: str = ""
     """The signer's, while their sign-off holds."""
+    split: str = ""
 
     @property
     def label(self) -> str:
@@ -35,9 +36,7 @@ class Row:
     @property
     def facts(self) -> str:
         """What people have said of it."""
-        return " · ".join(
-            filter(None, (self.conclusion and f"✓ {self.conclusion}", self.label, self.case.record.split))
-        )
+        return " · ".join(filter(None, (self.conclusion and f"✓ {self.conclusion}", self.label, self.split)))
 
     @property
     def needs_attention(self) -> bool:
@@ -139,10 +138,17 @@ class Listing:
                 self._reload()
 
     def _reload(self) -> None:
-        summaries = self._session.slides.collection.summaries
+        slides = self._session.slides
+        summaries, splits = slides.collection.summaries, slides.study.splits if slides.study else {}
         self._all = [
-            Row(case, summaries.get(case.name), case.name in self._stale, self._conclusions.get(case.name, ""))
-            for case in self._session.slides.cases
+            Row(
+                case,
+                summaries.get(case.name),
+                case.name in self._stale,
+                self._conclusions.get(case.name, ""),
+                splits.get(case.name, "").replace("held-out", "validation"),
+            )
+            for case in slides.cases
         ]
         has_results, had_results = bool(summaries), self._had_results
         self._had_results = has_results

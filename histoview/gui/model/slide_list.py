@@ -75,7 +75,7 @@ class SlideList:
         self._replace(Collection())
 
     def set_study(self, study: Study) -> None:
-        """Take up a study that was just made, or the open one as it is after a change."""
+        """Take up a `preloaded` study: one that was just made, or the open one as it is after a change."""
         if self.study is None or self.study.folder != study.folder:
             self._replace(Collection(tuple(study.cases), study))
             self.opened.emit([study.folder])
@@ -108,6 +108,12 @@ class SlideList:
         self.changed.emit()
 
 
+def preloaded(study: Study) -> Study:
+    """With what the window asks of it already read. Call this off the main thread."""
+    study.outlined, study.splits  # noqa: B018
+    return study
+
+
 def gather(paths: Sequence[Path], results: Path | None = None) -> tuple[Collection, list[Path]]:
     """The collection that `paths` name, and the outline files among them. This reads files."""
     studies: list[Path] = []
@@ -127,8 +133,7 @@ def gather(paths: Sequence[Path], results: Path | None = None) -> tuple[Collecti
     cases = study.cases if study else tuple(loose_cases(slides))
     summaries = current_summaries(results, cases) if results else {}
     if study:
-        study.splits  # noqa: B018 (found here, and not on the main thread)
-        return Collection(cases, study, results, summaries), outline_files
+        return Collection(cases, preloaded(study), results, summaries), outline_files
     if not slides:
         cases = tuple(
             Case(SlideRecord.model_construct(name=each.name, path=each.path, mpp=_given(each)))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
+from histoview.gui.model.slide_list import preloaded
 from histoview.study.study import Study
 
 if TYPE_CHECKING:
@@ -30,7 +31,9 @@ class StudySaver:
         if study := self._session.slides.study:
             self._asked += 1
             key, folder = (self, self._asked), study.folder
-            self._runner.run(key, lambda: change(Study.open(folder)), self._answer, self._fail, in_order=True)
+            self._runner.run(
+                key, lambda: preloaded(change(Study.open(folder))), self._answer, self._fail, in_order=True
+            )
 
     def set(self, **changes: object) -> None:
         self.save(lambda study: study.set(**changes))

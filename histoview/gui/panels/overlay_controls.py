@@ -37,6 +37,7 @@ class OverlayControls(QWidget):
             self.style_button.clicked.connect(
                 lambda: menu.popup(self.style_button.mapToGlobal(self.style_button.rect().bottomLeft()))
             )
+            self.chooser.setMinimumWidth(80)
             self.setLayout(row(self.chooser, self.style_button, None, spacing=2))
         self.chooser.activated.connect(lambda index: overlays.choose(self.chooser.itemData(index)))
         overlays.changed.connect(self._refresh)

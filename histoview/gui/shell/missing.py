@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog
 
+from histoview.gui.model.slide_list import preloaded
 from histoview.gui.workspace import Workspace
 from histoview.study.names import listed
 from histoview.study.study import Study
@@ -36,4 +37,4 @@ def ask_where(workspace: Workspace) -> None:
 
     title = "Choose a folder with the study's slides or outlines in it, or under it"
     if study and (name := QFileDialog.getExistingDirectory(workspace.window, title, str(study.folder.parent))):
-        workspace.runner.run("relink", partial(relink, study, Path(name)), take)
+        workspace.runner.run("relink", lambda: preloaded(relink(study, Path(name))), take)

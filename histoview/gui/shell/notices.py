@@ -1,4 +1,4 @@
-"""Messages, floating at the top of the slide. They never take the keyboard or move the view."""
+"""Messages, one at a time at the top of the slide. They never take the keyboard or move the view."""
 
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import QFrame, QPushButton, QToolButton, QWidget
@@ -9,7 +9,7 @@ from histoview.gui.style.icons import icon
 from histoview.gui.style.widgets import label, row
 from histoview.gui.workspace import Workspace
 
-_MOST_SHOWN = 3
+_MOST_HELD = 8
 _MOST_CHARACTERS = 400
 _WIDEST = 680
 
@@ -27,7 +27,7 @@ class Notice(QFrame):
         text = label(message.text[:_MOST_CHARACTERS] + "…" * is_long, wrap=True)
         layout = row(margin=9, spacing=8)
         layout.addWidget(text, 1)
-        self.dismiss = QToolButton()
+        self.dismiss, self.more = QToolButton(), QToolButton()
         offers = [message.offer] if message.offer else []
         if message.details or is_long:
             details = "\n\n".join(filter(None, (message.text * is_long, message.details)))
@@ -42,20 +42,25 @@ class Notice(QFrame):
         self.dismiss.setToolTip("Dismiss")
         self.dismiss.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.dismiss.setIcon(icon("close", workspace.theme.muted))
+        self.more.setToolTip("Show the next message")
+        self.more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        layout.addWidget(self.more)
         layout.addWidget(self.dismiss)
         self.setLayout(layout)
 
 
 class Notices(QObject):
-    """Errors, offers and notes about the slide stay until dismissed. The rest go by themselves."""
+    """The last of `shown` is in sight. Errors, offers and notes about the slide stay; the rest go by themselves."""
 
     def __init__(self, workspace: Workspace, over: QWidget) -> None:
         super().__init__(over)
         self.shown: list[Notice] = []
         self._workspace, self._over = workspace, over
+        self._has_slide = False
         workspace.messages.posted.connect(self._add)
         workspace.messages.withdrawn.connect(self._withdraw)
         workspace.session.case_changed.connect(self._leave_slide)
+        workspace.slides.closing.connect(self._leave_list)
         over.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -64,28 +69,38 @@ class Notices(QObject):
         return False
 
     def arrange(self) -> None:
-        top, width = 12, min(self._over.width() - 24, _WIDEST)
+        width = min(self._over.width() - 24, _WIDEST)
         for notice in self.shown:
-            notice.setGeometry((self._over.width() - width) // 2, top, width, notice.heightForWidth(width))
+            notice.more.setText(f"{len(self.shown) - 1} more")
+            notice.more.setVisible(len(self.shown) > 1)
+            notice.setVisible(notice is self.shown[-1])
+            notice.setGeometry((self._over.width() - width) // 2, 8, width, notice.heightForWidth(width))
             notice.raise_()
-            top += notice.height() + 6
 
     def _add(self, message: Message) -> None:
         self._remove(*(notice for notice in self.shown if notice.message.text == message.text))
-        self._remove(*sorted(self.shown, key=lambda notice: _stays(notice.message))[: 1 - _MOST_SHOWN])
+        self._remove(*sorted(self.shown, key=lambda notice: _stays(notice.message))[: 1 - _MOST_HELD])
         notice = Notice(self._workspace, message, self._over)
         notice.dismiss.clicked.connect(lambda: self._remove(notice))
+        notice.more.clicked.connect(self._turn)
         if not _stays(message):
             QTimer.singleShot(5000 + 50 * len(message.text), notice.dismiss, notice.dismiss.click)
         self.shown.append(notice)
-        notice.show()
+        self.arrange()
+
+    def _turn(self) -> None:
+        self.shown.insert(0, self.shown.pop())
         self.arrange()
 
     def _withdraw(self, text: str) -> None:
         self._remove(*(notice for notice in self.shown if notice.message.text == text))
 
     def _leave_slide(self) -> None:
-        self._remove(*(notice for notice in self.shown if notice.message.about_slide))
+        had_slide, self._has_slide = self._has_slide, self._workspace.session.case is not None
+        self._remove(*(n for n in self.shown if n.message.about_slide or (had_slide and not _stays(n.message))))
+
+    def _leave_list(self) -> None:
+        self._remove(*(notice for notice in self.shown if notice.message.offer))
 
     def _remove(self, *notices: Notice) -> None:
         for notice in notices:

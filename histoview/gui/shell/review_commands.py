@@ -43,7 +43,8 @@ def _report(w: Workspace) -> None:
         return report_slide(folder, case.name, out, read_review(case), slide=case.record.path, overwrite=True)
 
     offer = ("Open", partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(out))))
-    w.runner.run(("report", out), write, lambda _: w.messages.tell(f"Saved the report as {out}.", offer))
+    told = f"Saved the report as {out}."
+    w.runner.run(("report", out), write, lambda _: w.messages.tell(told, offer, about_slide=True))
 
 
 def _export(w: Workspace) -> None:

@@ -9,6 +9,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QMainWindow, QPushButton, QSizePolicy, QToolBar
 
 from histoview.demo import run as demo
+from histoview.gui.model.slide_list import preloaded
 from histoview.gui.style.widgets import holding, label, row
 from histoview.gui.workspace import Workspace
 from histoview.jobs.queue import Job
@@ -75,12 +76,15 @@ class Tour(QToolBar):
         self._pause.stop()
         self._say("draw")
         self.show()
-        self._submit("Making the demo's study", partial(demo.demo_study, folder, seed=seed), self._partition)
+        self._submit("Making the demo's study", partial(demo.demo_study, folder, seed=seed), self._preload)
+
+    def _preload(self, study: Study) -> None:
+        self._workspace.runner.run(self, partial(preloaded, study), self._partition)
 
     def _partition(self, study: Study) -> None:
         self._study = study
         self._session.slides.set_study(study)
-        self._session.show(next(case.name for case in study.cases_in("train") if case.has_outlines))
+        self._session.show(next(case.name for case in study.cases_in("train") if case.name in study.outlined))
         self._say("partition", "Partition")
         step = partial(sample_study, study, compute=self._workspace.compute)
         self._wait(partial(self._submit, "Sampling", step, self._sample))
@@ -97,7 +101,7 @@ class Tour(QToolBar):
         if self._study and self.stage:
             self._models[model.kind] = model
             unseen = self._study.cases_in("test")
-            self._session.show(next(case.name for case in unseen if case.has_outlines))
+            self._session.show(next(case.name for case in unseen if case.name in self._study.outlined))
             self._show_model(model.kind)
             self._scoring_began = False
             self._after_scoring = partial(self._wait, self._train_classifier, 3) if model.kind == "detector" else None

@@ -5,7 +5,7 @@ from pathlib import Path
 from napari.components import ViewerModel
 from napari.qt import QtViewer
 from qtpy.QtCore import QByteArray, Qt
-from qtpy.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from qtpy.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
 from qtpy.QtWidgets import (
     QDockWidget,
     QMainWindow,
@@ -41,6 +41,7 @@ from histoview.gui.style.widgets import holding
 from histoview.gui.workspace import Workspace
 
 _Area = Qt.DockWidgetArea
+_ROOM_FOR_ROTATION = 1000
 
 
 class MainWindow(QMainWindow):
@@ -117,9 +118,10 @@ class MainWindow(QMainWindow):
     def _add_toolbar(self) -> QToolBar:
         toolbar = QToolBar(movable=False)
         toolbar.setObjectName("toolbar")
-        for part in (tools, objectives, rotation):
+        for part in (tools, objectives):
             toolbar.addWidget(holding(part(self.workspace)))
             toolbar.addSeparator()
+        self._rotation = [toolbar.addWidget(holding(rotation(self.workspace))), toolbar.addSeparator()]
         self.overlay_controls = OverlayControls(self.workspace)
         toolbar.addWidget(self.overlay_controls)
         self.addToolBar(toolbar)
@@ -175,6 +177,12 @@ class MainWindow(QMainWindow):
         set_recent([*paths, *recent()])
         offer_relinking(self.workspace)
         self.workspace.slide_focus_wanted.emit()  # or the keys go to whichever box is next to a tab that has gone
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """In a narrow window the overlay keeps its place, and rotation is left to its keys and menu."""
+        super().resizeEvent(event)
+        for action in self._rotation:
+            action.setVisible(self.width() >= _ROOM_FOR_ROTATION)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))

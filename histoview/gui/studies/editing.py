@@ -4,6 +4,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QDialogButtonBox
 
 from histoview.errors import HistoviewError
+from histoview.gui.model.slide_list import preloaded
 from histoview.gui.model.slide_table import SlideTableEdits
 from histoview.gui.studies.table import SlideTableView
 from histoview.gui.style.widgets import column, label
@@ -31,7 +32,7 @@ class EditStudy(QDialog):
     def save(self) -> None:
         edits, study = self.table.slide_table.edits(), self._study
         self._workspace.runner.run(
-            ("amend", id(self)), lambda: study.amend(edits), self._take, self._fail, in_order=True
+            ("amend", id(self)), lambda: preloaded(study.amend(edits)), self._take, self._fail, in_order=True
         )
 
     def _take(self, study: Study) -> None:

@@ -14,6 +14,7 @@ from qtpy.QtGui import QKeyEvent
 from qtpy.QtWidgets import QDialog, QDoubleSpinBox, QLineEdit, QPlainTextEdit, QPushButton, QSpinBox, QStackedWidget
 
 from histoview.errors import HistoviewError
+from histoview.gui.model.slide_list import preloaded
 from histoview.gui.model.slide_table import SlideTableEdits
 from histoview.gui.studies.path_field import PathField
 from histoview.gui.studies.table import SlideTableView
@@ -188,13 +189,13 @@ class NewStudy(QDialog):
         def create() -> Study:
             if folder is None or (folder.exists() and (folder.is_file() or _has_files(folder))):
                 raise HistoviewError("Choose a new or empty folder to keep the study in.")
-            return create_study(folder, plan, patches=patches)
+            return preloaded(create_study(folder, plan, patches=patches))
 
         self._workspace.runner.run(self._key, create, self._open, self._fail, in_order=True)
 
     def _open(self, study: Study) -> None:
         self._workspace.slides.set_study(study)
-        self._workspace.panel_wanted.emit("Partition" if any(case.has_outlines for case in study.cases) else "Train")
+        self._workspace.panel_wanted.emit("Partition" if study.outlined else "Train")
         self.accept()
 
     def _fail(self, error: Exception) -> None:

@@ -9,6 +9,7 @@ import shapely
 
 from histoview.outlines import limits
 from histoview.outlines.classes import CUT_OUT, UNGROUPED, role_of
+from histoview.outlines.colours import class_colour, class_colours
 from histoview.outlines.outline import Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source, number, xml_root
 
@@ -59,9 +60,10 @@ def as_text(outlines: Sequence[Outline]) -> str:
     root = ElementTree.Element("ASAP_Annotations")
     listing, groups = (ElementTree.SubElement(root, tag) for tag in ("Annotations", "AnnotationGroups"))
     colours: dict[str, str] = {}
+    by_class = class_colours(outline.kind for outline in outlines)
     for outline in outlines:
         for shape, group, points in _annotations(outline):
-            colour = colours.setdefault(group, "#F4FA58" if role_of(group) == "tumor" else "#00B4D8")
+            colour = colours.setdefault(group, by_class.get(group) or class_colour(group))
             name = outline.name or f"Annotation {len(listing)}"
             node = ElementTree.SubElement(listing, "Annotation", Name=name, Type=shape, PartOfGroup=group, Color=colour)
             vertices = ElementTree.SubElement(node, "Coordinates")

@@ -10,7 +10,8 @@ from typing import Any
 import shapely
 
 from histoview.outlines import limits
-from histoview.outlines.classes import CUT_OUT, role_of
+from histoview.outlines.classes import CUT_OUT
+from histoview.outlines.colours import class_colours
 from histoview.outlines.geometry import holed, merged, polygons_of, require_uncrowded
 from histoview.outlines.outline import Outline, OutlineError
 from histoview.outlines.source import OutlineFormat, Source, too_deep
@@ -130,20 +131,19 @@ def read_written(path: Path) -> tuple[Outline, ...]:
 
 
 def as_text(outlines: Sequence[Outline]) -> str:
-    features = ",\n".join(json.dumps(_feature(outline), separators=(",", ":")) for outline in outlines)
+    colours = class_colours(outline.kind for outline in outlines)
+    features = ",\n".join(json.dumps(_feature(each, colours[each.kind]), separators=(",", ":")) for each in outlines)
     return f'{{"type":"FeatureCollection","features":[\n{features}\n]}}\n'
 
 
-def _feature(outline: Outline) -> dict[str, Any]:
+def _feature(outline: Outline, colour: str) -> dict[str, Any]:
     properties: dict[str, Any] = {"objectType": "annotation"}
     if outline.name:
         properties["name"] = outline.name
     if outline.cut_out:
         properties |= {"classification": {"name": CUT_OUT}, "metadata": {_CUT_OUT_OF: outline.kind}}
     elif outline.kind:
-        properties["classification"] = {"name": outline.kind}
-        if role_of(outline.kind) == "tumor":
-            properties["classification"]["color"] = [200, 0, 0]
+        properties["classification"] = {"name": outline.kind, "color": list(bytes.fromhex(colour[1:]))}
     if measured := {name: float(value) for name, value in outline.measurements.items() if math.isfinite(value)}:
         properties["measurements"] = measured
     return {"type": "Feature", "geometry": outline.geometry.__geo_interface__, "properties": properties}

@@ -58,7 +58,9 @@ class FindingsView(QWidget):
         """With no result there is no knowing what is left, so that is never an all-clear."""
         if not (result := self._session.result):
             return "Your lesions. No model's findings are shown."
-        return "Every finding is decided" if result.findings else "No findings"
+        if result.findings:
+            return "Every finding is decided"
+        return "No findings" if result.is_reliable else "No findings, which does not clear this slide"
 
     def _keys_to_use(self) -> str:
         if (entry := self._findings.entry) and entry.confirmed:
@@ -77,7 +79,7 @@ class FindingsView(QWidget):
             self._show_largest(0)
 
     def _show_largest(self, length: float) -> None:
-        self.largest.setText(f"Largest lesion: {size_text(length, lymph_node=self._findings.lymph_node)}")
+        self.largest.setText(f"Largest marked lesion: {size_text(length, lymph_node=self._findings.lymph_node)}")
         self.node.setChecked(self._findings.lymph_node)
         for widget in (self.largest, self.node):
             widget.setVisible(length > 0)

@@ -10,9 +10,10 @@ from histoview.gui.panels.review.finding_list import FindingsView
 from histoview.gui.panels.review.findings_painter import FindingsPainter
 from histoview.gui.panels.review.maps import MapChooser
 from histoview.gui.panels.review.model_bar import ModelBar
+from histoview.gui.panels.review.percentage import TOOL, PercentageView
 from histoview.gui.panels.review.verdict import Verdict
 from histoview.gui.style.widgets import advice, button_for, column, holding, row
-from histoview.gui.workspace import Workspace
+from histoview.gui.workspace import Painter, Workspace
 
 
 class ReviewPanel(QScrollArea):
@@ -25,11 +26,13 @@ class ReviewPanel(QScrollArea):
         self.diagnosis, self.findings = DiagnosisView(workspace), FindingsView(workspace)
         self.advice = advice()
         self.sign_off, self.report = action_button(actions["sign-off"]), action_button(actions["report"])
-        self._outline_painter = FindingsPainter(workspace)
+        self.percentage = PercentageView(workspace)
+        self._painters: list[Painter] = [FindingsPainter(workspace), self.percentage.paint_region]
         layout = column(self.models, self.verdict, self.maps, margin=10)
         for part in (self.advice, self.diagnosis):
             layout.addWidget(part, 1)
         layout.addWidget(self.findings)
+        layout.addWidget(self.percentage)
         layout.addLayout(row(self.sign_off, self.report, None, button_for(actions["export-reviews"])))
         self._layout, body = layout, holding(layout)
         body.setObjectName("side")
@@ -45,18 +48,22 @@ class ReviewPanel(QScrollArea):
     def sizeHint(self) -> QSize:
         return QSize(340, 500)
 
+    def minimumSizeHint(self) -> QSize:
+        """It scrolls up and down, and never sideways."""
+        return QSize(self._layout.minimumSize().width(), 100)
+
     def showEvent(self, event: QShowEvent) -> None:
-        if self._outline_painter not in self._workspace.painters:
-            self._workspace.painters.append(self._outline_painter)
+        if self._painters[0] not in self._workspace.painters:
+            self._workspace.painters.extend(self._painters)
         self._workspace.scoring.check(everything=True)
         self._repaint_slide()
 
     def hideEvent(self, event: QHideEvent) -> None:
         workspace = self._workspace
-        if self._outline_painter in workspace.painters and workspace.window.isVisible() and not event.spontaneous():
-            workspace.painters.remove(self._outline_painter)
+        if self._painters[0] in workspace.painters and workspace.window.isVisible() and not event.spontaneous():
+            workspace.painters[:] = [each for each in workspace.painters if each not in self._painters]
             workspace.findings.choose(None)
-            if workspace.toolbox.name == "lesion":
+            if workspace.toolbox.name in ("lesion", TOOL):
                 workspace.toolbox.choose("move")
 
     def _repaint_slide(self) -> None:

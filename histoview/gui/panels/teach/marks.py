@@ -12,13 +12,13 @@ class MarksPainter:
     """One of the workspace's painters while it is `shown`."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._outline_painter = workspace, OutlinePainter()
+        self._workspace, self._outlines = workspace, OutlinePainter()
         workspace.review.changed.connect(self._follow)
         self._follow()
 
     def __call__(self, painter: QPainter, port: Viewport) -> None:
         if self._workspace.showing.outlines:
-            self._outline_painter.draw(painter, port)
+            self._outlines.draw(painter, port)
 
     def set_shown(self, shown: bool) -> None:
         painters = self._workspace.painters
@@ -26,7 +26,7 @@ class MarksPainter:
         self._workspace.repaint()
 
     def _follow(self) -> None:
-        self._outline_painter.set_outlines(
+        self._outlines.set_outlines(
             tuple(Outline(each.geometry, each.verdict) for each in self._workspace.review.decisions)
         )
         self._workspace.repaint()

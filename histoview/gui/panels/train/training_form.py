@@ -131,7 +131,7 @@ class TrainingForm(QWidget):
         study, before = self._workspace.slides.study, self._study
         self._study = study
         if study and not (before and before.folder == study.folder):
-            outlined = any(case.has_outlines for case in study.cases)
+            outlined = bool(study.outlined)
             self.kind.setCurrentIndex([kind.learns_from_outlines for kind in self._kinds].index(outlined))
             self.estimate.clear()
             self._offer_recipes()
