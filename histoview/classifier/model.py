@@ -9,11 +9,11 @@ from histoview.classifier.bags import Features, Projection, some_of
 from histoview.classifier.calibration import TemperatureScaling
 from histoview.classifier.focatt import FocAtt, Reading
 from histoview.classifier.recipe import Recipe
-from histoview.encoders.encoder import Encoder
+from histoview.encoders.encoder import Encoder, prefixed
 from histoview.errors import HistoviewError
 from histoview.frozen import Frozen
 from histoview.models.feature_source import FeatureSource
-from histoview.models.model_file import ModelFile, TrainedCard, prefixed, write_model
+from histoview.models.model_file import ModelFile, TrainedCard, write_model
 from histoview.models.ood import OodDetector
 from histoview.outlines.classes import folded
 
@@ -75,7 +75,7 @@ class Classifier:
         card = file.require("classifier").card(ClassifierCard)
         return cls(
             card,
-            Encoder.inside(file) if card.has_encoder else None,
+            file.encoder() if card.has_encoder else None,
             Projection(**file.arrays("projection.")),
             FocAtt(card.recipe, file.arrays("network.")),
             OodDetector(**file.arrays("familiarity.")),

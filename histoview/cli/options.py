@@ -66,7 +66,8 @@ def class_roles(pairs: list[str] | None) -> dict[str, str]:
 
 def studies_apart(paths: list[Path], mpp: float | None = None) -> "tuple[list[Case], list[Path]]":
     """The slides of the studies among `paths`, and the other paths. A study's folder holds no slides itself."""
-    from histoview.study.study import Study, is_study
+    from histoview.study.study import Study
+    from histoview.study.study_file import is_study
 
     studies = list(filter(is_study, paths))
     if studies and mpp is not None:

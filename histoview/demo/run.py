@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from histoview.demo.synthetic import PATCH_SPEC, draw_cohort
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.errors import HistoviewError
 from histoview.files import user_folder
 from histoview.jobs.progress import SILENT, Progress
 from histoview.study.models import results_folder
-from histoview.study.study import Study, is_study
+from histoview.study.study import Study
+from histoview.study.study_file import is_study
+from histoview.synthetic.slides import PATCH_SPEC, draw_cohort
 from histoview.workflows.intake.create import create_study, plan_study
 from histoview.workflows.interface.results import Summary
 from histoview.workflows.prediction.predict import predict

@@ -19,9 +19,9 @@ from histoview.detector.recipe import Recipe
 from histoview.detector.slide_rule import CLASSES
 from histoview.encoders.compute import Compute
 from histoview.encoders.dense import HEADS, with_heads, without_heads
-from histoview.encoders.encoder import Encoder
+from histoview.encoders.encoder import Encoder, prefixed
 from histoview.encoders.runtime import encode, load_runtime, remembered
-from histoview.models.model_file import ModelFile, TrainedCard, prefixed, write_model
+from histoview.models.model_file import ModelFile, TrainedCard, write_model
 from histoview.models.ood import OodDetector
 
 
@@ -62,7 +62,7 @@ class Detector:
         card = file.require("detector").card(DetectorCard)
         heads, count = file.arrays(HEADS), len(card.experts)
         separate = () if heads else card.experts
-        experts = [Expert(n, Encoder.inside(file, weights_prefix(n)), file.arrays(f"{n}.head.")) for n in separate]
+        experts = [Expert(n, file.encoder(weights_prefix(n)), file.arrays(f"{n}.head.")) for n in separate]
         graph = file.arrays("screen.")
         screen = LinearPrefilter(graph, graph.pop("head")) if graph else None
         fusion = Fusion(card.decision.fusion, file.arrays("fusion."))
@@ -70,10 +70,10 @@ class Detector:
             card,
             tuple(experts),
             fusion,
-            Encoder.inside(file, "start."),
+            file.encoder("start."),
             OodDetector(**file.arrays("familiarity.")),
             screen,
-            with_heads(Encoder.inside(file), count, 1, heads) if heads else None,
+            with_heads(file.encoder(), count, 1, heads) if heads else None,
             file.arrays("prefilter.") or None,
         )
 

@@ -1,14 +1,18 @@
-"""Finding an encoder by name or file."""
+"""Finding a pretrained encoder by name, and keeping it so that later runs need neither torch nor the network."""
 
+import json
 from functools import lru_cache
 from pathlib import Path
 
+import safetensors
+
 from histoview import extensions
+from histoview.encoders.card import EncoderCard
+from histoview.encoders.checksum import is_intact, write_arrays
 from histoview.encoders.encoder import Encoder
 from histoview.errors import HistoviewError
 from histoview.files import file_digest, fingerprint, user_folder
 from histoview.jobs.progress import SILENT, Progress
-from histoview.models.model_file import SUFFIX, ModelFile, is_model
 
 GROUP = "histoview.encoders"
 BUILT_IN = {"resnet18": "resnet18.tv_in1k", "densenet121": "densenet121.tv_in1k"}
@@ -19,8 +23,8 @@ def encoder_names() -> list[str]:
     return sorted(extensions.load(GROUP))
 
 
-def load_encoder(name: str | Path, progress: Progress = SILENT) -> Encoder:
-    """One of `encoder_names()`, a timm or `hf-hub:` name, a histoview model, or KimiaNet's `.pth` file."""
+def pretrained_encoder(name: str | Path, progress: Progress = SILENT) -> Encoder:
+    """One of `encoder_names()`, a timm or `hf-hub:` name, or KimiaNet's `.pth` file."""
     path = Path(name)
     if make := extensions.load(GROUP).get(str(name)):
         return make(progress)
@@ -28,8 +32,6 @@ def load_encoder(name: str | Path, progress: Progress = SILENT) -> Encoder:
         if not path.is_file():
             raise HistoviewError(f"There is no file of weights at {path}.")
         return _kimianet(path)
-    if path.is_file() or path.suffix == SUFFIX:
-        return _read(ModelFile(path))
     if str(name).lower() == "kimianet":
         raise HistoviewError(
             "KimiaNet's licence does not let histoview fetch it. Give the path of your copy of "
@@ -53,34 +55,43 @@ def densenet121(progress: Progress = SILENT) -> Encoder:
 
 def is_kept(name: str) -> bool:
     """Whether this built-in encoder loads with no download and no torch."""
-    return is_model(kept_path(BUILT_IN[name], True))
+    return _is_sound(kept_path(BUILT_IN[name], True))
 
 
 def timm_encoder(name: str, progress: Progress = SILENT, *, whole_patch: bool = False) -> Encoder:
     """A timm model with its own preprocessing or, with `whole_patch`, with no resize or crop."""
     kept = kept_path(name, whole_patch)
-    if not is_model(kept):
+    if not _is_sound(kept):
         with progress.task(f"Preparing {name} for its first use"):
             from histoview.encoders.pretrained import from_timm
 
-            from_timm(name, whole_patch, progress).save(kept)
-    return _read(ModelFile(kept))
+            keep(from_timm(name, whole_patch, progress), kept)
+    return _read(kept, kept.stat().st_mtime_ns)
 
 
 def _kimianet(path: Path) -> Encoder:
     kept = kept_path(file_digest(path))
-    if not is_model(kept):
+    if not _is_sound(kept):
         from histoview.encoders.pretrained import from_kimianet
 
-        from_kimianet(path).save(kept)
-    return _read(ModelFile(kept))
+        keep(from_kimianet(path), kept)
+    return _read(kept, kept.stat().st_mtime_ns)
+
+
+def keep(encoder: Encoder, path: Path) -> None:
+    write_arrays(path, {"encoder": encoder.card.model_dump(mode="json")}, encoder.arrays())
+
+
+def _is_sound(path: Path) -> bool:
+    return path.is_file() and is_intact(path)
 
 
 @lru_cache(maxsize=2)
-def _read(file: ModelFile) -> Encoder:
-    return Encoder.inside(file)
+def _read(path: Path, modified: int) -> Encoder:
+    with safetensors.safe_open(path, "numpy") as file:
+        card = EncoderCard(**json.loads(file.metadata()["histoview"])["encoder"])
+        return Encoder(card, {name.removeprefix(card.prefix): file.get_tensor(name) for name in file.offset_keys()})
 
 
 def kept_path(*source: object) -> Path:
-    """Encoders are kept as model files, so that later runs need neither torch nor the network."""
-    return user_folder("cache") / "encoders" / f"{fingerprint(*source)}{SUFFIX}"
+    return user_folder("cache") / "encoders" / f"{fingerprint(*source)}.hvm"

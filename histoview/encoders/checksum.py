@@ -1,10 +1,16 @@
 """A checksum in a safetensors file's header, which covers the whole file."""
 
+import json
 import re
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from histoview.files import crc32, until_changed
+import numpy as np
+import safetensors.numpy
+
+from histoview.files import crc32, replacing, until_changed
 
 BLANK = "crc32:00000000"
 """What the header holds in the checksum's place, before any other text of that form."""
@@ -32,3 +38,11 @@ def is_intact(path: Path) -> bool:
 
 def _written(checksum: int) -> bytes:
     return b"crc32:%08x" % checksum
+
+
+def write_arrays(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    """Whole or not at all, with `header` as JSON under the metadata key `histoview`."""
+    contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    text = json.dumps({"checksum": BLANK, **header}, separators=(",", ":"))
+    with replacing(path) as scratch:
+        write_with_checksum(scratch, safetensors.numpy.save(contiguous, {"histoview": text}))

@@ -1,13 +1,11 @@
 """A dense network as data: an encoder without its pooling, under heads that each give a map. It needs no torch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from histoview.encoders.card import EncoderCard
-from histoview.encoders.encoder import Encoder
-from histoview.encoders.runtime import Runtime
-from histoview.models.model_file import prefixed
+from histoview.encoders.encoder import Encoder, prefixed
 
 STRIDE = 8
 """A pixel of the maps spans so many of the input."""
@@ -38,7 +36,7 @@ def without_heads(dense: Encoder) -> tuple[Encoder, dict[str, np.ndarray]]:
     return Encoder(card, trunk, dense.seen), heads
 
 
-def dense_maps(runtime: Runtime, tiles: np.ndarray, views: int = 1) -> np.ndarray:
+def dense_maps(runtime: Callable[[np.ndarray], np.ndarray], tiles: np.ndarray, views: int = 1) -> np.ndarray:
     """(N, channels, side, side) for tiles (N, side * STRIDE, side * STRIDE, 3), averaged over flips and turns."""
     side, total = tiles.shape[1] // STRIDE, None
     for number in range(views):

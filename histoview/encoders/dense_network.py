@@ -4,9 +4,8 @@ import torch
 from torch import nn
 
 from histoview.encoders.dense import HEADS, HIDDEN, STRIDE, DenseCard, with_heads, without_heads
-from histoview.encoders.encoder import Encoder
+from histoview.encoders.encoder import Encoder, prefixed
 from histoview.encoders.network import Network, load_weights, weights_of
-from histoview.models.model_file import prefixed
 
 
 class DenseNetwork(Network):

@@ -4,15 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from histoview.encoders.card import EncoderCard
 from histoview.encoders.seen import Seen
-from histoview.errors import HistoviewError
 from histoview.files import fingerprint
-from histoview.models.model_file import Card, ModelFile, prefixed, write_model
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +19,6 @@ class Encoder:
     card: EncoderCard
     weights: Mapping[str, np.ndarray] = field(repr=False)
     seen: tuple[Seen, ...] = ()
-
-    @classmethod
-    def inside(cls, file: ModelFile, prefix: str | None = None) -> "Encoder":
-        """The encoder that a model of any kind holds; of a detector, its most general expert."""
-        card = file.card(Card)
-        if not card.encoder.architecture:
-            raise HistoviewError(f"{file.path.name} learnt from imported features, so it holds no encoder.")
-        return cls(card.encoder, file.arrays(prefix or card.encoder.prefix), card.seen)
 
     @cached_property
     def key(self) -> str:
@@ -52,6 +41,6 @@ class Encoder:
         """Its weights, named as they are in a model file."""
         return prefixed(self.card.prefix, self.weights)
 
-    def save(self, path: Path) -> None:
-        seen = tuple(each.passed_on() for each in self.seen)
-        write_model(path, Card(kind="encoder", encoder=self.card, seen=seen), self.arrays())
+
+def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {prefix + name: array for name, array in arrays.items()}

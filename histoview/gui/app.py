@@ -12,7 +12,7 @@ from histoview.errors import HistoviewError
 from histoview.gui.system import has_screen, library_advice
 
 if TYPE_CHECKING:
-    from histoview.gui.shell.window import MainWindow
+    from histoview.gui.main_window import MainWindow
 
 
 def start() -> "MainWindow":
@@ -31,7 +31,7 @@ def start() -> "MainWindow":
     QApplication.setDesktopFileName("histoview")
     QApplication.setStyle("Fusion")
 
-    from histoview.gui.shell.window import MainWindow
+    from histoview.gui.main_window import MainWindow
 
     window = MainWindow()
     window.show()

@@ -25,7 +25,7 @@ from histoview.gui.model.slide_list import SlideList
 from histoview.gui.model.tools import Toolbox, Trace
 from histoview.gui.model.training import Trainer
 from histoview.gui.model.view import Viewport
-from histoview.gui.shell.preferences import reviewer, store_compute, stored_compute
+from histoview.gui.preferences import reviewer, store_compute, stored_compute
 from histoview.gui.style.theme import Theme
 
 Painter = Callable[[QPainter, Viewport], None]

@@ -12,10 +12,11 @@ import safetensors.numpy
 from pydantic import ConfigDict, ValidationError
 
 from histoview.encoders.card import EncoderCard
-from histoview.encoders.checksum import BLANK, is_intact, write_with_checksum
+from histoview.encoders.checksum import is_intact, write_arrays
+from histoview.encoders.encoder import Encoder
 from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError
-from histoview.files import file_digest, replacing
+from histoview.files import file_digest
 from histoview.frozen import Frozen
 from histoview.jobs.progress import Epoch
 from histoview.slides.grid import PatchSpec
@@ -51,10 +52,7 @@ CardType = TypeVar("CardType", bound=Card)
 
 
 def write_model(path: Path, card: Card, arrays: Mapping[str, np.ndarray]) -> None:
-    contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
-    text = json.dumps({"checksum": BLANK} | json.loads(card.model_dump_json()), separators=(",", ":"))
-    with replacing(path) as scratch:
-        write_with_checksum(scratch, safetensors.numpy.save(contiguous, {"histoview": text}))
+    write_arrays(path, json.loads(card.model_dump_json()), arrays)
 
 
 class ModelFile:
@@ -106,6 +104,13 @@ class ModelFile:
             names = [name for name in file.offset_keys() if name.startswith(prefix)]
             return {name.removeprefix(prefix): file.get_tensor(name) for name in names}
 
+    def encoder(self, prefix: str | None = None) -> Encoder:
+        """The encoder that a model of any kind holds; of a detector, its most general expert."""
+        card = self.card(Card)
+        if not card.encoder.architecture:
+            raise HistoviewError(f"{self.path.name} learnt from imported features, so it holds no encoder.")
+        return Encoder(card.encoder, self.arrays(prefix or card.encoder.prefix), card.seen)
+
     @contextmanager
     def _opened(self) -> Iterator[Any]:
         try:
@@ -125,7 +130,3 @@ def is_model(path: Path) -> bool:
     except HistoviewError:
         return False
     return True
-
-
-def prefixed(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {prefix + name: array for name, array in arrays.items()}

@@ -57,8 +57,8 @@ class Case:
             return SlideEdits(self.record, self.study_edits, image, identity, self.record.outlines)
         if not (studies := studies_holding(self.path, image, identity)):
             return SlideEdits(self.record, None, image, identity, self.record.outlines or self._outlines_beside)
-        home, real = studies[0].folder / "edits", self.path.resolve()
-        records = studies[0].settings.slides
+        folder, settings = studies[0]
+        home, real, records = folder / "edits", self.path.resolve(), settings.slides
         same = [each for each in records if (each.image or each.identity) in (image, identity) or each.path == real]
         record = max(same, key=lambda each: each.path == real, default=self.record)
         record = record.model_copy(update={"path": self.path})

@@ -1,15 +1,13 @@
 """A study: a folder with `study.toml`, what people made (`edits`, `models`), and a `cache` that can be deleted."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import tomli_w
-from pydantic import BaseModel, ValidationError
 
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint, locked, user_folder, write_text
@@ -19,32 +17,15 @@ from histoview.study.case import Case
 from histoview.study.edits.homes import register
 from histoview.study.edits.slide_edits import maybe_edited
 from histoview.study.left_out import before_change
-from histoview.study.moves import followed
-from histoview.study.names import is_camelyon16, is_tumor_label
-from histoview.study.settings import FORMAT, Settings, SlideRecord
+from histoview.study.names import is_tumor_label
+from histoview.study.settings import Settings, SlideRecord
+from histoview.study.study_file import FILE, Model, is_study, read_settings, validated
 from histoview.study.units import describe, leaks, units
-
-FILE = "study.toml"
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def is_study(folder: Path) -> bool:
-    return (folder / FILE).is_file()
 
 
 def changed(model: Model, **changes: Any) -> Model:
     """A copy of some settings with `changes`, checked as new ones would be."""
     return validated(type(model), dict(model) | changes)
-
-
-def validated(kind: type[Model], fields: Mapping[str, Any], source: str = "That cannot be used") -> Model:
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        reason = first["msg"].removeprefix("Value error, ")
-        raise HistoviewError(f"{source}: {place}{': ' if place else ''}{reason}.") from error
 
 
 @dataclass(frozen=True)
@@ -59,21 +40,10 @@ class Study:
         """A study that is remembered keeps the edits of its slides also when they are opened on their own."""
         folder = Path(folder).resolve()
         folder = folder.parent if folder.name == FILE else folder
-        if not is_study(folder):
-            raise HistoviewError(f"{folder} is not a study: it has no {FILE}. Make one with `histoview init`.")
-        try:
-            fields = tomllib.loads((folder / FILE).read_text("utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise HistoviewError(f"Could not read {folder / FILE}: {error}.") from error
-        if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
-            raise HistoviewError(
-                f"{folder} is in study format {fields['format']}, and this histoview reads format {FORMAT}. "
-                "Update histoview to open it."
-            )
+        settings = read_settings(folder)
         if remember:
             register(folder)
-        settings = validated(Settings, fields, f"Could not read {folder / FILE}")
-        return cls(folder, followed(_migrated(settings), folder))
+        return cls(folder, settings)
 
     @cached_property
     def cache(self) -> Path:
@@ -174,11 +144,3 @@ def require_no_new_leak(before: Sequence[SlideRecord], after: Sequence[SlideReco
     were = set(map(standing, before))
     if new := [leak for leak in leaks(after) if not {standing(leak.first), standing(leak.second)} <= were]:
         raise HistoviewError(f"That cannot be used: {describe(new, after)}")
-
-
-def _migrated(settings: Settings) -> Settings:
-    """Format 1 has no image identities either. `init --update` adds those, since it takes reading the slides."""
-    if settings.format == FORMAT:
-        return settings
-    camelyon16 = is_camelyon16({record.name: record.path for record in settings.slides})
-    return settings.model_copy(update={"format": FORMAT, "camelyon16": camelyon16})

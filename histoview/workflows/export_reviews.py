@@ -16,7 +16,7 @@ from histoview.outlines.writing import write_outlines
 from histoview.study.case import Case, as_cases
 from histoview.study.confirmed import size_class
 from histoview.study.reviews import Decision, Review, read_review
-from histoview.study.sources import slide_digests
+from histoview.workflows.slide_digests import slide_digests
 
 _HEADER = (
     "slide",

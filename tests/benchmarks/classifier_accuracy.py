@@ -15,7 +15,8 @@ from histoview.jobs.progress import SILENT
 from histoview.metrics.measures import auc
 from histoview.metrics.splits import folds
 from histoview.slides.grid import PatchSpec
-from histoview.study.study import Study, changed, is_study
+from histoview.study.study import Study, changed
+from histoview.study.study_file import is_study
 from histoview.workflows.intake.create import create_study, plan_study
 from histoview.workflows.interface.request import Request
 from histoview.workflows.interface.results import PROBABILITY

@@ -8,10 +8,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
 from histoview.encoders.runtime import encode
 from histoview.jobs.progress import SILENT
+from histoview.models.encoder_choice import load_encoder
 from histoview.slides.grid import PatchSpec
 from histoview.workflows.patching.features import runtime_for
 from tests.benchmarks.harness import (

@@ -41,7 +41,7 @@ def make_study(folder):
     study.save()
     card = EncoderCard(name="random", architecture="resnet18", dimensions=WIDTH, mean=(0,) * 3, std=(1,) * 3)
     encoder = Encoder(card, {"none": np.zeros(1, np.float32)})
-    encoder.save(catalog.kept_path("resnet18.tv_in1k", True))
+    catalog.keep(encoder, catalog.kept_path("resnet18.tv_in1k", True))
     patches = patches_of(study.cases[0], SPEC, 0.5)
     np.save(folder / "features.npy", rng.random((len(patches.cells), WIDTH)).astype(np.float16))
     for case in study.cases:

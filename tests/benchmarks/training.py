@@ -11,11 +11,11 @@ import numpy as np
 from histoview.detector.experts import Expert, TrainingPatches
 from histoview.detector.partition import A, B
 from histoview.detector.recipe import RECIPES
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT
 from histoview.encoders.runtime import encode, load_runtime
 from histoview.jobs.progress import SILENT
 from histoview.metrics.measures import auc
+from histoview.models.encoder_choice import load_encoder
 from histoview.slides.grid import PatchSpec
 from histoview.study.case import loose_cases
 from histoview.study.study import changed

@@ -23,7 +23,7 @@ REPEATS = 30
 def prepare():
     import shapely
 
-    from histoview.encoders.catalog import load_encoder
+    from histoview.models.encoder_choice import load_encoder
     from histoview.outlines.outline import Outline
     from histoview.outlines.writing import write_outlines
     from histoview.slides.grid import PatchSpec

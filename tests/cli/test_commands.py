@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from histoview.encoders.catalog import load_encoder
 from histoview.errors import HistoviewError
+from histoview.models.encoder_choice import load_encoder
 
 
 def test_the_main_job(cli, cohort, trained, tmp_path):

@@ -9,13 +9,13 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-from histoview.demo.synthetic import PATCH_SPEC, draw_cohort, draw_slide
 from histoview.outlines.cover import cover
 from histoview.outlines.reading import read_outlines
 from histoview.outlines.regions import tumour_region
 from histoview.slides.patches import PatchReader
 from histoview.slides.slide import open_slide
 from histoview.slides.tissue import detect_tissue
+from histoview.synthetic.slides import PATCH_SPEC, draw_cohort, draw_slide
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,10 @@ import torchvision
 from PIL import Image
 
 from histoview.encoders import download
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
 from histoview.encoders.runtime import encode, load_runtime
 from histoview.errors import HistoviewError
+from histoview.models.encoder_choice import load_encoder
 from tests.support.slides import texture
 
 EXACT = Compute("cpu", "float32")

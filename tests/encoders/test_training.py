@@ -3,7 +3,6 @@ import pytest
 import torch
 
 from histoview.encoders import augment
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
 from histoview.encoders.network import Network, shortened
 from histoview.encoders.runtime import load_runtime
@@ -12,7 +11,8 @@ from histoview.encoders.training import TrainingTask, train
 from histoview.errors import Cancelled, HistoviewError
 from histoview.jobs.progress import Epoch, Progress
 from histoview.metrics.measures import auc
-from tests.support.encoders import tiny_encoder
+from histoview.models.encoder_choice import load_encoder
+from tests.support.encoders import save_as_model, tiny_encoder
 
 SCHEDULE = Schedule(batch=16, learning_rate=3e-3, frozen=("conv1", "bn1"))
 
@@ -51,7 +51,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
 
 def test_a_shortened_encoder_keeps_its_first_stages_and_survives_its_file(tmp_path):
     whole, pixels = tiny_encoder(), task().pixels[:2]
-    shortened(whole, ["layer4", "absent"]).save(tmp_path / "short.hvm")
+    save_as_model(shortened(whole, ["layer4", "absent"]), tmp_path / "short.hvm")
     short = load_encoder(tmp_path / "short.hvm")
     network = Network(whole).eval()
     network.body.layer4 = torch.nn.Identity()

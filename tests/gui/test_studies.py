@@ -12,8 +12,8 @@ from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit
 
 from histoview.encoders.compute import Compute
 from histoview.gui.model.slide_table import SlideTableEdits
-from histoview.gui.model.study_saver import StudySaver
-from histoview.gui.shell.preferences import stored_compute
+from histoview.gui.panels.study_saver import StudySaver
+from histoview.gui.preferences import stored_compute
 from histoview.gui.shell.settings import show_settings
 from histoview.gui.studies.editing import EditStudy
 from histoview.gui.studies.new_study import NewStudy

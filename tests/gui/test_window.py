@@ -13,8 +13,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QDialog, QLabel, QPushButton
 
 from histoview.gui.model.session import Session
+from histoview.gui.preferences import recent
 from histoview.gui.shell.commands import all_commands
-from histoview.gui.shell.preferences import recent
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.grid import Grid

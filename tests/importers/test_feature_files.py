@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from histoview.classifier.model import ClassifierCard
-from histoview.encoders.catalog import load_encoder
 from histoview.errors import HistoviewError
 from histoview.importers.feature_files import FeatureFile, FeaturesError, find_feature_files
+from histoview.models.encoder_choice import load_encoder
 from histoview.study.leakage import slides_seen
 from histoview.workflows.intake.create import plan_study
 from histoview.workflows.prediction.predict import predict

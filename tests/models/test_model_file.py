@@ -3,16 +3,16 @@ import pickle
 import pytest
 
 from histoview.encoders import download
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.network import Network
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import SILENT
+from histoview.models.encoder_choice import load_encoder
 from histoview.models.model_file import Card, ModelFile, write_model
-from tests.support.encoders import tiny_encoder
+from tests.support.encoders import save_as_model, tiny_encoder
 
 
 def test_an_encoder_comes_back_whole(tmp_path):
-    tiny_encoder().save(tmp_path / "model")
+    save_as_model(tiny_encoder(), tmp_path / "model")
     assert load_encoder(tmp_path / "model").key == tiny_encoder().key != tiny_encoder(seed=1).key
 
 
@@ -24,7 +24,7 @@ def test_a_newer_format_is_refused_with_both_versions(tmp_path):
 
 @pytest.mark.parametrize("spoil", [lambda whole: b"", lambda whole: whole[:-9], lambda whole: pickle.dumps(print)])
 def test_anything_else_is_no_model(tmp_path, spoil):
-    tiny_encoder().save(path := tmp_path / "model")
+    save_as_model(tiny_encoder(), path := tmp_path / "model")
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(HistoviewError, match="not a histoview model"):
         ModelFile(path)
@@ -35,7 +35,7 @@ def test_anything_else_is_no_model(tmp_path, spoil):
     [(b"0.7,", b"0.8,"), (b'format\\":2', b'format\\":1'), (b"checksum", b"checksun"), (None, bytes(500))],
 )
 def test_damage_to_the_card_or_the_weights_is_refused(tmp_path, sound, damaged):
-    tiny_encoder().save(tmp_path / "model")
+    save_as_model(tiny_encoder(), tmp_path / "model")
     whole = (tmp_path / "model").read_bytes()
     (tmp_path / "copy").write_bytes(whole.replace(sound or whole[-9000:-8500], damaged, 1))
     with pytest.raises(HistoviewError, match="checksum does not match"):

@@ -14,7 +14,8 @@ from histoview import extensions
 from histoview.detector.clustering import Clustering
 from histoview.detector.recipe import SamplingRule
 from histoview.detector.sampling import draw, sampler_names
-from histoview.encoders.catalog import encoder_names, load_encoder
+from histoview.encoders.catalog import encoder_names
+from histoview.models.encoder_choice import load_encoder
 from histoview.outlines.reading import formats, outline_files
 
 PLUGINS = Path(__file__).resolve().parents[2] / "plugins"

@@ -6,6 +6,7 @@ import pytest
 from histoview.encoders import catalog, cpu, pretrained
 from histoview.importers.feature_files import FeatureFile, FeaturesError
 from histoview.jobs.progress import SILENT
+from histoview.models.encoder_choice import load_encoder
 from histoview.study.cache import read_arrays, write_arrays
 from histoview.workflows.patching.embed import embed
 from histoview.workflows.patching.features import bags_of
@@ -70,9 +71,9 @@ def test_damaged_training_patches_are_read_again(study, tmp_path):
 
 def test_a_damaged_encoder_or_compiled_network_is_prepared_again(home, monkeypatch):
     monkeypatch.setattr(pretrained, "from_timm", lambda *_: tiny_encoder())
-    graph = cpu.converted(encoder := catalog.load_encoder("resnet18"), 32, SILENT)
+    graph = cpu.converted(encoder := load_encoder("resnet18"), 32, SILENT)
     for path in filter(lambda path: path.is_file(), list(home.rglob("*"))):
         zeroed(path)
     assert not catalog.is_kept("resnet18")
-    assert catalog.load_encoder("resnet18").key == encoder.key
+    assert load_encoder("resnet18").key == encoder.key
     assert np.array_equal(cpu.converted(encoder, 32, SILENT)["weights"], graph["weights"])

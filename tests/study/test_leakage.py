@@ -5,7 +5,6 @@ import pytest
 from safetensors import safe_open
 
 from histoview.classifier.recipe import Recipe
-from histoview.encoders.encoder import Encoder
 from histoview.errors import HistoviewError
 from histoview.importers.feature_files import FeatureFile
 from histoview.models.model_file import Card, ModelFile
@@ -18,6 +17,7 @@ from histoview.workflows.patching.embed import embed
 from histoview.workflows.training.train_classifier import train_classifier
 from histoview.workflows.training.train_detector import train_detector
 from tests.support.cohort import SPEC, make_study, planted_slide
+from tests.support.encoders import save_as_model
 from tests.support.format1 import FORMAT1, OLD_DETECTOR
 from tests.support.slides import recompressed
 
@@ -108,7 +108,7 @@ def test_format_1s_hashes_are_not_passed_on_and_still_guard(study, tmp_path):
     (old,) = seen_in(OLD_DETECTOR)
     few = study.trying(slides=study.settings.slides[2:])
     model = train_classifier(few, recipe=Recipe(name="own", encoder=str(OLD_DETECTOR))).model
-    Encoder.inside(ModelFile(OLD_DETECTOR)).save(tmp_path / "encoder.hvm")
+    save_as_model(ModelFile(OLD_DETECTOR).encoder(), tmp_path / "encoder.hvm")
     for path in (model.path, tmp_path / "encoder.hvm"):
         assert not any(text.encode() in path.read_bytes() for text in (old["salt"], *old["hashes"]))
         assert seen_among(ModelFile(path).card(Card).seen, study.cases[:2]) == ["s01", "s02"]

@@ -28,7 +28,7 @@ from histoview.workflows.prediction.staleness import current_options
 from histoview.workflows.search.index import Index, encode_slides, sources
 from tests.support.bags import study_of_features, write_planted
 from tests.support.cohort import SPEC, lesion_of, make_study, planted_slide
-from tests.support.encoders import tiny_encoder
+from tests.support.encoders import save_as_model, tiny_encoder
 from tests.support.format1 import OLD_DETECTOR
 from tests.support.pages import page_at
 
@@ -250,7 +250,7 @@ def test_a_report_finds_a_studys_review_though_the_slide_is_unplugged(own_cohort
 
 def test_reports_and_models_name_no_folder(own_cohort, out, tmp_path):
     study = make_study(tmp_path / "study", own_cohort)
-    tiny_encoder().save(encoder := tmp_path / "tiny.hvm")
+    save_as_model(tiny_encoder(), encoder := tmp_path / "tiny.hvm")
     recipe = RECIPES["quick"].model_copy(update={"encoder": str(encoder), "single_expert": True})
     model = hv.train_detector(study, out / "model.hvm", recipe=recipe).model
     hv.predict(model, [study.case("s13")], out / "results")

@@ -3,6 +3,7 @@
 from histoview.encoders import catalog
 from histoview.encoders.card import EncoderCard
 from histoview.encoders.encoder import Encoder
+from histoview.models.model_file import Card, write_model
 
 
 def tiny_encoder(seed=0, **fields):
@@ -21,4 +22,9 @@ def tiny_encoder(seed=0, **fields):
 def install_stand_ins():
     """Make `resnet18` and `densenet121` tiny in the current user folder, for child processes too."""
     for seed, name in enumerate(("resnet18.tv_in1k", "densenet121.tv_in1k")):
-        tiny_encoder(seed).save(catalog.kept_path(name, True))
+        catalog.keep(tiny_encoder(seed), catalog.kept_path(name, True))
+
+
+def save_as_model(encoder, path):
+    seen = tuple(each.passed_on() for each in encoder.seen)
+    write_model(path, Card(kind="encoder", encoder=encoder.card, seen=seen), encoder.arrays())

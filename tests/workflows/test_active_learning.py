@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from histoview.detector.corrections import BENIGN, TUMOR, UNSAID, including
 from histoview.detector.partition import A, B, C
 from histoview.detector.recipe import RECIPES
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
 from histoview.metrics.measures import auc
+from histoview.models.encoder_choice import load_encoder
 from histoview.study.reviews import Decision, Review, save_review
 from histoview.workflows.active_learning.preview import Preview, known_of
 from histoview.workflows.active_learning.queue import next_places

@@ -1,23 +1,35 @@
 """Importing outline files into the slide on screen, and exporting its outlines."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from histoview.errors import HistoviewError
 from histoview.gui.background import Runner
+from histoview.gui.model.documents import Documents
+from histoview.gui.model.editor import Editor
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.units import counted
 from histoview.outlines.limits import MAX_OUTLINES
 from histoview.outlines.reading import OutlineFile, outlines_beside, read_outlines
 from histoview.outlines.writing import write_outlines
+from histoview.slides.slide import Slide
 
-if TYPE_CHECKING:
-    from histoview.gui.model.session import Session
+
+class _Session(Protocol):
+    """What is used of the session, which holds this."""
+
+    editor: Editor
+    documents: Documents
+
+    @property
+    def slide(self) -> Slide | None: ...
+
+    def for_slide(self, key: str, work: Callable[[], Any], done: Callable[[Any], None], *, in_order: bool) -> None: ...
 
 
 class OutlineFiles:
-    def __init__(self, session: "Session", runner: Runner, messages: Messages) -> None:
+    def __init__(self, session: _Session, runner: Runner, messages: Messages) -> None:
         self._session, self._editor, self._runner, self._messages = session, session.editor, runner, messages
         self._imported: set[Path] = set()
 

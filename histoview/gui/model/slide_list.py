@@ -13,7 +13,8 @@ from histoview.gui.model.messages import Messages
 from histoview.outlines.reading import is_outline_file
 from histoview.study.case import Case, loose_cases
 from histoview.study.settings import SlideRecord
-from histoview.study.study import Study, is_study
+from histoview.study.study import Study
+from histoview.study.study_file import is_study
 from histoview.workflows.interface.results import Summary
 from histoview.workflows.prediction.result_folder import current_summaries, is_results
 

@@ -1,10 +1,10 @@
 """Sample data that needs no download."""
 
-from histoview.demo.synthetic import draw_slide
 from histoview.files import user_folder
 from histoview.gui.plugin.outline_layers import read_layers
 from histoview.gui.plugin.slide_reader import LayerData, read_slide
 from histoview.outlines.writing import write_outlines
+from histoview.synthetic.slides import draw_slide
 
 
 def synthetic_slide() -> list[LayerData]:

@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QFileDialog
 
 from histoview.errors import HistoviewError
 from histoview.gui.canvas.picture import prepare_picture, save_picture
-from histoview.gui.shell.preferences import recent
+from histoview.gui.preferences import recent
 from histoview.gui.workspace import Workspace
 from histoview.outlines.reading import formats
 from histoview.slides.discovery import SCANNER_SUFFIXES, TIFF_SUFFIXES, is_slide

@@ -7,8 +7,8 @@ from pathlib import Path
 from qtpy.QtWidgets import QFileDialog
 
 from histoview.errors import HistoviewError
+from histoview.gui.preferences import preferences
 from histoview.gui.shell.choosers import start_folder
-from histoview.gui.shell.preferences import preferences
 from histoview.gui.workspace import Workspace
 from histoview.models.model_file import SUFFIX, ModelFile
 

@@ -3,8 +3,8 @@
 from qtpy.QtWidgets import QComboBox, QDialogButtonBox, QLineEdit, QPlainTextEdit
 
 from histoview.gui.model.units import counted
+from histoview.gui.preferences import preferences
 from histoview.gui.shell.dialogs import close_with_slide, open_dialog
-from histoview.gui.shell.preferences import preferences
 from histoview.gui.style.widgets import Part, form, label
 from histoview.gui.workspace import Workspace
 from histoview.study.case import Case

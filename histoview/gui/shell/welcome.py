@@ -3,7 +3,7 @@
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QPushButton, QToolButton, QWidget
 
-from histoview.gui.shell.preferences import recent
+from histoview.gui.preferences import recent
 from histoview.gui.style.icons import app_icon
 from histoview.gui.style.widgets import column, holding, label, plain_tip, row
 from histoview.gui.workspace import Workspace

@@ -4,15 +4,13 @@ import json
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint, until_changed, user_folder, write_text
 from histoview.study.edits.format1 import loose_root
 from histoview.study.edits.store import file_signature
-
-if TYPE_CHECKING:
-    from histoview.study.study import Study
+from histoview.study.settings import Settings
+from histoview.study.study_file import read_settings
 
 _FOLDERS_ABOVE = 3
 
@@ -42,7 +40,7 @@ def edited_images() -> set[str]:
     return {path.name for folder in (loose_root(), *(root / "images" for root in roots)) for path in folder.glob("*")}
 
 
-def studies_holding(path: Path, image: str, identity: str) -> list["Study"]:
+def studies_holding(path: Path, image: str, identity: str) -> list[tuple[Path, Settings]]:
     """The best first: one that lists this very file, or another in its folder; then where the image was edited last.
 
     A study that was never opened here counts if it lies near the file and lists its folder, as in a copied project.
@@ -57,7 +55,7 @@ def studies_holding(path: Path, image: str, identity: str) -> list["Study"]:
             has_file, has_folder = str(real) in keys, str(real.parent) in keys
             if has_file or ((has_folder or folder in known) and (image in keys or identity in keys or edits.is_dir())):
                 edited = max((version.name.split("-")[1] for version in edits.glob("*/*-*-*.jsonl")), default="")
-                ranked.append(((has_file, has_folder, edited, order), _study(signature)))
+                ranked.append(((has_file, has_folder, edited, order), (folder.resolve(), _settings(signature))))
     return [study for _, study in sorted(ranked, key=lambda each: each[0], reverse=True)]
 
 
@@ -92,7 +90,7 @@ def _keys(signature: tuple, cache: Path) -> frozenset[str]:
     with suppress(OSError, ValueError, LookupError, TypeError):
         return frozenset(json.loads(index.read_bytes())[stamp])
     try:
-        records = _study(signature).settings.slides
+        records = _settings(signature).slides
     except HistoviewError:
         return frozenset()
     paths = [record.path.resolve() for record in records if record.path]
@@ -104,7 +102,5 @@ def _keys(signature: tuple, cache: Path) -> frozenset[str]:
 
 
 @lru_cache(maxsize=16)
-def _study(signature: tuple) -> "Study":
-    from histoview.study.study import Study  # a study is made of cases, which ask for their home
-
-    return Study.open(signature[0].parent, remember=False)
+def _settings(signature: tuple) -> Settings:
+    return read_settings(signature[0].parent.resolve())

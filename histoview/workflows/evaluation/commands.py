@@ -8,7 +8,6 @@ from typing import Any
 from histoview.classifier.model import ClassifierCard
 from histoview.encoders.catalog import encoder_names
 from histoview.encoders.compute import Compute
-from histoview.encoders.encoder import Encoder
 from histoview.models.model_file import Card, ModelFile
 from histoview.study.leakage import slides_seen
 from histoview.study.models import models_of
@@ -62,9 +61,9 @@ def encoder_option(model: ModelFile, study: Study) -> str:
     card = model.card(ClassifierCard)
     own, trained_on = card.encoder, tuple(seen.passed_on() for seen in card.seen[:-1])
     if trained_on:
-        key = Encoder.inside(model).key
+        key = model.encoder().key
         alike = (each for each in models_of(study) if tuple(s.passed_on() for s in each.card(Card).seen) == trained_on)
-        return next((_from_study(each.path, study) for each in alike if Encoder.inside(each).key == key), _ENCODER_FILE)
+        return next((_from_study(each.path, study) for each in alike if each.encoder().key == key), _ENCODER_FILE)
     if not own.final_activation:  # KimiaNet
         return _ENCODER_FILE
     short, whole_patch = own.name.removesuffix(".tv_in1k"), own.input_size in (None, card.recipe.smallest_input)

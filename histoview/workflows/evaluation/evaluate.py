@@ -9,12 +9,12 @@ from pathlib import Path
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.errors import HistoviewError
 from histoview.files import write_csv, write_text
+from histoview.importers.feature_leakage import require_features_unseen
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import SILENT, Progress
 from histoview.manifest import Provenance, prepared_folder
 from histoview.models.model_file import Card, ModelFile
 from histoview.study.case import Case
-from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.leakage import require_no_leak
 from histoview.study.models import results_folder
 from histoview.study.sources import study_digests

@@ -10,8 +10,8 @@ from histoview.errors import HistoviewError, MissingSlideError, SlideError
 from histoview.files import locked
 from histoview.importers.camelyon import recognise
 from histoview.importers.feature_files import check_features
+from histoview.importers.feature_leakage import require_features_unseen
 from histoview.importers.labels import LabelRow, read_labels
-from histoview.importers.matching import add_features, add_labels, add_outlines, mark_partly_outlined
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import SILENT, Progress
 from histoview.jobs.threads import overlapped
@@ -23,14 +23,15 @@ from histoview.slides.slide import open_slide
 from histoview.study.carrying import has_edits_among, notes_on_set_aside
 from histoview.study.case import Case, loose_cases, require_distinct
 from histoview.study.edits.homes import edited_images
-from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.names import is_camelyon16, listed, one_label, one_spelling
 from histoview.study.patients import patient_key
 from histoview.study.settings import Settings, SlideRecord
 from histoview.study.sites import has_hospitals
-from histoview.study.study import Study, changed, is_study, require_no_new_leak, validated
+from histoview.study.study import Study, changed, require_no_new_leak
+from histoview.study.study_file import is_study, validated
 from histoview.study.units import copies, describe, leaks, units
 from histoview.workflows.intake.loose_edits import bringing_outlines, notes_on_loose_edits
+from histoview.workflows.intake.matching import add_features, add_labels, add_outlines, mark_partly_outlined
 from histoview.workflows.intake.update import Fields, SlideChange, carry_over, changes_between, files_elsewhere, pair
 
 _READERS = 4

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import h5py
 
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
 from histoview.errors import SlideError
@@ -17,6 +16,7 @@ from histoview.importers.feature_files import SEEN, FeatureFile, FeaturesError
 from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import SILENT, Progress
 from histoview.manifest import Provenance, prepared_folder
+from histoview.models.encoder_choice import load_encoder
 from histoview.models.feature_source import FeatureSource
 from histoview.slides.discovery import slide_identity
 from histoview.slides.grid import PatchSpec
@@ -25,9 +25,9 @@ from histoview.slides.patches import PatchReader
 from histoview.slides.perceptual import perceptual_hash
 from histoview.study.case import Case, as_cases
 from histoview.study.methods import versioned
-from histoview.study.sources import slide_digests
 from histoview.workflows.patching.features import runtime_for, with_unreadable
 from histoview.workflows.patching.patches import patches_key, patches_of, scan
+from histoview.workflows.slide_digests import slide_digests
 
 
 @dataclass(frozen=True)

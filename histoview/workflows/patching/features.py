@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 
 from histoview.classifier.recipe import MosaicRule
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.feature_rows import FeatureRows
@@ -17,6 +16,7 @@ from histoview.errors import SlideError
 from histoview.files import replacing, sweep
 from histoview.jobs.batch import Batch, Problem, each_slide
 from histoview.jobs.progress import SILENT, Progress
+from histoview.models.encoder_choice import load_encoder
 from histoview.slides.grid import PatchSpec
 from histoview.slides.patches import PatchReader
 from histoview.study.cache import RowWriter, array_digest, read_index, write_index
@@ -51,7 +51,7 @@ def runtime_for(encoder: Encoder, spec: PatchSpec, compute: Compute, progress: P
     """int8 is quantised on synthetic tissue, so that features do not depend on which slide came first."""
 
     def examples() -> np.ndarray:
-        from histoview.demo.synthetic import draw_slide
+        from histoview.synthetic.slides import draw_slide
 
         side = max(1024, 2 * spec.size)
         slides = [draw_slide(seed, side=side).pixels for seed in range(_SLIDES_TO_QUANTISE_ON)]

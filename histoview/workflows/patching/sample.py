@@ -13,11 +13,12 @@ from histoview.detector.clustering import Clustering
 from histoview.detector.corrections import including
 from histoview.detector.partition import NONE, SET_NAMES, A, count_sets
 from histoview.detector.recipe import SamplingRule
-from histoview.encoders.catalog import is_kept, load_encoder
+from histoview.encoders.catalog import is_kept
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.errors import HistoviewError, MissingSlideError
 from histoview.jobs.batch import Batch, Problem
 from histoview.jobs.progress import SILENT, Progress
+from histoview.models.encoder_choice import load_encoder
 from histoview.study import left_out
 from histoview.study.names import listed
 from histoview.study.settings import Settings

@@ -19,8 +19,7 @@ from histoview.slides.grid import PatchSpec
 from histoview.slides.identity import image_identity
 from histoview.study.case import Case, as_cases, as_list
 from histoview.study.methods import VERSIONS, versioned
-from histoview.study.sources import slide_digests
-from histoview.study.study import is_study
+from histoview.study.study_file import is_study
 from histoview.workflows.interface.registry import kind_named
 from histoview.workflows.interface.request import Request
 from histoview.workflows.interface.results import Summary
@@ -34,6 +33,7 @@ from histoview.workflows.prediction.result_folder import (
     read_summaries,
     stored_result,
 )
+from histoview.workflows.slide_digests import slide_digests
 
 _TABLE = "slides.csv"
 

@@ -6,13 +6,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from histoview.encoders.catalog import is_kept, load_encoder
+from histoview.encoders.catalog import is_kept
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.feature_rows import at_most, gather
 from histoview.errors import SlideError
 from histoview.files import user_folder
 from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import SILENT, Progress
+from histoview.models.encoder_choice import load_encoder
 from histoview.models.model_file import Card, ModelFile
 from histoview.models.similarity import SimilaritySpace
 from histoview.slides.discovery import slide_identity

@@ -13,7 +13,7 @@ from histoview.detector.model import Detector, DetectorCard, weights_prefix
 from histoview.detector.partition import B, C
 from histoview.detector.postprocessing import fit_postprocessing
 from histoview.detector.recipe import RECIPES, Recipe
-from histoview.encoders.catalog import encoder_label, load_encoder
+from histoview.encoders.catalog import encoder_label
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.dense import with_heads, without_heads
 from histoview.encoders.encoder import Encoder
@@ -21,6 +21,7 @@ from histoview.encoders.runtime import encode, load_runtime
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.jobs.progress import SILENT, Progress
+from histoview.models.encoder_choice import load_encoder
 from histoview.models.ood import OodDetector
 from histoview.slides.patches import PatchReader
 from histoview.study.cache import array_digest

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from histoview.classifier.recipe import ENCODER_RECIPES, EncoderRecipe
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import DEFAULT, Compute
 from histoview.encoders.encoder import Encoder
 from histoview.errors import HistoviewError
 from histoview.files import fingerprint
 from histoview.jobs.batch import each_slide
 from histoview.jobs.progress import SILENT, Progress
+from histoview.models.encoder_choice import load_encoder
 from histoview.models.model_file import TrainedCard, write_model
 from histoview.study.cache import array_digest
 from histoview.study.case import Case

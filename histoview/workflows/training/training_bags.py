@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from histoview.classifier.bags import Features
 from histoview.classifier.recipe import DEFAULT_ENCODER, Recipe
 from histoview.encoders.card import EncoderCard
-from histoview.encoders.catalog import load_encoder
 from histoview.encoders.compute import Compute
 from histoview.encoders.encoder import Encoder
 from histoview.encoders.seen import Seen
 from histoview.errors import HistoviewError, first_faults
 from histoview.files import fingerprint
 from histoview.importers.feature_files import check_features, file_stamp, seen_by_encoders, usual_source
+from histoview.importers.feature_leakage import require_features_unseen
 from histoview.jobs.batch import Problem
 from histoview.jobs.progress import Progress
+from histoview.models.encoder_choice import load_encoder
 from histoview.models.feature_source import FeatureSource
 from histoview.study.case import Case
-from histoview.study.feature_leakage import require_features_unseen
 from histoview.study.names import listed
 from histoview.study.study import Study
 from histoview.workflows.patching.features import bags_of

@@ -14,7 +14,7 @@ from tests.support.encoders import tiny_encoder
 @pytest.fixture
 def named(home):
     """A stand-in whose card has the real network's name."""
-    tiny_encoder(name="densenet121.tv_in1k").save(catalog.kept_path("densenet121.tv_in1k", True))
+    catalog.keep(tiny_encoder(name="densenet121.tv_in1k"), catalog.kept_path("densenet121.tv_in1k", True))
 
 
 @pytest.mark.parametrize("tuned", [False, True])

@@ -10,7 +10,7 @@ from histoview.errors import HistoviewError
 from histoview.importers.feature_files import FeatureFile
 from tests.support.bags import study_of_features, write_bag
 from tests.support.cohort import SPEC
-from tests.support.encoders import tiny_encoder
+from tests.support.encoders import save_as_model, tiny_encoder
 
 BRIEF = Recipe(name="default", epochs=1)
 
@@ -73,7 +73,7 @@ def test_features_carry_what_their_encoder_was_trained_on(cohort, trained, tmp_p
 
 
 def test_a_fine_tuned_encoders_features_that_do_not_say_are_refused(cohort, tmp_path):
-    tiny_encoder(name="resnet18, fine-tuned (12345678)").save(tmp_path / "tuned.hvm")
+    save_as_model(tiny_encoder(name="resnet18, fine-tuned (12345678)"), tmp_path / "tuned.hvm")
     done = hv.embed([cohort / "slides/s01.tif"], tmp_path, encoder=str(tmp_path / "tuned.hvm"), patches=SPEC)
     with h5py.File(path := done.results["s01"].path, "r+") as file:
         del file["features"].attrs["encoder_seen"]

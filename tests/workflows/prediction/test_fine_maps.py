@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
-from histoview.workflows.prediction.results import PartialMap
 
 from histoview.detector.dense_experts import DenseExperts, Prefilter
 from histoview.encoders.compute import Compute
 from histoview.jobs.progress import Note, Progress
 from histoview.slides.slide import open_slide
 from histoview.slides.tiling import CORE
+from histoview.workflows.interface.results import PartialMap
 from histoview.workflows.prediction.predict import predict
 from histoview.workflows.prediction.result_folder import read_result, stored_result
 from tests.support.cohort import planted_slide

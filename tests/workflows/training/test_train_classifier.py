@@ -9,11 +9,11 @@ import pytest
 
 from histoview.classifier.model import ClassifierCard
 from histoview.classifier.recipe import RECIPES, MosaicRule, Recipe
-from histoview.encoders.catalog import load_encoder
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Epoch
 from histoview.jobs.worker import Worker
 from histoview.metrics.measures import auc
+from histoview.models.encoder_choice import load_encoder
 from histoview.outlines.reading import read_outlines
 from histoview.outlines.regions import tumour_region
 from histoview.study.leakage import slides_seen

@@ -5,7 +5,6 @@ from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QLabel, QSlider
 
 from histoview.detector.recipe import PartitionRule
-from histoview.gui.model.study_saver import StudySaver
 from histoview.gui.model.units import counted
 from histoview.gui.panels.partition import tissue
 from histoview.gui.panels.partition.counter import PartitionCounter
@@ -13,6 +12,7 @@ from histoview.gui.panels.partition.slide_counts import SlideCounts
 from histoview.gui.panels.partition.slide_notice import SlideNotice
 from histoview.gui.panels.partition.tissue_controls import TissueControls
 from histoview.gui.panels.set_bars import SET_COLOURS, SET_TITLES, SetBars, imbalance
+from histoview.gui.panels.study_saver import StudySaver
 from histoview.gui.style.settings import SettingsPanel, choices, explained, push_button, say, sentence
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace

@@ -6,8 +6,8 @@ from functools import partial
 from qtpy.QtWidgets import QDialog, QDialogButtonBox, QDoubleSpinBox, QWidget
 
 from histoview.errors import HistoviewError
-from histoview.gui.model.study_saver import StudySaver
 from histoview.gui.panels.partition.counter import PartitionCounter
+from histoview.gui.panels.study_saver import StudySaver
 from histoview.gui.shell.dialogs import open_dialog
 from histoview.gui.style.settings import SettingsPanel, choices, push_button, say, sentence
 from histoview.gui.style.widgets import column, form, row

@@ -11,8 +11,8 @@ from psygnal import Signal
 
 from histoview.encoders.compute import Compute
 from histoview.errors import HistoviewError
-from histoview.gui.model.study_saver import StudySaver
 from histoview.gui.panels.sample.overview import SampleOverview, overview_of
+from histoview.gui.panels.study_saver import StudySaver
 from histoview.gui.workspace import Workspace
 from histoview.jobs.progress import Progress, Tick
 from histoview.jobs.queue import Job

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pyqtgraph as pg
 from qtpy.QtWidgets import QWidget
 
-from histoview.gui.style.plots import Plot
+from histoview.gui.panels.plots import Plot
 from histoview.gui.style.theme import SERIES
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace

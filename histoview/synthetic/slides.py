@@ -9,13 +9,13 @@ import numpy as np
 import shapely
 import tifffile
 
-from histoview.demo.histology import Layout, noise, paint
 from histoview.files import Move, replacing, write_csv
 from histoview.jobs.progress import SILENT, Progress
 from histoview.manifest import Provenance
 from histoview.outlines.outline import Outline
 from histoview.outlines.writing import write_outlines
 from histoview.slides.grid import PatchSpec
+from histoview.synthetic.histology import Layout, noise, paint
 
 MPP = 1.0
 PATCH_SPEC = PatchSpec(64, MPP)

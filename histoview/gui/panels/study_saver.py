@@ -1,15 +1,12 @@
 """Saving a panel's changes in the study, off the main thread."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
 from histoview.gui.model.slide_list import preloaded
+from histoview.gui.workspace import Workspace
 from histoview.study.study import Study
-
-if TYPE_CHECKING:
-    from histoview.gui.workspace import Workspace
 
 
 class StudySaver:
@@ -17,7 +14,7 @@ class StudySaver:
 
     settled = Signal()
 
-    def __init__(self, workspace: "Workspace") -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._runner, self._session, self._messages = workspace.runner, workspace.session, workspace.messages
         self._asked = self._answered = 0
 

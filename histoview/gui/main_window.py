@@ -23,6 +23,7 @@ from histoview.gui.panels.controls import objectives, rotation, tools
 from histoview.gui.panels.overlay_controls import OverlayControls
 from histoview.gui.panels.registry import PanelTabs
 from histoview.gui.panels.slides import SlidesPanel
+from histoview.gui.preferences import preferences, recent, set_recent
 from histoview.gui.shell.actions import Actions
 from histoview.gui.shell.commands import MENUS, all_commands
 from histoview.gui.shell.dialogs import offer_resolution
@@ -30,10 +31,9 @@ from histoview.gui.shell.layers_dock import NapariLayers
 from histoview.gui.shell.missing import offer_relinking
 from histoview.gui.shell.model_files import open_paths
 from histoview.gui.shell.notices import Notices
-from histoview.gui.shell.preferences import preferences, recent, set_recent
-from histoview.gui.shell.status import StatusBar
 from histoview.gui.shell.versions import offer_dialogs
 from histoview.gui.shell.welcome import Welcome
+from histoview.gui.status_bar import StatusBar
 from histoview.gui.style.icons import app_icon
 from histoview.gui.style.stylesheet import apply_theme
 from histoview.gui.style.theme import DARK, LIGHT

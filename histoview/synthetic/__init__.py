@@ -1,0 +1,1 @@
+"""Made-up slides, for the demo, the sample data, tests, and quantising an encoder."""
