@@ -55,12 +55,7 @@ class Study:
     @cached_property
     def cases(self) -> tuple[Case, ...]:
         return tuple(
-            Case(
-                record,
-                self.folder / "edits",
-                self.cache / "slides" / record.name,
-                self.settings.classes,
-            )
+            Case(record, self.folder / "edits", self.cache / "slides" / record.name, self.settings.classes)
             for record in self.settings.slides
         )
 

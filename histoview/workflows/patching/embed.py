@@ -98,13 +98,7 @@ def _is_first_releases(path: Path, case: Case, encoder: Encoder, spec: PatchSpec
 
 
 def _embed_slide(
-    out: Path,
-    name: str,
-    spec: PatchSpec,
-    sensitivity: float,
-    compute: Compute,
-    case: Case,
-    progress: Progress,
+    out: Path, name: str, spec: PatchSpec, sensitivity: float, compute: Compute, case: Case, progress: Progress
 ) -> Embedded:
     path, encoder = out / f"{case.name}.h5", load_encoder(name)
     key = _key(case, encoder, spec, sensitivity, compute)

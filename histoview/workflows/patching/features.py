@@ -102,12 +102,7 @@ def cached_bag(case: Case, spec: PatchSpec, cells: np.ndarray, encoder: Encoder,
 
 
 def bag_of(
-    case: Case,
-    spec: PatchSpec,
-    cells: np.ndarray,
-    encoder: Encoder,
-    compute: Compute,
-    progress: Progress = SILENT,
+    case: Case, spec: PatchSpec, cells: np.ndarray, encoder: Encoder, compute: Compute, progress: Progress = SILENT
 ) -> Bag:
     """The features of the sorted `cells` of a study's slide. Patches encoded for other cells are reused."""
     path = _path(case, spec, cells, encoder, compute.precision)
@@ -116,10 +111,7 @@ def bag_of(
     sweep(path.parent)
     number = np.float32 if compute.precision == "float32" else np.float16
     readable = np.zeros(len(cells), bool)
-    with (
-        replacing(path) as scratch,
-        RowWriter(scratch, (len(cells), encoder.card.dimensions), number) as writer,
-    ):
+    with replacing(path) as scratch, RowWriter(scratch, (len(cells), encoder.card.dimensions), number) as writer:
         for earlier in filter(None, map(_read, path.parent.glob(f"{path.stem.rpartition('-')[0]}-*.npy"))):
             _, here, there = np.intersect1d(cells, earlier.cells, assume_unique=True, return_indices=True)
             useful = earlier.readable[there] & ~readable[here]

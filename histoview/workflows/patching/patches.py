@@ -47,11 +47,7 @@ def patches_of(case: Case, spec: PatchSpec, sensitivity: float, slide: Slide | N
 
     def find(slide: Slide) -> Arrays:
         grid = PatchReader(slide, spec).grid
-        return {
-            "cells": tissue_of(case, slide, sensitivity).patches(grid),
-            "mpp": slide.require_mpp(),
-            **vars(grid),
-        }
+        return {"cells": tissue_of(case, slide, sensitivity).patches(grid), "mpp": slide.require_mpp(), **vars(grid)}
 
     def open_and_find() -> Arrays:
         with case.open() as opened:
