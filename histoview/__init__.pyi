@@ -28,3 +28,4 @@ from .workflows.search.similar import find_similar as find_similar
 from .workflows.training.train_classifier import train_classifier as train_classifier
 from .workflows.training.train_detector import train_detector as train_detector
 from .workflows.training.train_encoder import train_encoder as train_encoder
+from .workflows.training.train_segmenter import train_segmenter as train_segmenter

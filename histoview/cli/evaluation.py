@@ -135,7 +135,7 @@ def _show(done: "Evaluation", as_json: bool) -> None:
     from histoview.metrics.table import counted
 
     counts = done.scores.counts
-    cells = done.scores.cells()
+    cells = done.scores.rows()
     lines = [
         f"On {counted(counts['slides'], 'slide')} of {counted(counts['patients'], 'patient')} unseen in training:",
         *table(("", "value", "95% interval"), [(name, each.text, each.aside) for name, each in cells.items()]),

@@ -45,6 +45,22 @@ def detector(
 
 
 @train.command()
+def segmenter(
+    folder: options.StudyFolder,
+    out: options.OutModel,
+    recipe: Annotated[str, Option(help="default, accurate or quick.")] = "default",
+    encoder: options.Encoder = None,
+    epochs: options.Epochs = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    scheduler: options.Scheduler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train a map of the outlines' tissue classes. An interrupted run goes on where it stopped."""
+    _train("segmenter", **locals())
+
+
+@train.command()
 def classifier(
     folder: options.StudyFolder,
     out: options.OutModel,

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,9 @@ from histoview.detector.postprocessing import Postprocessing
 from histoview.detector.prefilter import LinearPrefilter, Shortcuts
 from histoview.detector.recipe import Recipe
 from histoview.detector.slide_rule import CLASSES
-from histoview.encoders.compute import Compute
 from histoview.encoders.dense import HEADS, with_heads, without_heads
 from histoview.encoders.encoder import Encoder, prefixed
-from histoview.encoders.runtime import encode, load_runtime, remembered
+from histoview.encoders.runtime import remembered
 from histoview.models.model_file import ModelFile, TrainedCard, write_model
 from histoview.models.ood import OodDetector
 
@@ -96,11 +95,6 @@ class Detector:
 
         runtime = remembered((zlib.crc32(graph["weights"].data), "prefilter"), lambda: CpuRuntime(graph, "int8"))
         return Prefilter(runtime, len(self.card.experts), self.card.decision.calibration, self.card.patches.size)
-
-    def is_unfamiliar(self, pixels: np.ndarray, compute: Compute) -> bool:
-        """For a fair sample of a slide's patches."""
-        compute = replace(compute, precision="auto") if compute.precision == "int8" else compute
-        return self.ood.is_unfamiliar(encode(load_runtime(self.start, pixels.shape[1], compute), pixels))
 
     def probability(self, outputs: EnsembleOutput) -> np.ndarray:
         return self.card.decision.calibration(logit(self.fusion(outputs)))

@@ -63,6 +63,10 @@ class BaseScores(ABC):
         figures = self.headline()
         return {title: cell(figures[key]) for key, title in self.titles().items()}
 
+    def rows(self) -> dict[str, Cell]:
+        """What the terminal shows, where there is room for more."""
+        return self.cells()
+
     def values(self) -> dict[str, float | None]:
         return {name: each.value for name, each in self.headline().items()}
 

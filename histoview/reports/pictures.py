@@ -138,6 +138,6 @@ def _patch(study: Study, result: SlideResult, rows: np.ndarray, remark: str) -> 
     return []
 
 
-def draw_outline(tissue: TissueMap, region: shapely.Geometry) -> None:
+def draw_outline(tissue: TissueMap, region: shapely.Geometry, width: int = 2) -> None:
     rings = [tissue.place(shapely.get_coordinates(ring)) for ring in shapely.get_rings(polygons_of(region))]
-    cv2.polylines(tissue.pixels, rings, True, _OUTLINE, 2, cv2.LINE_AA)
+    cv2.polylines(tissue.pixels, rings, True, _OUTLINE, width, cv2.LINE_AA)

@@ -53,7 +53,11 @@ def _listed(fields: Mapping[str, Any]) -> str:
         if isinstance(value, bool):
             return "yes" if value else "no"
         return (
-            " ".join(value) or "none" if isinstance(value, list) else "none" if value is None else without_folder(value)
+            " ".join(map(str, value)) or "none"
+            if isinstance(value, list)
+            else "none"
+            if value is None
+            else without_folder(value)
         )
 
     return ", ".join(f"{name.replace('_', ' ')} {shown(value)}" for name, value in fields.items())

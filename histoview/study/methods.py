@@ -9,6 +9,7 @@ VERSIONS = {
     "features": 1,  # reading patches and encoding them
     "clusters": 1,
     "detector": 4,  # training each kind of model
+    "segmenter": 1,
     "classifier": 2,
     "encoder": 2,
     "prediction": 2,  # a slide's maps, findings and call, and the files that hold them

@@ -8,6 +8,7 @@ from histoview.workflows.interface.model_kind import ModelKind
 GROUP = "histoview.model_kinds"
 BUILT_IN = {
     "detector": "histoview.kinds.detector:KIND",
+    "segmenter": "histoview.kinds.segmenter:KIND",
     "classifier": "histoview.kinds.classifier:KIND",
     "encoder": "histoview.kinds.encoder:KIND",
 }

@@ -13,7 +13,6 @@ from histoview.detector.outlining import lesion_outlines
 from histoview.detector.scoring import Scorer
 from histoview.detector.slide_rule import CLASSES
 from histoview.encoders.compute import Compute
-from histoview.errors import SlideError
 from histoview.jobs.progress import Progress
 from histoview.models.model_file import ModelFile
 from histoview.slides.fine_map import FineMap, MapWriter
@@ -24,11 +23,10 @@ from histoview.slides.tiling import Tiling
 from histoview.study.case import Case
 from histoview.workflows.interface.request import Request
 from histoview.workflows.interface.results import PartialMap, SlideResult
-from histoview.workflows.patching.features import unreadable
 from histoview.workflows.patching.patches import Patches, outwards, patches_of, scan
 from histoview.workflows.prediction.dense_detection import Show, dense_detection
+from histoview.workflows.prediction.patch_result import patch_result
 
-_PATCHES_FOR_OOD = 28
 _SECONDS_BETWEEN_MAPS = 0.3
 _PIXELS_A_PATCH = 4
 
@@ -46,28 +44,8 @@ def detect(request: Request, case: Case, slide: Slide, scratch: Path, progress: 
     else:
         maps = _patch_maps(reader, patches, request, show, progress)
         fine = _enlarged(maps["probability"], patches, slide, out)
-    probability = maps["probability"]
-    scored = np.isfinite(probability)
-    if not scored.any():
-        raise SlideError(f"None of the patches of {case.name} could be read.")
-
-    spread = np.random.default_rng(0).permutation(cells[scored])[:_PATCHES_FOR_OOD]
-    x, y, width, height = slide.bounds
-    result = SlideResult(
-        name=case.name,
-        path=case.path,
-        status="ok" if scored.all() else "incomplete",
-        unscored=1 - scored.mean(),
-        unfamiliar=detector.is_unfamiliar(reader.read(np.sort(spread))[0], request.compute),
-        message="" if scored.all() else unreadable(case.name, int(np.sum(~scored)), len(cells)).message,
-        mpp=patches.mpp,
-        model_mpp=card.patches.mpp,
-        scanned=(x, y, x + width, y + height),
-        rule=card.decision.rule_for(request.sensitivity),
-        grid=patches.grid,
-        cells=cells,
-        maps=maps,
-    ).judged()
+    result = patch_result(case, reader, patches, maps, detector.ood, detector.start, request.compute)
+    result = result.model_copy(update={"rule": card.decision.rule_for(request.sensitivity)}).judged()
     if not detector.dense:
         return result.model_copy(update={"fine_map": fine})
     return result.outlined(lesion_outlines(result.lesions, fine)).model_copy(

@@ -1,0 +1,1 @@
+"""The segmenter: a map of several tissue classes, and their areas."""

@@ -1,0 +1,50 @@
+"""The segmenter's settings."""
+
+from pydantic import Field
+
+from histoview.encoders.schedule import Schedule
+from histoview.frozen import Frozen
+
+_MOST_REPEATS = 10
+
+
+class Recipe(Frozen):
+    name: str
+    encoder: str = "resnet18"
+    """The convolutional network that it starts from."""
+    without: tuple[str, ...] = ("layer4",)
+    """Its last stages that are left out."""
+    schedule: Schedule
+    epoch_patches: tuple[int, int] = (1_600, 4_000)
+    """An epoch is as long as there are labelled patches, within these limits."""
+    views: int = Field(default=1, ge=1, le=8)
+    """How many flips and turns of a tile are averaged when it is mapped."""
+
+    @property
+    def epochs(self) -> int:
+        return self.schedule.epochs
+
+    def patches_an_epoch(self, labelled: int) -> int:
+        fewest, most = self.epoch_patches
+        return min(max(labelled, fewest), most, _MOST_REPEATS * labelled)
+
+
+_STEM = ("conv1", "bn1")
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe(name="default", schedule=Schedule(frozen=_STEM, batch=16, epochs=8)),
+        Recipe(
+            name="accurate",
+            schedule=Schedule(frozen=_STEM, batch=16, epochs=16),
+            epoch_patches=(2_400, 8_000),
+            views=8,
+        ),
+        Recipe(
+            name="quick",
+            schedule=Schedule(frozen=(*_STEM, "layer1"), batch=16, epochs=3),
+            epoch_patches=(800, 1_600),
+        ),
+    )
+}
