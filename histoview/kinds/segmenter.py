@@ -92,9 +92,6 @@ class SegmenterKind(ModelKind):
             for piece in pieces[np.argsort(-shapely.area(pieces), kind="stable")]:
                 yield Outline(piece, PREDICTED + name, measurements={"area_mm2": piece.area * mm2})
 
-    def remarks(self, summary: Summary) -> list[str]:
-        return [f"{name}: {area} mm², {share}" for name, area, share in _areas(summary)]
-
     def figures(self, summary: Summary, result: SlideResult | None) -> dict[str, Cell]:
         figures = {"Model's map": Cell(summary.call, summary.causes)}
         return figures | ({"Tissue": Cell(f"{sum(areas.values()):.3g} mm²")} if (areas := areas_of(summary)) else {})

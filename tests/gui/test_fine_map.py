@@ -124,3 +124,22 @@ def test_the_overlays_controls_fit_a_narrow_window(app, results):
     app.settle()
     button = app.window.overlay_controls.style_button
     assert button.isVisible() and button.mapTo(app.window, button.rect().topRight()).x() < 800
+
+
+def test_a_segmenters_classes_are_listed_and_its_outlines_can_be_edited(app, tmp_path):
+    classes, areas = ("Tumor", "<b>Fat"), {0: shapely.box(*SPOT), 1: shapely.box(0, 0, 500, 500)}
+    measures = {"area_mm2_Tumor": 0.25, "area_mm2_<b>Fat": 0.75}
+    fields = {"kind": "segmenter", "measures": measures, "outlines": areas}
+    chances = np.concatenate([spot(), 1 - spot()])
+    app.open(write_fine_result(tmp_path / "out", marked_slide(tmp_path / "a.tif"), chances, classes, **fields))
+    panel = app.window.tabs.panel("Review")
+    rows = [[panel.classes.table.topLevelItem(row).text(column) for column in range(3)] for row in range(2)]
+    assert rows == [["Tumor", "0.25", "25%"], ["<b>Fat", "0.75", "75%"]]
+    assert panel.percentage.whole.text() == "Tumour: 1.0% of the tissue"
+    for _ in range(2):
+        panel.classes.add.click()
+        app.settle()
+    saved = app.session.case.drawing(app.session.slide).outlines
+    assert [(each.kind, each.geometry.area) for each in saved] == [(classes[n], areas[n].area) for n in areas]
+    app.press("Ctrl+Z")
+    assert app.editor.outlines == ()

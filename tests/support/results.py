@@ -48,6 +48,6 @@ def write_fine_result(folder, slide, chances, classes=("tumor",), step=16.0, uns
         each[list(unscored)] = np.nan
     maps = dict(zip(classes if len(classes) > 1 else ["probability"], means, strict=True))
     fields |= {"name": slide.stem, "path": slide, "status": "ok", "mpp": (0.5, 0.5), "map_step": (step, step)}
-    fields["kind"] = "detector" * (len(means) == 1)
+    fields.setdefault("kind", "detector" if len(means) == 1 else "segmenter")
     keep_result(folder, SlideResult(**fields, grid=grid, cells=np.arange(len(means[0])), maps=maps))
     return folder

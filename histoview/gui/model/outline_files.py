@@ -11,6 +11,7 @@ from histoview.gui.model.editor import Editor
 from histoview.gui.model.messages import Messages
 from histoview.gui.model.units import counted
 from histoview.outlines.limits import MAX_OUTLINES
+from histoview.outlines.outline import Outline
 from histoview.outlines.reading import OutlineFile, outlines_beside, read_outlines
 from histoview.outlines.writing import write_outlines
 from histoview.slides.slide import Slide
@@ -34,21 +35,26 @@ class OutlineFiles:
         self._imported: set[Path] = set()
 
     def import_files(self, paths: Sequence[Path]) -> None:
-        """Add the files' outlines as one edit, less those that the slide has already."""
         if not (paths and (slide := self._session.slide)):
             return
         self._imported.update(paths)
 
         def done(files: list[OutlineFile]) -> None:
-            if self._editor.drawing is None:
-                raise HistoviewError(f"Nothing was added, because the outlines of {slide.name} cannot be read.")
-            present = set(self._editor.outlines)
-            new = [outline for file in files for outline in file.outlines if outline not in present]
-            self._editor.add(new)
-            notes = [note for file in files for note in file.notes]
-            self._messages.tell(" ".join([f"Added {counted(len(new), 'outline')} to {slide.name}.", *notes]))
+            self.add(
+                [each for file in files for each in file.outlines], [note for file in files for note in file.notes]
+            )
 
         self._session.for_slide("import", lambda: [read_outlines(path, slide) for path in paths], done, in_order=True)
+
+    def add(self, outlines: Sequence[Outline], notes: Sequence[str] = ()) -> None:
+        """As one edit, less those that the slide has already."""
+        name = self._session.slide.name if self._session.slide else ""
+        if self._editor.drawing is None:
+            raise HistoviewError(f"Nothing was added, because the outlines of {name} cannot be read.")
+        present = set(self._editor.outlines)
+        new = [outline for outline in outlines if outline not in present]
+        self._editor.add(new)
+        self._messages.tell(" ".join([f"Added {counted(len(new), 'outline')} to {name}.", *notes]))
 
     def export(self, path: Path) -> None:
         """Write the outlines as GeoJSON or ASAP XML, by the extension, but never over a file they came from."""

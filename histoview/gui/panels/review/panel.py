@@ -11,6 +11,7 @@ from histoview.gui.panels.review.findings_painter import FindingsPainter
 from histoview.gui.panels.review.maps import MapChooser
 from histoview.gui.panels.review.model_bar import ModelBar
 from histoview.gui.panels.review.percentage import TOOL, PercentageView
+from histoview.gui.panels.review.tissue_classes import ClassesView
 from histoview.gui.panels.review.verdict import Verdict
 from histoview.gui.style.widgets import advice, button_for, column, holding, row
 from histoview.gui.workspace import Painter, Workspace
@@ -26,10 +27,10 @@ class ReviewPanel(QScrollArea):
         self.diagnosis, self.findings = DiagnosisView(workspace), FindingsView(workspace)
         self.advice = advice()
         self.sign_off, self.report = action_button(actions["sign-off"]), action_button(actions["report"])
-        self.percentage = PercentageView(workspace)
+        self.classes, self.percentage = ClassesView(workspace), PercentageView(workspace)
         self._painters: list[Painter] = [FindingsPainter(workspace), self.percentage.paint_region]
         layout = column(self.models, self.verdict, self.maps, margin=10)
-        for part in (self.advice, self.diagnosis):
+        for part in (self.advice, self.diagnosis, self.classes):
             layout.addWidget(part, 1)
         layout.addWidget(self.findings)
         layout.addWidget(self.percentage)
@@ -77,7 +78,7 @@ class ReviewPanel(QScrollArea):
         result, listed = self._session.result, bool(self._workspace.findings.entries)
         diagnosed = bool(result and result.class_probabilities)
         self.diagnosis.setVisible(diagnosed)
-        self.advice.setVisible(not (diagnosed or listed))
+        self.advice.setVisible(not (diagnosed or listed) and self.classes.isHidden())
         self.advice.setText(self._next_step())
         self._layout.setStretchFactor(self.findings, int(listed))
         review = self._workspace.review.review
