@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, lru_cache
 
 import numpy as np
 import shapely
 
-from histoview.outlines.classes import NO_MAPPING, UNGROUPED, Role, folded, role_of
+from histoview.outlines.classes import CUT_OUT, NO_MAPPING, UNGROUPED, Role, folded, role_of
 from histoview.outlines.geometry import less_smaller, merged, polygons_of
 from histoview.outlines.outline import Outline
 from histoview.outlines.regions import roles
@@ -20,6 +20,7 @@ _CUT_OUT = re.compile(r"exclu(de|ded|sion)|cutout|hole|_2")
 _NO_CLASS = re.compile(r"ignored?|.*\*|unclassified|unlabell?ed")  # QuPath stars the classes that it ignores
 
 
+@lru_cache(maxsize=1024)
 def class_key(name: str) -> str:
     """The same for every spelling of a class: `Tumor`, `tumours` and `Tumour_area`."""
     word = folded(name).replace("tumour", "tumor").replace("ae", "e").replace("oe", "e")
@@ -32,23 +33,35 @@ def class_regions(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_
 
     Outlines that are ignored, or have no class, do nothing.
     """
-    role, key = cache(lambda kind: role_of(kind, mapping)), cache(class_key)
-    outlines = with_rings_filled(list(outlines), lambda line: role(line.kind) == "tumor")
     areas, spellings, cut_outs = defaultdict(list), dict[str, str](), []
-    for outline, its_role in zip(outlines, roles(outlines, mapping), strict=True):
-        name = _class_of(outline, its_role, named=bool(outline.name[:1].isalpha() and role(outline.name)))
-        if its_role == "ignore" or (not its_role and _NO_CLASS.fullmatch(key(name))):
-            continue
-        if outline.cut_out or _CUT_OUT.fullmatch(key(name)) or (not name and its_role == "benign"):
-            cut_outs.append(outline.geometry)
+    for area, name in _classified(outlines, mapping):
+        if name == CUT_OUT:
+            cut_outs.append(area)
         elif name:
-            areas[spellings.setdefault(key(name), name)].append(outline.geometry)
+            areas[spellings.setdefault(class_key(name), name)].append(area)
 
     def region(name: str) -> shapely.Geometry:
         others = [*cut_outs, *(area for other, its in areas.items() if other != name for area in its)]
         return merged(less_smaller(*(polygons_of(np.array(each, object)) for each in (areas[name], others))))
 
     return {name: area for name in areas if not (area := region(name)).is_empty}
+
+
+def lacks_classes(outlines: Iterable[Outline], mapping: Mapping[str, Role] = NO_MAPPING) -> bool:
+    """Whether some of them do nothing only because they have no class, or are still a model's own."""
+    return not all(name for _, name in _classified(outlines, mapping))
+
+
+def _classified(outlines: Iterable[Outline], mapping: Mapping[str, Role]) -> Iterator[tuple[shapely.Geometry, str]]:
+    """The areas that are not ignored, each with its class, `CUT_OUT` or nothing."""
+    role = cache(lambda kind: role_of(kind, mapping))
+    outlines = with_rings_filled(list(outlines), lambda line: role(line.kind) == "tumor")
+    for outline, its_role in zip(outlines, roles(outlines, mapping), strict=True):
+        name = _class_of(outline, its_role, named=bool(outline.name[:1].isalpha() and role(outline.name)))
+        if its_role == "ignore" or (not its_role and _NO_CLASS.fullmatch(class_key(name))):
+            continue
+        cuts = outline.cut_out or _CUT_OUT.fullmatch(class_key(name)) or (not name and its_role == "benign")
+        yield outline.geometry, CUT_OUT if cuts else name
 
 
 def _class_of(outline: Outline, role: Role | None, *, named: bool) -> str:

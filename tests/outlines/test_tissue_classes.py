@@ -2,7 +2,7 @@ import pytest
 import shapely
 
 from histoview.outlines.outline import Outline
-from histoview.outlines.tissue_classes import class_key, class_regions
+from histoview.outlines.tissue_classes import class_key, class_regions, lacks_classes
 
 
 def square(side, kind, at=0, **fields):
@@ -41,6 +41,7 @@ def test_a_cut_out_is_of_no_class(hole):
 @pytest.mark.parametrize("kind", ["Ink", "", "Ignore*", "Predicted stroma"])
 def test_outlines_that_are_ignored_unclassified_or_a_models_own_do_nothing(kind):
     assert areas([square(10, "Tumor"), square(4, kind, 2)], {"ink": "ignore"}) == {"Tumor": 100}
+    assert lacks_classes([square(4, kind)], {"ink": "ignore"}) == (kind in ("", "Predicted stroma"))
 
 
 def test_a_role_for_the_detector_merges_no_classes():

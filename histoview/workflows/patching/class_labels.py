@@ -11,10 +11,10 @@ from histoview.jobs.batch import Batch, each_slide
 from histoview.jobs.progress import Progress
 from histoview.outlines.classes import Role, role_of
 from histoview.outlines.geometry import merged, polygons_of
-from histoview.outlines.tissue_classes import class_key, class_regions
+from histoview.outlines.tissue_classes import class_key, class_regions, lacks_classes
 from histoview.segmenter.model import MOST_CLASSES
 from histoview.study.case import Case
-from histoview.study.names import is_tumor_label, one_spelling
+from histoview.study.names import is_tumor_label, listed, one_spelling
 from histoview.study.reviews import Decision, read_review
 from histoview.study.study import Study
 from histoview.workflows.patching.partition import require_on_tissue
@@ -30,7 +30,9 @@ class ClassLabels:
     """The region of each class, as this slide spells it."""
     scanned: shapely.Geometry
     size: tuple[int, int]
-    decisions: Sequence[Decision] = ()
+    decisions: Sequence[Decision]
+    lacks_classes: bool
+    """Some of its outlines were passed over for want of a class."""
 
     def regions(self, classes: Sequence[str], has_rest: bool) -> list[shapely.Geometry]:
         """One for each of `classes`, no two overlapping. With `has_rest` the last is all that the first is not."""
@@ -50,7 +52,10 @@ def read_class_labels(
     study: Study, cases: Sequence[Case], progress: Progress, *, corrected: bool = False
 ) -> Batch[ClassLabels]:
     """Unusable slides are reported; outlines that may be wrong stop the step."""
-    return each_slide("Reading outlines", partial(_read, study, corrected), cases, progress)
+    read = each_slide("Reading outlines", partial(_read, study, corrected), cases, progress)
+    if names := [name for name, labels in read.results.items() if labels.lacks_classes]:
+        progress.note(f"Outlines with no class, or whose class is still `Predicted`, are left out on {listed(names)}.")
+    return read
 
 
 def classes_of(slides: Sequence[ClassLabels]) -> tuple[tuple[str, ...], bool]:
@@ -75,14 +80,16 @@ def classes_of(slides: Sequence[ClassLabels]) -> tuple[tuple[str, ...], bool]:
 
 def _read(study: Study, corrected: bool, case: Case, _: Progress) -> ClassLabels:
     with case.open() as slide:
-        outlined = class_regions(case.drawing(slide).outlines, case.classes) if case.has_outlines else {}
+        outlines = case.drawing(slide).outlines if case.has_outlines else ()
+        outlined = class_regions(outlines, case.classes)
         if outlined and not (case.outlines_were_seen or case.record.outlines_checked):
             patches = patches_of(case, study.settings.patches, study.settings.tissue_sensitivity, slide)
             region = shapely.GeometryCollection(list(polygons_of(list(outlined.values()))))
             require_on_tissue(case, region, patches, slide, "area")
         x, y, width, height = slide.bounds
         decisions = read_review(case).decisions if corrected else ()
-        return ClassLabels(case, outlined, shapely.box(x, y, x + width, y + height), slide.size, decisions)
+        scanned = shapely.box(x, y, x + width, y + height)
+        return ClassLabels(case, outlined, scanned, slide.size, decisions, lacks_classes(outlines, case.classes))
 
 
 def _others(by_key: Mapping[str, shapely.Geometry], name: str) -> list[shapely.Geometry]:
