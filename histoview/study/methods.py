@@ -8,7 +8,7 @@ VERSIONS = {
     "mosaic": 1,
     "features": 1,  # reading patches and encoding them
     "clusters": 1,
-    "detector": 4,  # training each kind of model
+    "detector": 5,  # training each kind of model
     "segmenter": 1,
     "classifier": 2,
     "encoder": 2,

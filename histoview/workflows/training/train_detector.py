@@ -191,7 +191,7 @@ class _Run:
 
     def _layers(self, case: Case, reader: PatchReader) -> Layers:
         part = next(slide for slide in (*self.sample.slides, *self.validation) if slide.name == case.name)
-        return tumor_layers(part, reader.slide, self.study.settings.partition)
+        return tumor_layers(part, reader, self.study.settings.partition)
 
     def _experts(self) -> list[str]:
         drawn = self.sample.sets[self.sample.sampled]

@@ -113,7 +113,7 @@ def _dense(
         places = (np.column_stack([columns + tile.column, rows + tile.row]) + 0.5) * STRIDE * reader.pixel
         points.append(np.column_stack([places, tile.maps[: experts.count, rows, columns].mean(axis=0)]))
     sampled, means = np.concatenate(points), tiles.means()
-    labels = labels_at(tumor_layers(slide, reader.slide, recipe.partition), sampled[:, :2])
+    labels = labels_at(tumor_layers(slide, reader, recipe.partition), sampled[:, :2])
     readable = np.flatnonzero(np.isfinite(means[:, 0]))
     known = np.column_stack([sampled[:, 2], labels == TUMOR_PIXEL])[labels > 0]
     return Part(readable, experts.outputs(means[readable])), known
