@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
+import histoview as hv
 from histoview.cli import options
 from histoview.cli.console import finish, shown_progress, table
 from histoview.cli.train import chosen_recipe
@@ -30,13 +31,9 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Measure a model on a study's test patients, and write a report."""
-    from histoview.encoders.compute import Compute
-    from histoview.study.study import Study
-    from histoview.workflows.evaluation.evaluate import evaluate
-
-    study, compute = Study.open(folder), Compute(device, precision, scheduler)
+    study, compute = hv.Study.open(folder), hv.Compute(device, precision, scheduler)
     with shown_progress() as progress:
-        done = evaluate(
+        done = hv.evaluate(
             model,
             study,
             out,
@@ -69,18 +66,15 @@ def cross_validate(
     as_json: options.Json = False,
 ) -> None:
     """Train and test by turns on every labelled slide, by patient. An interrupted run goes on where it stopped."""
-    from histoview.encoders.compute import Compute
-    from histoview.study.study import Study
-    from histoview.workflows.evaluation.cross_validate import cross_validate
     from histoview.workflows.interface.registry import kinds
 
     if kind not in (able := [each.name for each in kinds() if each.recipes and each.predicts]):
         raise BadParameter(f"'{kind}' is not one of {', '.join(able)}.", param_hint="KIND")
     changes = {"encoder": encoder, "mosaic": mosaic, "cellularity": cellularity, "pooling": pooling, "epochs": epochs}
     chosen = chosen_recipe(kind, recipe, sensitivity=sensitivity, **changes)
-    study, compute = Study.open(folder), Compute(device, precision, scheduler)
+    study, compute = hv.Study.open(folder), hv.Compute(device, precision, scheduler)
     with shown_progress() as progress:
-        done = cross_validate(
+        done = hv.cross_validate(
             kind, study, out, folds=folds, recipe=chosen, seed=seed, compute=compute, progress=progress
         )
     _show(done, as_json)
@@ -99,14 +93,12 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Compare ways to train a detector on this study. An interrupted run goes on where it stopped."""
-    from histoview.encoders.compute import Compute
     from histoview.metrics.scores import HEADLINES
-    from histoview.study.study import Study
-    from histoview.workflows.evaluation.compare import MEASURES, compare
+    from histoview.workflows.evaluation.compare import MEASURES
 
-    study, compute = Study.open(folder), Compute(device)
+    study, compute = hv.Study.open(folder), hv.Compute(device)
     with shown_progress() as progress:
-        done = compare(study, out, seeds=seeds, only=only or (), seed=seed, compute=compute, progress=progress)
+        done = hv.compare(study, out, seeds=seeds, only=only or (), seed=seed, compute=compute, progress=progress)
     names = HEADLINES | {"calibration_error": "Calibration error", "seconds": "Training, s"}
     header = ("", *(names.get(key, key.capitalize()) for key in MEASURES))
     rows = [(name, *(_spread(key, each) for key, each in its.items())) for name, its in done.spreads().items()]
@@ -126,9 +118,7 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Write a printable page on one slide's result."""
-    from histoview.reports.slide_report import report_slide
-
-    finish(as_json, {"report": report_slide(results, slide, out)}, [f"Wrote {out}"])
+    finish(as_json, {"report": hv.report_slide(results, slide, out)}, [f"Wrote {out}"])
 
 
 def _show(done: "Evaluation", as_json: bool) -> None:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+import histoview as hv
 from histoview.cli import options
 from histoview.cli.console import finish, shown_progress
 from histoview.jobs.progress import Progress
 
 if TYPE_CHECKING:
-    from histoview.study.study import Study
     from histoview.workflows.patching.sample import Sample
 
 commands = Typer()
@@ -28,14 +28,13 @@ def patches(
     as_json: options.Json = False,
 ) -> None:
     """Write a row for every tissue patch: its place, split, set, cluster, and whether it is sampled."""
-    from histoview.study.study import Study
-    from histoview.workflows.patching.export import export_patches, require_free_table
+    from histoview.workflows.patching.export import require_free_table
 
-    study = Study.open(folder)
+    study = hv.Study.open(folder)
     require_free_table(study, out)
     with shown_progress() as progress:
         drawn = None if no_sample else _drawn(study, seed, device, progress)
-        done = export_patches(study, drawn, out, progress=progress)
+        done = hv.export_patches(study, drawn, out, progress=progress)
     count = sum(done.counts().values())
     problems = tuple(dict.fromkeys(done.problems + (drawn.problems if drawn else ())))
     finish(as_json, {"out": out, "patches": count}, [f"Wrote {count:,} patches to {out}."], problems)
@@ -50,14 +49,13 @@ def images(
     as_json: options.Json = False,
 ) -> None:
     """Write the sampled patches as PNG files, in a folder for each set."""
-    from histoview.study.study import Study
-    from histoview.workflows.patching.export import export_images, require_free_images
+    from histoview.workflows.patching.export import require_free_images
 
-    study = Study.open(folder)
+    study = hv.Study.open(folder)
     require_free_images(study, out)
     with shown_progress() as progress:
         drawn = _drawn(study, seed, device, progress)
-        count = export_images(study, drawn, out, progress=progress)
+        count = hv.export_images(study, drawn, out, progress=progress)
     finish(as_json, {"out": out, "images": count}, [f"Wrote {count:,} images to {out}."], drawn.problems)
 
 
@@ -66,18 +64,13 @@ def reviews(
     sources: options.Slides, out: Annotated[Path, Argument(metavar="OUT.csv")], as_json: options.Json = False
 ) -> None:
     """Write a row for every decision and sign-off, and the decisions as GeoJSON in the folder OUT-outlines."""
-    from histoview.workflows.export_reviews import export_reviews
-
     cases, paths = options.studies_apart(sources)
     with shown_progress() as progress:
-        done = export_reviews([*cases, *paths], out, progress=progress)
+        done = hv.export_reviews([*cases, *paths], out, progress=progress)
     count = sum(map(bool, done.results.values()))
     lines = [f"Slides with a review, written to {out}: {count:,}."]
     finish(as_json, {"out": out, "slides": count}, lines, done.problems)
 
 
-def _drawn(study: "Study", seed: int | None, device: str, progress: Progress) -> "Sample":
-    from histoview.encoders.compute import Compute
-    from histoview.workflows.patching.sample import sample_study
-
-    return sample_study(study.trying(**options.given(seed=seed)), compute=Compute(device), progress=progress)
+def _drawn(study: "hv.Study", seed: int | None, device: str, progress: Progress) -> "Sample":
+    return hv.sample_study(study.trying(**options.given(seed=seed)), compute=hv.Compute(device), progress=progress)

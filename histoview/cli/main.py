@@ -1,4 +1,4 @@
-"""The `histoview` command. Each command imports what it needs when it runs, so that start-up is quick."""
+"""The `histoview` command. What a command needs loads only when it runs, as `hv.NAME` or by a local import."""
 
 import json
 import sys

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+import histoview as hv
 from histoview.errors import HistoviewError
 
 if TYPE_CHECKING:
@@ -66,12 +67,11 @@ def class_roles(pairs: list[str] | None) -> dict[str, str]:
 
 def studies_apart(paths: list[Path], mpp: float | None = None) -> "tuple[list[Case], list[Path]]":
     """The slides of the studies among `paths`, and the other paths. A study's folder holds no slides itself."""
-    from histoview.study.study import Study
     from histoview.study.study_file import is_study
 
     studies = list(filter(is_study, paths))
     if studies and mpp is not None:
         raise HistoviewError("A study keeps its slides' resolutions. Change them with `histoview amend --slide-mpp`.")
-    return [case for path in studies for case in Study.open(path).cases], [
+    return [case for path in studies for case in hv.Study.open(path).cases], [
         path for path in paths if path not in studies
     ]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import histoview as hv
 from histoview.cli import options
 from histoview.cli.console import finish, shown_progress, table
 
@@ -26,18 +27,15 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Score slides, or for a classifier their feature files. `histoview DIR` then shows the heatmaps."""
-    from histoview.encoders.compute import Compute
-    from histoview.models.model_file import ModelFile
     from histoview.workflows.interface.registry import kind_named
-    from histoview.workflows.prediction.predict import predict
 
     cases, paths = options.studies_apart(slides, slide_mpp)
-    file = ModelFile(model)
+    file = hv.ModelFile(model)
     kind = kind_named(file.kind)
     cases += kind.inputs(file, paths, slide_mpp)
-    compute = Compute(device, precision, scheduler)
+    compute = hv.Compute(device, precision, scheduler)
     with shown_progress() as progress:
-        done = predict(
+        done = hv.predict(
             model,
             cases,
             out,

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import histoview as hv
 from histoview.cli import options
 from histoview.cli.console import finish, shown_progress, table
 
@@ -22,12 +23,10 @@ def similar(
     as_json: options.Json = False,
 ) -> None:
     """List the patches on other slides that are most like the one at X Y, and the slides most like this one."""
-    from histoview.encoders.compute import Compute
-    from histoview.study.study import Study
-    from histoview.workflows.search.similar import find_similar
-
     with shown_progress() as progress:
-        found = find_similar(Study.open(folder), slide, x, y, top=top, compute=Compute(device), progress=progress)
+        found = hv.find_similar(
+            hv.Study.open(folder), slide, x, y, top=top, compute=hv.Compute(device), progress=progress
+        )
     lines = [
         f"Patches, by the features of {found.features}:",
         *table(("slide", "x", "y", "score"), [(m.slide, str(m.x), str(m.y), m.score) for m in found.matches]),

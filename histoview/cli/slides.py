@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+import histoview as hv
 from histoview.cli import options
 from histoview.cli.console import finish, shown_progress, table
 
@@ -19,9 +20,7 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Show a slide's size, resolution and levels."""
-    from histoview.workflows.intake.info import slide_info
-
-    found = slide_info(slide, set_mpp)
+    found = hv.slide_info(slide, set_mpp)
     resolution = "unknown; give it once with --set-mpp"
     if found.mpp and found.mpp_y:
         size = f"{found.bounds[2] * found.mpp / 1000:.1f} x {found.bounds[3] * found.mpp_y / 1000:.1f} mm"
@@ -48,9 +47,7 @@ def convert(
     as_json: options.Json = False,
 ) -> None:
     """Convert outlines of any known format."""
-    from histoview.workflows.intake.convert import convert
-
-    done = convert(outlines, out, slide, offset)
+    done = hv.convert(outlines, out, slide, offset)
     lines = [
         *done.notes,
         f"Wrote {done.outlines:,} outlines to {out}. Tumour covers {done.tumor_area_px:,.0f} pixels.",
@@ -75,16 +72,13 @@ def embed(
     as_json: options.Json = False,
 ) -> None:
     """Write the features of each slide's tissue patches as NAME.h5."""
-    from histoview.encoders.compute import Compute
-    from histoview.slides.grid import PatchSpec
     from histoview.study.case import loose_cases
-    from histoview.workflows.patching.embed import embed
 
-    patches, compute = PatchSpec(patch_size, mpp), Compute(device, precision, scheduler)
+    patches, compute = hv.PatchSpec(patch_size, mpp), hv.Compute(device, precision, scheduler)
     cases, paths = options.studies_apart(slides, slide_mpp)
     cases += loose_cases(paths, slide_mpp)
     with shown_progress() as progress:
-        done = embed(cases, out, encoder=encoder, patches=patches, compute=compute, progress=progress)
+        done = hv.embed(cases, out, encoder=encoder, patches=patches, compute=compute, progress=progress)
     rows = [(name, each.patches) for name, each in done.results.items()]
     result = {"out": out, "slides": [{"slide": name, **asdict(each)} for name, each in done.results.items()]}
     finish(as_json, result, table(("slide", "patches"), rows), done.problems)

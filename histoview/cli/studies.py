@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+import histoview as hv
 from histoview.cli import options
 from histoview.cli.console import finish, shown_progress, table
 from histoview.cli.options import class_roles, given
@@ -40,18 +41,16 @@ def init(
 ) -> None:
     """Make a study from slides or their features, with labels and outlines."""
     from histoview.study.settings import Settings
-    from histoview.study.study import Study
-    from histoview.workflows.intake.create import create_study, plan_study
     from histoview.workflows.intake.update import told
 
     if (drop or prune) and not update:
         raise typer.BadParameter("--drop and --prune change a study, so they need --update.")
-    old = Study.open(folder) if update else None
+    old = hv.Study.open(folder) if update else None
     before = old.settings if old else Settings()
     patches = replace(before.patches, **given(size=patch_size, mpp=mpp))
     settings = given(patches=patches, seed=seed, split_seed=seed, classes=before.classes | class_roles(classes) or None)
     with shown_progress() as progress:
-        plan = plan_study(
+        plan = hv.plan_study(
             slides,
             labels,
             annotations,
@@ -71,9 +70,9 @@ def init(
         for note in (*plan.notes, *changes):
             progress.note(note)
         if dry_run:
-            study = Study(folder.resolve(), before).trying(**settings, slides=plan.records)
+            study = hv.Study(folder.resolve(), before).trying(**settings, slides=plan.records)
         else:
-            study = create_study(folder, plan, update=update, **settings)
+            study = hv.create_study(folder, plan, update=update, **settings)
     counts = Counter((case.record.label or "(none)", study.splits[case.name]) for case in study.cases)
     splits = ("train", "held-out", "test", "")
     rows = [(label, *(counts[label, split] for split in splits)) for label in sorted({label for label, _ in counts})]
@@ -103,14 +102,13 @@ def amend(
     as_json: options.Json = False,
 ) -> None:
     """Give classes their meaning, or correct what a study knows of some slides."""
-    from histoview.study.study import Study
     from histoview.workflows.intake.create import tidied
 
     changes = given(label=label, patient=patient, split=split, offset=offset, outlines_checked=outlines_checked)
     changes |= given(mpp=slide_mpp)
     if bool(changes) != bool(slides):
         raise typer.BadParameter("name the slides, and give at least one option that changes them.")
-    study = Study.open(folder)
+    study = hv.Study.open(folder)
     study = study.set(classes=study.settings.classes | class_roles(classes)).amend(dict.fromkeys(slides or (), changes))
     if outlines_checked:
         for name in slides or ():
@@ -128,11 +126,10 @@ def relink(
 ) -> None:
     """Find a study's slides and outlines after they have moved."""
     from histoview.jobs.batch import Problem
-    from histoview.study.study import Study
-    from histoview.workflows.intake.relink import missing_files, relink
+    from histoview.workflows.intake.relink import missing_files
 
-    study = Study.open(folder)
-    before, after = missing_files(study), missing_files(relink(study, place))
+    study = hv.Study.open(folder)
+    before, after = missing_files(study), missing_files(hv.relink(study, place))
     problems = [Problem(name, "missing", f"Its files are not under {place}.") for name in after]
     found = len(before) - len(after)
     finish(as_json, {"found": found}, [f"Found the files of {found:,} of {len(before):,} slides."], problems)
@@ -149,13 +146,12 @@ def partition(
     as_json: options.Json = False,
 ) -> None:
     """Split the patches into A, B and C. The study keeps the options given."""
-    from histoview.study.study import Study, changed
-    from histoview.workflows.patching.partition import partition_study
+    from histoview.study.study import changed
 
-    study = Study.open(folder)
+    study = hv.Study.open(folder)
     rule = changed(study.settings.partition, **given(overlap=overlap, shape=shape))
     with shown_progress() as progress:
-        done = partition_study(
+        done = hv.partition_study(
             study.set(**given(partition=rule, tissue_sensitivity=tissue_sensitivity)), progress=progress
         )
     counts = {slide.name: slide.counts() for slide in done.slides}
@@ -178,14 +174,12 @@ def sample(
     as_json: options.Json = False,
 ) -> None:
     """Draw as many patches from B and from C as there are in A. The study keeps the options given."""
-    from histoview.encoders.compute import Compute
-    from histoview.study.study import Study
-    from histoview.workflows.patching.sample import sample_study, with_sampling
+    from histoview.workflows.patching.sample import with_sampling
 
     left_out = None if leave_out is None else leave_out.upper().replace(",", " ").split()
     changes = given(method=method, clusters=clusters, distance=distance, quota=quota, leave_out=left_out, seed=seed)
-    study = with_sampling(Study.open(folder), **changes)
+    study = with_sampling(hv.Study.open(folder), **changes)
     with shown_progress() as progress:
-        done = sample_study(study, compute=Compute(device, scheduler=scheduler), progress=progress)
+        done = hv.sample_study(study, compute=hv.Compute(device, scheduler=scheduler), progress=progress)
     rows = [(name, *map(counts.get, _SETS[:3])) for name, counts in done.counts().items()]
     finish(as_json, done.counts(), table(("patches", *_SETS[:3]), rows), done.problems)

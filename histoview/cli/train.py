@@ -7,6 +7,7 @@ from typer import Context, Option, Typer
 from typer.core import TyperGroup
 from typer.main import get_command
 
+import histoview as hv
 from histoview.cli import options
 from histoview.cli.console import finish, shown_progress, table
 from histoview.errors import HistoviewError
@@ -137,17 +138,15 @@ def _train(
     as_json: bool,
     **changes: object,
 ) -> None:
-    from histoview.encoders.compute import Compute
-    from histoview.study.study import Study
     from histoview.workflows.interface.registry import kind_named
 
     kind, chosen, compute = (
         kind_named(name),
         chosen_recipe(name, recipe, **changes),
-        Compute(device, scheduler=scheduler),
+        hv.Compute(device, scheduler=scheduler),
     )
     with shown_progress() as progress:
-        done = kind.train(Study.open(folder), out, recipe=chosen, seed=seed, compute=compute, progress=progress)
+        done = kind.train(hv.Study.open(folder), out, recipe=chosen, seed=seed, compute=compute, progress=progress)
     about = kind.describe(done.model)
     parts = about.printed or [f"{title}: {value}" for title, value in about.scores.items()]
     lines = [line for part in parts for line in ([part] if isinstance(part, str) else table(part.header, part.rows))]

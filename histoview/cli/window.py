@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import histoview as hv
 from histoview.cli.console import finish, shown_progress, table
 from histoview.cli.options import Device, Json, Seed
 from histoview.errors import HistoviewError
@@ -35,15 +36,14 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Train on a small synthetic study, and show the result on unseen slides. With no screen, it prints them."""
-    from histoview.demo.run import demo_folder, run_demo
-    from histoview.encoders.compute import Compute
+    from histoview.demo.run import demo_folder
     from histoview.gui import app
 
-    compute, folder = Compute(device), demo_folder(folder, seed or 0)
+    compute, folder = hv.Compute(device), demo_folder(folder, seed or 0)
     if app.has_screen() and not (no_gui or as_json):
         raise typer.Exit(app.run_demo(folder, seed or 0, device))
     with shown_progress() as progress:
-        done = run_demo(folder, seed=seed or 0, compute=compute, progress=progress)
+        done = hv.run_demo(folder, seed=seed or 0, compute=compute, progress=progress)
     rows = [(s.name, done.study.case(s.name).record.label, s.label, s.probability) for s in done.unseen]
     header = ("slide", "truth", "label", "probability")
     result = {"synthetic": True, "study": done.study.folder, "model": done.model, "results": done.results}

@@ -78,7 +78,7 @@ def test_help_and_info_import_nothing_heavy(cohort):
         assert log.returncode == 0
         return {line.rpartition("|")[2].strip() for line in log.stderr.decode().splitlines()}
 
-    assert "numpy" not in imported("--help")
+    assert "numpy" not in imported("--help") | imported("train", "--help") | imported("train", "detector", "--help")
     assert not imported("info", cohort / "slides/s01.tif") & {"torch", "sklearn", "scipy", "openvino", "napari"}
 
 

@@ -15,11 +15,15 @@ BUILT_IN = {
 
 
 def kinds() -> list[ModelKind]:
-    return [kind_named(name) for name in BUILT_IN | extensions.load(GROUP, ModelKind)]
+    return [kind_named(name) for name in BUILT_IN | _of_plugins()]
 
 
 def kind_named(name: str) -> ModelKind:
     """A kind that is not installed can neither train nor predict. Its results still show."""
     if name in BUILT_IN:
         return resolve_name(BUILT_IN[name])
-    return extensions.load(GROUP, ModelKind).get(name) or ModelKind(name)
+    return _of_plugins().get(name) or ModelKind(name)
+
+
+def _of_plugins() -> dict[str, ModelKind]:
+    return {kind.name: kind for kind in extensions.load(GROUP, ModelKind).values()}
