@@ -122,7 +122,7 @@ def chosen_recipe(kind_name: str, name: str, **changes: object) -> Any:
 
     kind, given = kind_named(kind_name), options.given(**changes)
     if misplaced := min(given.keys() - kind.train_options, default=None):
-        takers = " and ".join(f"{each.name}s" for each in kinds() if misplaced in each.train_options)
+        takers = ", ".join(sorted(f"{each.name}s" for each in kinds() if misplaced in each.train_options))
         raise HistoviewError(f"--{misplaced} is for {takers}. A {kind.name} takes its settings from --recipe.")
     return kind.with_options(recipe_named(name, kind.recipes), **given)
 

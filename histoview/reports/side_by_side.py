@@ -1,4 +1,4 @@
-"""Two detectors on the same test slides, such as one retrained with corrections and the one before it."""
+"""Two models of one kind on the same test slides, such as one retrained with corrections and the one before it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,17 +19,26 @@ from histoview.workflows.evaluation.evaluate import cases_to_test
 from histoview.workflows.evaluation.ground_truth import outlined_tumor
 from histoview.workflows.evaluation.trial import judge, scores_of
 from histoview.workflows.interface.registry import kind_named
+from histoview.workflows.interface.results import Summary
 from histoview.workflows.prediction.result_folder import read_result
 
 
 @dataclass(frozen=True)
 class Side:
-    """`figures` has the keys of `evaluate`'s headline; `results` is the folder with the slides' maps."""
+    """`figures` is `evaluate`'s headline, `titles` names the main ones, and the folder `results` has the maps."""
 
     model: ModelFile
     results: Path
     figures: dict[str, Interval]
+    titles: dict[str, str]
     outcomes: dict[str, Outcome]
+    summaries: dict[str, Summary]
+
+    def call(self, name: str) -> str:
+        summary, truth = self.summaries[name], self.outcomes[name].truth
+        if not summary.has_result:
+            return f"No result: {summary.status}"
+        return f"Is {truth}; " * bool(truth) + f"{summary.call} {summary.shown_probability}".strip()
 
 
 @dataclass(frozen=True)
@@ -57,22 +66,24 @@ def side_by_side(
 ) -> SideBySide:
     """Judge both as `evaluate` does: by the test slides' labels and outlines, which no correction changes."""
     cases, sides, problems = cases_to_test(study, kind_named(after.kind)), [], list[Problem]()
-    for model in progress.each("Comparing two models", [before.require("detector"), after.require("detector")]):
+    for model in progress.each("Comparing two models", [before.require(after.kind), after]):
         trial = judge(model, study, cases, results_folder(study, model), compute, progress)
-        figures = scores_of([trial], study.settings.seed).headline()
-        sides.append(Side(model, trial.results, figures, {each.name: each for each in trial.outcomes}))
+        scores = scores_of([trial], study.settings.seed)
+        outcomes, summaries = {o.name: o for o in trial.outcomes}, {s.name: s for s in trial.summaries}
+        sides.append(Side(model, trial.results, scores.headline(), scores.titles(), outcomes, summaries))
         problems += trial.problems
     return SideBySide(sides[0], sides[1], tuple(dict.fromkeys(problems)))
 
 
 def maps_of(found: SideBySide, study: Study, name: str, longest: int) -> list[np.ndarray | None]:
-    """Each model's heatmap of a test slide, with its outlines. None where a model has no result."""
+    """Each model's map of a test slide, with its tumour outlined. None where a model has no result."""
     case, pictures = study.case(name), list[np.ndarray | None]()
     for side in (found.before, found.after):
         pictures.append(None)
         if result := read_result(side.results, name):
             with case.open() as slide:
                 tissue = TissueMap.of(slide, result, longest)
-            draw_outline(tissue, outlined_tumor(case))
+            if side.outcomes[name].patches:
+                draw_outline(tissue, outlined_tumor(case))
             pictures[-1] = tissue.pixels
     return pictures

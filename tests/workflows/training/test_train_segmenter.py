@@ -14,6 +14,7 @@ from histoview.errors import HistoviewError
 from histoview.jobs.progress import SILENT
 from histoview.outlines.outline import Outline
 from histoview.outlines.reading import read_outlines
+from histoview.reports.side_by_side import maps_of, side_by_side
 from histoview.segmenter.model import SegmenterCard
 from histoview.study.case import Drawing
 from histoview.study.reviews import Decision, Review, save_review
@@ -180,3 +181,10 @@ def test_a_review_names_a_class_only_where_it_can(stand_ins, tmp_path):
     assert (necrosis.equals(drawn["Necrosis"]), stroma.is_empty, tumor.equals(drawn["Stroma"])) == (True, True, True)
     assert labels.regions(("Stroma", "Tumor"), False)[0].equals(drawn["Tumor"])
     assert hv.train_segmenter(study, recipe=BRIEF).model.digest != before.digest
+
+
+def test_two_segmenters_are_set_side_by_side_by_their_own_measures(banded):
+    found = side_by_side(banded.model, banded.model, banded.study)
+    assert list(found.after.titles.values()) == ["Mean Dice", "Mean IoU"]
+    assert found.after.call("b7").endswith(hv.read_result(banded.results, "b7").call)
+    assert [picture.ndim for picture in maps_of(found, banded.study, "b7", 64)] == [3, 3]

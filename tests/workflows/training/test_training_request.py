@@ -61,7 +61,7 @@ def test_a_refused_order_is_not_offered_for_resuming(study):
 def test_the_estimate_scales_a_measured_speed_by_the_work(study, monkeypatch):
     now = [0]
     monkeypatch.setattr(estimating, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
-    quick, watch = QUICK.full_recipe(), Stopwatch(SILENT)
+    quick, watch = QUICK.full_recipe().model_copy(update={"least_shown": 0}), Stopwatch(SILENT)
     with watch.progress.phase("training"):
         now[0] = 60
         watch.progress.publish(Epoch("Training A v B", 1, 0.5, None))

@@ -1,4 +1,4 @@
-"""A window with two detectors side by side: their figures on the test slides, and their maps of each."""
+"""A window with two models side by side: their figures on the test slides, and their maps of each."""
 
 from functools import partial
 
@@ -7,23 +7,13 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QDialog, QGridLayout, QLabel, QListWidget, QPushButton
 
-from histoview.detector.model import CLASSES
 from histoview.gui.canvas.qt_shapes import to_image
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
 from histoview.metrics.bootstrap import Interval
-from histoview.metrics.outcomes import Outcome
 from histoview.reports.side_by_side import SideBySide, maps_of
 from histoview.study.study import Study
-from histoview.workflows.interface.results import CANNOT_ASSESS, FLAGGED, NOT_FLAGGED, percent
 
-_MEASURES = {
-    "patch_auc": "Patch AUC",
-    "slide_auc": "Slide AUC",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "froc": "FROC",
-}
 _MAP_SIDE = 330
 _CAUTION = (
     "In brackets are 95% intervals; where they overlap widely, the difference may be chance. Black lines are the "
@@ -45,11 +35,11 @@ class ComparisonWindow(QDialog):
         self.use = [QPushButton(text, autoDefault=False) for text in ("Use the earlier model", "Use the new model")]
         grid = QGridLayout()
         grid.setHorizontalSpacing(16)
-        for line, title in enumerate(_MEASURES.values(), start=1):
+        for line, title in enumerate(found.after.titles.values(), start=1):
             grid.addWidget(label(title, "muted"), line, 0)
-        grid.addWidget(self.slides, len(_MEASURES) + 1, 0, 3, 1)
+        grid.addWidget(self.slides, len(found.after.titles) + 1, 0, 3, 1)
         for number, (when, side) in enumerate(zip(("Before", "After"), self._sides, strict=True)):
-            figures = [label(_figure(side.figures[key])) for key in _MEASURES]
+            figures = [label(_figure(side.figures[key])) for key in found.after.titles]
             heading = label(f"{when}: {side.model.path.stem}", "heading", wrap=True)
             for line, widget in enumerate(
                 (heading, *figures, self.maps[number], self._calls[number], self.use[number])
@@ -65,7 +55,7 @@ class ComparisonWindow(QDialog):
         name = self._names[number]
         for picture, call, side in zip(self.maps, self._calls, self._sides, strict=True):
             picture.clear()
-            call.setText(_call(side.outcomes[name]))
+            call.setText(side.call(name))
         longest = round(_MAP_SIDE * self.devicePixelRatioF())
         self._workspace.runner.run(
             "teach maps", partial(maps_of, self.found, self._study, name, longest), self._show_maps
@@ -89,10 +79,3 @@ def _figure(figure: Interval) -> str:
     if figure.value is None:
         return "n/a"
     return f"{figure.value:.3f}" + ("" if figure.low is None else f"   ({figure.low:.3f} to {figure.high:.3f})")
-
-
-def _call(outcome: Outcome) -> str:
-    if not outcome.probabilities:
-        return f"No result: {outcome.status}"
-    call = f"{FLAGGED if outcome.call == CLASSES[1] else NOT_FLAGGED} {percent(outcome.probabilities[CLASSES[1]])}"
-    return f"Is {outcome.truth or 'unlabelled'}; {call if outcome.call else CANNOT_ASSESS}"

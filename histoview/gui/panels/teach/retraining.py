@@ -1,17 +1,16 @@
-"""Retraining from the Teach tab: a new detector by the old one's recipe, then the two side by side."""
+"""Retraining from the Teach tab: a new model by the old one's recipe, then the two side by side."""
 
 from functools import partial
 
 from psygnal import Signal
 
-from histoview.detector.model import DetectorCard
-from histoview.detector.recipe import RECIPES
 from histoview.errors import HistoviewError
 from histoview.gui.panels.teach.comparison import ComparisonWindow
 from histoview.gui.workspace import Workspace
 from histoview.models.model_file import ModelFile
 from histoview.reports.side_by_side import SideBySide, side_by_side
 from histoview.study.study import Study
+from histoview.workflows.interface.registry import kind_named
 from histoview.workflows.training.training_request import TrainingRequest
 
 
@@ -25,19 +24,21 @@ class Retraining:
             signal.connect(self._pass_on)
 
     @property
-    def detectors(self) -> list[ModelFile]:
-        """The study's, newest first."""
-        return [kept.file for kept in self._workspace.trainer.models if kept.file.kind == "detector"]
+    def before(self) -> ModelFile | None:
+        """The model to improve on: the one in use, or else the study's newest that corrections teach."""
+        models = [self._workspace.scoring.model, *(kept.file for kept in self._workspace.trainer.models)]
+        return next((model for model in models if model and kind_named(model.kind).learns_from_outlines), None)
 
     @property
-    def before(self) -> ModelFile | None:
-        """The detector to improve on: the one in use, or else the study's newest."""
-        chosen = self._workspace.scoring.model
-        return chosen if chosen and chosen.kind == "detector" else next(iter(self.detectors), None)
+    def models(self) -> list[ModelFile]:
+        """The study's of that kind, newest first."""
+        before = self.before
+        return [kept.file for kept in self._workspace.trainer.models if before and kept.file.kind == before.kind]
 
     @property
     def is_busy(self) -> bool:
-        return self._comparing or any(request.kind == "detector" for request in self._workspace.trainer.under_way)
+        under_way = self._workspace.trainer.under_way
+        return self._comparing or any(kind_named(request.kind).learns_from_outlines for request in under_way)
 
     def retrain(self) -> None:
         workspace, before = self._workspace, self.before
@@ -54,13 +55,13 @@ class Retraining:
 
         try:
             workspace.review.save_now()
-            workspace.trainer.train(_order_like(before), done)
+            workspace.trainer.train(_request_like(before), done)
         except HistoviewError as error:
             workspace.messages.error(error)
 
     def compare_newest(self) -> None:
-        if (study := self._workspace.slides.study) and len(self.detectors) > 1:
-            self._compare(self.detectors[1], self.detectors[0], study)
+        if (study := self._workspace.slides.study) and len(self.models) > 1:
+            self._compare(self.models[1], self.models[0], study)
 
     def _compare(self, before: ModelFile, after: ModelFile, study: Study) -> None:
         def hear(event: object) -> None:
@@ -81,9 +82,12 @@ class Retraining:
         self.changed.emit()
 
 
-def _order_like(model: ModelFile | None) -> TrainingRequest:
-    recipe = model.card(DetectorCard).recipe if model else RECIPES["default"]
-    name = recipe.name if recipe.name in RECIPES else "default"
-    return TrainingRequest(
-        kind="detector", recipe=name, encoder=None if recipe.encoder == RECIPES[name].encoder else recipe.encoder
-    )
+def _request_like(model: ModelFile | None) -> TrainingRequest:
+    """With no model to improve on, a detector."""
+    if model is None:
+        return TrainingRequest(kind="detector")
+    kind = kind_named(model.kind)
+    recipe = model.card(kind.card).recipe
+    named = kind.recipes.get(recipe.name, kind.recipes["default"])
+    encoder = None if recipe.encoder == named.encoder else recipe.encoder
+    return TrainingRequest(kind=kind.name, recipe=named.name, encoder=encoder)
