@@ -22,7 +22,7 @@ from histoview.jobs.batch import Batch, Problem, each_slide
 from histoview.jobs.progress import Progress
 from histoview.models.feature_source import FeatureSource
 from histoview.slides.grid import Grid
-from histoview.slides.perceptual import PATTERN
+from histoview.slides.perceptual import PATTERN, near_duplicates
 from histoview.study.cache import array_digest
 from histoview.study.settings import SlideRecord
 
@@ -97,6 +97,15 @@ class FeatureFile:
             name, path, shape, source, seen, slide if isinstance(slide, str) and slide.isalnum() else None, image
         )
 
+    def require_of(self, record: SlideRecord) -> None:
+        """Refuse features that `embed` made from another image than the record's slide, or a copy of it."""
+        image, looks = self.image.get("image"), self.image.get("perceptual_hash")
+        if not (record.path and record.image and image) or image == record.image:
+            return
+        hashes = list(filter(None, (looks, record.perceptual_hash)))
+        if len(hashes) < 2 or not any(near_duplicates(hashes[:1], hashes[1:])):
+            raise FeaturesError(f"The features of {self.name} are of another image than its slide. Run `embed` again.")
+
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -142,6 +151,7 @@ def check_features(records: Sequence[SlideRecord], progress: Progress) -> Batch[
         if not record.features:
             raise FeaturesError(f"{record.name} has no feature file, though other slides do.")
         file = FeatureFile.open(record.name, record.features)
+        file.require_of(record)
         return file, file.identity()
 
     batch = each_slide("Checking features", read, records, progress)

@@ -108,7 +108,7 @@ def plan_study(
         fields = {name: fields[name] for name in (with_features if prune and not slides else fields)}
         fields = {name: its for name, its in fields.items() if name not in drop}
     unmatched_rows = add_labels(fields, table, notes)
-    add_outlines(fields, outline_folders, notes)
+    add_outlines(fields, outline_folders, notes, chosen=bool(annotations))
     camelyon16 = bool(camelyon or (updating and updating.settings.camelyon16)) or is_camelyon16(
         {name: None if labels else its.get("path") for name, its in fields.items()},
         bool(table and table.is_camelyon16_reference),

@@ -71,17 +71,27 @@ def mark_partly_outlined(fields: Fields, is_camelyon16: bool, notes: list[str]) 
         )
 
 
-def add_outlines(fields: Fields, folders: Sequence[Path], notes: list[str]) -> None:
+def add_outlines(fields: Fields, folders: Sequence[Path], notes: list[str], *, chosen: bool) -> None:
+    """Folders that the user has not `chosen` never displace an outline file that a slide has from elsewhere."""
     found: dict[str, set[Path]] = defaultdict(set)
     for folder in folders:
         for name, paths in outline_files(folder).items():
             found[name].update(paths)
     matches = match_rows(LabelTable(tuple(map(LabelRow, found))), fields)
+    kept, searched = [], {path for paths in found.values() for path in paths}
     for name, row in matches.rows.items():
+        if not chosen and (own := fields[name].get("outlines")) and own not in searched and own.exists():
+            kept.append(name)
+            continue
         first, *others = sorted(found[row.slide])
         if others:
             raise HistoviewError(f"{name} has two outline files, {first} and {others[0]}. Keep one in the folder.")
         fields[name]["outlines"] = first
+    if kept:
+        notes.append(
+            f"These keep their outline files, though there are others near the slides: {listed(kept, 10)}. To use "
+            "those, give their folder as --annotations."
+        )
     if unmatched := [min(found[row.slide]).name for row in matches.unmatched_rows]:
         notes.append(f"These outline files match no slide: {listed(unmatched, 10)}.")
 

@@ -13,7 +13,7 @@ from histoview.study.settings import FROM_TABLE, SlideRecord
 Fields = dict[str, dict[str, Any]]
 """Records in the making, by the slide's name."""
 
-_OF_ONE_IMAGE = ("mpp", "offset", "outlines_checked")
+_OF_ONE_IMAGE = ("mpp", "offset", "outlines_checked", "features")
 _FILES = ("path", "outlines", "features")
 
 

@@ -61,6 +61,7 @@ def diagnose(request: Request, case: Case, slide: Slide | None, scratch: Path, p
     card = classifier.card
     if path := features_read(request.model, case):
         file = _matching(FeatureFile.open(case.name, path), classifier)
+        file.require_of(case.record)
         grid, cells, places = file.places()
         readable = np.ones(len(cells), bool)
         return _result(request, case, file, readable, readable, grid=grid, cells=cells, places=places)

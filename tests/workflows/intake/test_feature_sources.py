@@ -9,7 +9,7 @@ from histoview.classifier.recipe import Recipe
 from histoview.errors import HistoviewError
 from histoview.importers.feature_files import FeatureFile
 from tests.support.bags import study_of_features, write_bag
-from tests.support.cohort import SPEC
+from tests.support.cohort import SPEC, planted_slide
 from tests.support.encoders import save_as_model, tiny_encoder
 
 BRIEF = Recipe(name="default", epochs=1)
@@ -87,3 +87,11 @@ def test_tridents_magnification_is_a_scale(tmp_path):
         write_bag(tmp_path / "a.h5", np.ones((2, 3)), np.eye(2), patch_size=256, target_magnification=power)
         sources.append(FeatureFile.open("a", tmp_path / "a.h5").source)
     assert sources[0].differs_from(sources[1]) == tuple(f"patches at {mpp} microns per pixel" for mpp in (0.5, 1))
+
+
+def test_features_of_another_image_than_the_slide_are_refused(own_cohort, tmp_path):
+    slides, features = own_cohort / "slides", tmp_path / "features"
+    hv.embed([slides / "s01.tif", slides / "s02.tif"], features, patches=SPEC)
+    planted_slide(slides / "s01.tif", seed=99)
+    plan = hv.plan_study(slides, own_cohort / "labels.csv", features=features)
+    assert [(problem.slide, "another image" in problem.message) for problem in plan.problems] == [("s01", True)]

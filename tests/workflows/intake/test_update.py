@@ -130,3 +130,16 @@ def test_an_amendment_made_meanwhile_is_not_overwritten(study):
     study.amend({"s01": {"label": "normal"}})
     with pytest.raises(HistoviewError, match="changed meanwhile"):
         create_study(study.folder, plan, update=True)
+
+
+def test_outlines_from_a_chosen_folder_outlast_an_update_that_names_none(study, own_cohort, update):
+    corrected = shutil.copytree(own_cohort / "annotations", own_cohort / "corrected")
+    update("--annotations", corrected)
+    done = update(own_cohort / "slides")
+    assert done.records["s01"].outlines.parent == corrected and "keep their outline files" in done.err
+
+
+def test_a_replaced_slide_loses_the_features_of_its_earlier_image(study, own_cohort, update):
+    study.amend({"s01": {"features": own_cohort / "s01.h5"}})
+    planted_slide(own_cohort / "slides/s01.tif", seed=99)
+    assert update().records["s01"].features is None
