@@ -1,5 +1,7 @@
 """The digests by which a manifest knows a study again: by its place, or by its content once it has moved."""
 
+from pathlib import Path
+
 from histoview.files import fingerprint
 from histoview.manifest import place_of
 from histoview.study.study import Study
@@ -7,5 +9,12 @@ from histoview.study.study import Study
 
 def study_digests(study: Study) -> list[str]:
     """Splits are no part, so that a study and its folds are one."""
-    slides = [(record.identity or record.name, record.label) for record in study.settings.slides]
-    return [place_of(study.folder), fingerprint(slides)]
+    settings = study.settings
+    slides = [(r.identity or r.name, r.label, r.person, _features(r.features)) for r in settings.slides]
+    method = (settings.patches, settings.tissue_sensitivity, settings.partition, settings.sampling, settings.split_seed)
+    return [place_of(study.folder), fingerprint(slides, *method)]
+
+
+def _features(path: Path | None) -> tuple[str, int] | None:
+    """Enough to tell two encoders' files apart without reading them, wherever the project lies."""
+    return (path.parent.name, path.stat().st_size) if path and path.is_file() else None

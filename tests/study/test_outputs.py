@@ -20,6 +20,7 @@ from histoview.study.case import loose_cases
 from histoview.study.methods import VERSIONS
 from histoview.study.models import results_folder
 from histoview.study.reviews import Decision, Review, SignOff, save_review
+from histoview.study.sources import study_digests
 from histoview.workflows.active_learning.preview import known_of
 from histoview.workflows.evaluation.evaluate import evaluate_in_study
 from histoview.workflows.patching.sample import with_sampling
@@ -270,3 +271,15 @@ def test_a_read_only_study_is_scored_and_evaluated_elsewhere(trained, study, out
     assert hv.evaluate(trained.model, study, out / "evaluation").as_json()["slide_auc"] == 1
     assert len(list(csv.DictReader((out / "results/slides.csv").read_text().splitlines()))) == 4
     assert sorted(study.folder.rglob("*")) == before
+
+
+def test_studies_of_the_same_slides_with_other_patches_or_features_are_other_studies(cohort, tmp_path):
+    def digests(name, encoder, **settings):
+        study = make_study(tmp_path / name, cohort).set(**settings)
+        (features := tmp_path / encoder / "s01.h5").parent.mkdir(exist_ok=True)
+        features.touch()
+        return set(study_digests(study.amend({"s01": {"features": features}})))
+
+    first = digests("first", "uni")
+    assert first & digests("same", "uni")
+    assert not first & (digests("larger", "uni", patches=hv.PatchSpec(64, 1.0)) | digests("other", "virchow"))
