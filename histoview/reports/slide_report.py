@@ -57,6 +57,7 @@ def _review_of(summary: Summary) -> tuple[Review, shapely.Geometry]:
         SlideRecord.model_construct(name=summary.name, path=summary.path, image=summary.image, identity=summary.file)
     )
     try:
+        case = case.pinned()
         if not (review := read_review(case)).sign_off:
             return review, shapely.Polygon()
         with case.edits.frame() as slide:

@@ -64,12 +64,13 @@ class Case:
         record = record.model_copy(update={"path": self.path})
         outlines = record.outlines if record.outlines and record.outlines.exists() else self._outlines_beside
         if os.access(home if home.exists() else home.parent, os.W_OK):
-            return SlideEdits(record, home, image, identity, outlines)
-        return SlideEdits(record, None, image, identity, outlines, home)
+            return SlideEdits(record, home, image, identity, outlines, classes=settings.classes)
+        return SlideEdits(record, None, image, identity, outlines, home, settings.classes)
 
     def pinned(self) -> "Case":
         """With the edits of the image that it has now, whatever becomes of its file: for a slide on screen."""
-        return replace(self, pin=self.edits)
+        edits = self.edits
+        return replace(self, pin=edits, classes=self.classes or edits.classes)
 
     def unpinned(self) -> "Case":
         return replace(self, pin=None)
@@ -111,10 +112,13 @@ class Case:
 
     @property
     def outlines_were_seen(self) -> bool:
-        """Whether someone has edited the outlines since their file last changed, and so has seen where they lie."""
+        """Whether someone has edited the outlines since their file last changed, and so has seen where they lie.
+
+        Not once the slide has had another image, since they may have been restored from that.
+        """
         edits = self.edits
         present = edits.outlines.present()
-        return present is not None and not edits.file_has_changed(present.load())
+        return present is not None and not (edits.file_has_changed(present.load()) or edits.other_images())
 
     @property
     def is_complete(self) -> bool:

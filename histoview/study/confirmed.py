@@ -8,7 +8,7 @@ import shapely
 from histoview.detector.lesions import Lesion
 from histoview.outlines.classes import Role, UnknownClassError
 from histoview.outlines.outline import Outline
-from histoview.outlines.regions import tumour_region
+from histoview.outlines.regions import roles, tumour_region
 from histoview.outlines.sizes import size_mm
 from histoview.study.reviews import Decision, Review
 
@@ -40,11 +40,13 @@ def confirmed_tumor(decisions: Sequence[Decision]) -> shapely.Geometry:
 
 
 def known_tumor(outlines: Sequence[Outline], classes: Mapping[str, Role]) -> shapely.Geometry:
-    """The outlined tumour; none while the meaning of an outline's class is unknown."""
+    """The outlined tumour. An outline of a class whose meaning is unknown neither adds to it nor takes away."""
     try:
         return tumour_region(outlines, classes)
-    except UnknownClassError:
-        return shapely.Polygon()
+    except UnknownClassError as error:
+        with_roles = zip(outlines, roles(outlines, classes), strict=True)
+        known = [each for each, role in with_roles if role and (each.has_area or each.kind not in error.classes)]
+        return tumour_region(known, classes)
 
 
 def largest_mm(decisions: Sequence[Decision], outlined: shapely.Geometry, mpp: tuple[float, float]) -> float:

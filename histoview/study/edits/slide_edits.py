@@ -1,13 +1,14 @@
 """The edits of one image in one home, a study or the user's folder, and the outline file that they lie over."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from histoview.errors import SlideError
 from histoview.files import fingerprint
+from histoview.outlines.classes import Role
 from histoview.outlines.outline import Frame, Outline, OutlineError
 from histoview.outlines.reading import read_outlines
 from histoview.slides.slide import open_slide
@@ -15,6 +16,7 @@ from histoview.study.edits import format1
 from histoview.study.edits.homes import user_root
 from histoview.study.edits.kinds import OUTLINES, RESOLUTION, TISSUE, Drawing, ImportedFile
 from histoview.study.edits.places import Place, digest_of
+from histoview.study.edits.scales import Scale, note_scale, noted_scale
 from histoview.study.edits.store import Kind, Merged, State, Store, Version
 from histoview.study.settings import SlideRecord
 
@@ -32,6 +34,8 @@ class SlideEdits:
     outline_file: Path | None = None
     read_only_study: Path | None = None
     """The `edits` of a study that holds this loose slide and cannot be written to. They are taken in."""
+    classes: Mapping[str, Role] = field(default_factory=dict, compare=False)
+    """The roles that its study gives to classes, for a slide that was opened on its own."""
 
     @property
     def root(self) -> Path:
@@ -88,9 +92,16 @@ class SlideEdits:
 
     def set_aside(self) -> list["SlideEdits"]:
         """The edits of the other images that have been under this slide's name."""
+        others = (replace(self, image=each, identity=each, outline_file=None) for each in self.other_images())
+        return [other for other in others if other.exist]
+
+    def other_images(self) -> list[str]:
+        """Those that have been under this slide's name."""
         images = {image for place in self._places() for image in place.images()} | {self.recorded or self.image}
-        others = (replace(self, image=each, identity=each, outline_file=None) for each in sorted(images))
-        return [other for other in others if other.image not in (self.image, self.identity) and other.exist]
+        return sorted(images - {self.image, self.identity})
+
+    def scale_of(self, image: str) -> Scale | None:
+        return noted_scale((self.root, *self._other_roots()), image)
 
     @property
     def has_set_aside(self) -> bool:
@@ -99,21 +110,25 @@ class SlideEdits:
             return True
         return not self.exist and bool(self.set_aside())
 
-    def _note_place(self) -> None:
-        self._places()[0].note(self.image)
+    def _note_place(self, outline_file: str | None = None) -> None:
+        self._places()[0].note(self.image, outline_file)
+        if self.record.path:
+            note_scale(self.root, self.image, self.record.path, self.identity)
+
+    def images_outlined_by_file(self) -> set[str]:
+        """Those for which the outline file, as it is now, was made."""
+        digest = digest_of(self.outline_file)
+        return {image for place in self._places() for image in place.images_outlined_by(digest)} if digest else set()
 
     @property
     def imported(self) -> Path | None:
         """The outline file, unless it was made for another image and has not changed since."""
-        if not (digest := digest_of(self.outline_file)):
+        if not digest_of(self.outline_file):
             return self.outline_file
-        places = self._places()
-        made_for = {image for place in places for image in place.images_outlined_by(digest)}
+        made_for = self.images_outlined_by_file()
         if made_for and made_for.isdisjoint((self.image, self.identity)):
             return None
-        if (
-            self.study and not places[0].images_outlined_by()
-        ):  # noted when the study is saved, and not while it is tried
+        if self.study and not self._places()[0].images_outlined_by():  # noted only when the study is saved
             return None if self.is_replaced and not made_for else self.outline_file
         self.accept_outline_file()
         return self.outline_file
@@ -121,7 +136,7 @@ class SlideEdits:
     def accept_outline_file(self) -> None:
         """Note that the outline file, as it is now, is this image's."""
         if digest := digest_of(self.outline_file):
-            self._places()[0].note(self.image, digest)
+            self._note_place(digest)
 
     def imported_file(self) -> ImportedFile:
         if (path := self.imported) is None:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from histoview.files import file_digest
 from histoview.manifest import Provenance, place_of
-from histoview.outlines.classes import UNGROUPED, Role
 from histoview.outlines.outline import OutlineError
 from histoview.outlines.reading import read_outlines
-from histoview.outlines.regions import roles, tumour_region, unknown_classes
+from histoview.outlines.regions import unknown_classes
 from histoview.outlines.writing import write_outlines
+from histoview.study.confirmed import known_tumor
 from histoview.workflows.intake.info import one_case
 
 
@@ -40,8 +40,6 @@ def convert(
     with one_case(slide).open() if slide else nullcontext() as frame:
         read = read_outlines(source, frame, offset)
         unknown = unknown_classes(read.outlines)
-        ignored: dict[str, Role] = {kind: "ignore" for kind in unknown if kind != UNGROUPED}
-        known = [o for o, role in zip(read.outlines, roles(read.outlines, ignored), strict=True) if role]
-        area = tumour_region(known, ignored).area
+        area = known_tumor(read.outlines, {}).area
         write_outlines(out, read.outlines, frame, provenance.move)
     return Conversion(len(read.outlines), area, tuple(unknown), read.notes)

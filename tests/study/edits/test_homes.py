@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 from histoview.errors import HistoviewError
+from histoview.study.confirmed import known_tumor
 from histoview.study.edits.kinds import OUTLINES, Drawing
 from histoview.study.reviews import read_review
 from histoview.study.study import Study
@@ -20,11 +21,13 @@ from tests.support.edits import (
     init,
     loose,
     numbers,
+    outline,
     outline_file,
     sign,
     square,
     tiny_slide,
 )
+from tests.support.slides import texture, write_slide
 
 
 @pytest.fixture
@@ -177,3 +180,39 @@ def test_a_missing_slide_keeps_its_edits_in_its_study(project, slide):
     assert everything(case) == EDITED
     with pytest.raises(HistoviewError, match=r"a\.tif"):
         case.open()
+
+
+@pytest.mark.parametrize("in_study", [False, True])
+@pytest.mark.parametrize("mpp", [0.5, None])
+def test_what_is_restored_onto_a_rescan_is_scaled_to_it(project, slide, in_study, mpp):
+    outline_file(slide.with_suffix(".geojson"), 5)
+    case = init(project).case("a") if in_study else loose(slide)
+    draw(case, 10)
+    sign(case, 20)
+    correct_tissue(case, square(30), shapely.Polygon())
+    write_slide(slide, texture(128, 128, 1), mpp, downsamples=(1,), tile=64)
+    versions = earlier_versions(init(project).case("a") if in_study else loose(slide))
+    assert all("scaled by 2" in each.summary for each in versions)
+    *edits, file = versions
+    restored = {each.kind.name: each.fetch() for each in edits}
+    assert [each.geometry.bounds for each in restored["outlines"].outlines] == [(10, 10, 26, 26), (20, 20, 36, 36)]
+    assert (numbers(restored["review"].decisions), numbers(restored["tissue"])) == ([40], [60])
+    assert (numbers(file.fetch().outlines), drawn(loose(slide))) == ([10], [])
+
+
+def test_outlines_restored_from_another_image_must_lie_on_tissue(own_cohort, tmp_path):
+    study = make_study(tmp_path / "study", own_cohort)
+    study.case("s01").save_drawing(Drawing((outline(0),)))
+    partition_study(study, [study.case("s01")])
+    planted_slide(own_cohort / "slides" / "s01.tif", (6, 6, 4, 4), seed=99)
+    case = study.case("s01")
+    case.save_drawing(Drawing(earlier_versions(case)[0].fetch().outlines))
+    with pytest.raises(HistoviewError, match="outlined on s01 lies on tissue"):
+        partition_study(study, [case])
+
+
+def test_a_slide_on_its_own_measures_the_tumour_that_its_study_knows(project, slide):
+    study = init(project).set(classes={"Zone 1": "tumor"})
+    study.case("a").save_drawing(Drawing((outline(0), outline(10, "Zone 1"), outline(20, "Zone 2"))))
+    case = loose(slide).pinned()
+    assert known_tumor(case.drawing().outlines, case.classes).equals(square(0) | square(10))
