@@ -31,20 +31,16 @@ class Recipe(Frozen):
 
 _STEM = ("conv1", "bn1")
 
+
+def _schedule(epochs: int, frozen: tuple[str, ...] = _STEM) -> Schedule:
+    return Schedule(learning_rate=8e-4, batch=16, stain=0.4, epochs=epochs, frozen=frozen)
+
+
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe(name="default", schedule=Schedule(frozen=_STEM, batch=16, epochs=8)),
-        Recipe(
-            name="accurate",
-            schedule=Schedule(frozen=_STEM, batch=16, epochs=16),
-            epoch_patches=(2_400, 8_000),
-            views=8,
-        ),
-        Recipe(
-            name="quick",
-            schedule=Schedule(frozen=(*_STEM, "layer1"), batch=16, epochs=3),
-            epoch_patches=(800, 1_600),
-        ),
+        Recipe(name="default", schedule=_schedule(8)),
+        Recipe(name="accurate", schedule=_schedule(16), epoch_patches=(2_400, 8_000), views=8),
+        Recipe(name="quick", schedule=_schedule(3, (*_STEM, "layer1")), epoch_patches=(800, 1_600)),
     )
 }
