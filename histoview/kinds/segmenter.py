@@ -81,6 +81,9 @@ class SegmenterKind(ModelKind):
             ("classes", "counts", "validation_dice"),
         )
 
+    def tissue_classes(self, result: SlideResult) -> tuple[str, ...]:
+        return tuple(result.maps)
+
     def colour_meaning(self, result: SlideResult) -> str:
         return "the likeliest class"
 

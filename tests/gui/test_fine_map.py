@@ -10,9 +10,11 @@ from histoview.gui.canvas.picture import prepare_picture
 from histoview.kinds.detector import BY_PATCH
 from histoview.outlines.colours import class_colour
 from histoview.slides.fine_map import FineMap
+from histoview.slides.identity import image_identity
 from histoview.workflows.interface.legends import rgba
 from histoview.workflows.prediction.heatmap import heatmap_picture
 from tests.support.results import write_fine_result
+from tests.support.slides import write_sparse_slide
 from tests.support.window import GLASS, GRID, as_array, extent_of, marked_slide
 
 SPOT = (1200, 528, 1392, 688)
@@ -117,6 +119,9 @@ def test_several_channels_are_a_class_map(app, tmp_path):
     assert tuple(app.colour_at((500, 300))) == GLASS
     assert overlays.current.describe(*INSIDE) == "Tumor 0.80"
     assert overlays.get(f"{classes[1]} probability").describe(*INSIDE) == "0.20"
+    (tmp_path / "out" / "a.map.ome.tif").unlink()
+    app.open(tmp_path / "out")
+    assert overlays.current.describe(*BESIDE) == classes[1]
 
 
 def test_the_overlays_controls_fit_a_narrow_window(app, results):
@@ -135,6 +140,7 @@ def test_a_segmenters_classes_are_listed_and_its_outlines_can_be_edited(app, tmp
     panel = app.window.tabs.panel("Review")
     rows = [[panel.classes.table.topLevelItem(row).text(column) for column in range(3)] for row in range(2)]
     assert rows == [["Tumor", "0.25", "25%"], ["<b>Fat", "0.75", "75%"]]
+    assert panel.classes.isVisible() and not panel.advice.isVisible()
     assert panel.percentage.whole.text() == "Tumour: 1.0% of the tissue"
     for _ in range(2):
         panel.classes.add.click()
@@ -143,3 +149,18 @@ def test_a_segmenters_classes_are_listed_and_its_outlines_can_be_edited(app, tmp
     assert [(each.kind, each.geometry.area) for each in saved] == [(classes[n], areas[n].area) for n in areas]
     app.press("Ctrl+Z")
     assert app.editor.outlines == ()
+
+
+def test_a_fine_map_counts_from_the_slides_corner_when_only_part_was_scanned(app, tmp_path):
+    pixels = np.full((1536, 2048, 3), GLASS, np.uint8)
+    slide = write_sparse_slide(tmp_path / "a.tif", pixels, (1024, 256, 768, 768), mpp=0.5)
+    app.open(write_fine_result(tmp_path / "out", slide, spot(), image=image_identity(slide)))
+    assert app.session.slide.bounds[:2] == (1024, 256)
+    app.press("N")
+    app.session.overlays.set_opacity(1)
+    app.session.overlays.restyle(threshold=0.5, colours=("#00ff00", "#00ff00"))
+    app.view.move(INSIDE, 1)
+    app.view.rotate_to(30)
+    rows, columns = np.nonzero(green(app.screenshot(), 1))
+    middle = np.reshape(SPOT, (2, 2)).mean(axis=0)
+    assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx(app.view.port.to_screen(middle), abs=0.25)

@@ -180,15 +180,20 @@ class ModelKind:
 
     def overlays(self, result: SlideResult) -> list[Overlay]:
         """The first is shown by default, and is the one in pictures. A fine map's classes each have one of `maps`."""
-        if not (classes := result.fine_classes):
+        if not (classes := result.fine_classes or self.tissue_classes(result)):
             return [result.overlay(name, values) for name, values in result.maps.items()]
-        grid, cells, fine, chances = result.grid, result.cells, result.fine_map, [result.maps[n] for n in classes]
-        likeliest = np.where(np.isnan(chances[0]), np.nan, np.argmax(chances, axis=0))
+        grid, cells, chances = result.grid, result.cells, [result.maps[n] for n in classes]
+        fine = result.fine_map if result.fine_classes else None
+        likeliest = np.select([np.isnan(chances[0]), np.any(chances, axis=0)], [np.nan, np.argmax(chances, axis=0)], -1)
         legend = Categories(classes, tuple(class_colour(name, classes) for name in classes))
         return [
             Overlay(CLASS_MAP, grid, cells, likeliest, legend, fine),
             *(Overlay(f"{n} probability", grid, cells, chances[at], Ramp(), fine, at) for at, n in enumerate(classes)),
         ]
+
+    def tissue_classes(self, result: SlideResult) -> tuple[str, ...]:
+        """Those of `maps` that make a class map by patches, when the fine one has gone."""
+        return ()
 
     def colour_meaning(self, result: SlideResult) -> str:
         """What follows "Colour is" under a picture of the first overlay."""

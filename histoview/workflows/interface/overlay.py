@@ -14,6 +14,8 @@ from histoview.workflows.interface.legends import OPACITY, STEPS, UNSCORED, Cate
 
 _FADES_BELOW = 0.2
 """A fine map is 0 on glass as on benign tissue, so its colours fade out under this share of their range."""
+_STRIPES = (UNSCORED, "#000000")
+"""Beside clear tissue, a plain grey could pass for a darker stain."""
 _CASING = "#101216d0"
 
 
@@ -79,8 +81,9 @@ class Overlay:
         else:
             painted = self._coloured(self._values_on(onto), style)
         if self.has_unscored:
-            grey = _packed(f"{UNSCORED}{round(255 * OPACITY):x}" if style.contours else UNSCORED)
-            painted[_resampled(self._unscored, self.grid, onto, cv2.INTER_NEAREST) > 0] = grey
+            rows, columns = np.nonzero(_resampled(self._unscored, self.grid, onto, cv2.INTER_NEAREST))
+            stripes = np.array([_packed(each + f"{round(255 * OPACITY):x}" * style.contours) for each in _STRIPES])
+            painted[rows, columns] = stripes[(rows + columns) // round(3 * line) % 2]
         return painted.view(np.uint8).reshape(*onto.shape, 4)
 
     def describe(self, x: float, y: float) -> str | None:
@@ -128,8 +131,10 @@ class Overlay:
         left, top, right, bottom = box_of(onto)
         rim = 2 * max(*self.fine.step, *onto.step)
         pixels, grid = self.fine.read((left - rim, top - rim, right + rim, bottom + rim), round(1.5 * max(onto.shape)))
+        # The grid's origin was rounded to level-0 pixels, which would show when zoomed right in.
+        x, y = (np.rint(np.divide(grid.origin, grid.step)) * grid.step).tolist()
         for channel in pixels if only is None else pixels[only : only + 1]:
-            yield _resampled(np.pad(channel, 1, "edge"), grid, onto, cv2.INTER_LINEAR, padded=True)
+            yield _resampled(channel, replace(grid, origin=(x, y)), onto, cv2.INTER_LINEAR)
 
     def _values_on(self, onto: Grid) -> np.ndarray:
         """Where there is nothing, a ramp has no value at all and categories have a negative one."""
@@ -182,13 +187,9 @@ def _packed(colour: str) -> np.uint32:
     return rgba(colour).view(np.uint32)[0, 0]
 
 
-def _resampled(
-    pixels: np.ndarray, grid: Grid, onto: Grid, interpolation: int, outside: float = 0, *, padded: bool = False
-) -> np.ndarray:
-    """`padded` pixels are a fine map's, with a rim of one. Their grid's origin is a whole number of steps, rounded."""
-    origin = (np.rint(np.divide(grid.origin, grid.step)) - 1) * grid.step if padded else grid.origin
+def _resampled(pixels: np.ndarray, grid: Grid, onto: Grid, interpolation: int, outside: float = 0) -> np.ndarray:
     step = np.divide(onto.step, grid.step)
-    start = step / 2 + np.subtract(onto.origin, origin) / grid.step - 0.5
+    start = step / 2 + np.subtract(onto.origin, grid.origin) / grid.step - 0.5
     matrix = np.array([[step[0], 0, start[0]], [0, step[1], start[1]]])
     flags = interpolation | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(pixels, matrix, onto.shape[::-1], flags=flags, borderValue=(outside,) * 4)

@@ -15,6 +15,7 @@ from histoview.gui.panels.review.tissue_classes import ClassesView
 from histoview.gui.panels.review.verdict import Verdict
 from histoview.gui.style.widgets import advice, button_for, column, holding, row
 from histoview.gui.workspace import Painter, Workspace
+from histoview.workflows.prediction.segment import areas_of
 
 
 class ReviewPanel(QScrollArea):
@@ -78,7 +79,7 @@ class ReviewPanel(QScrollArea):
         result, listed = self._session.result, bool(self._workspace.findings.entries)
         diagnosed = bool(result and result.class_probabilities)
         self.diagnosis.setVisible(diagnosed)
-        self.advice.setVisible(not (diagnosed or listed) and self.classes.isHidden())
+        self.advice.setVisible(not (diagnosed or listed or (result and areas_of(result))))
         self.advice.setText(self._next_step())
         self._layout.setStretchFactor(self.findings, int(listed))
         review = self._workspace.review.review
