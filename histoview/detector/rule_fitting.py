@@ -48,15 +48,19 @@ class Strengths(Frozen):
         needed = self.reaching(sensitivity)
         return (needed + max((each for each in (*self.tumor, *self.benign) if each < needed), default=needed - 1)) / 2
 
-    def spared(self, false_flags: float) -> float:
-        """The strength of the first benign slide that must not be flagged, if this share of them may be."""
-        return self.benign[-1 - int(false_flags * len(self.benign))] if self.benign else -math.inf
+    def spared(self, false_flags: float) -> float | None:
+        """The benign strength that this share of new slides is expected to exceed, at most (a conformal quantile).
+
+        None if there are too few slides to tell.
+        """
+        rank = int(false_flags * (len(self.benign) + 1))
+        return self.benign[-rank] if rank else None
 
     def share_cutoff(self, false_flags: float) -> float:
-        """Halfway from that slide to the next one above."""
+        """Halfway from that slide, or from the highest benign one, to the next above."""
         if not self.benign:
             return self.cutoff_for(1 - _MISSED)
-        spared = self.spared(false_flags)
+        spared = self.spared(false_flags) or self.benign[-1]
         return (spared + min((each for each in (*self.tumor, *self.benign) if each > spared), default=spared + 1)) / 2
 
     @property
@@ -105,4 +109,5 @@ def _benign_peaks(slides: Sequence[LabelledMap]) -> BenignPeaks:
 def _headroom(strengths: Strengths, false_flags: float) -> float:
     """Enough to keep to `false_flags` on the validation slides; and halfway to tumour slides that lie well clear."""
     halfway = min(strengths.reaching(1 - _MISSED) / 2, math.log(_MOST_HEADROOM))
-    return math.exp(max(0, halfway, strengths.spared(false_flags) + _JUST_ABOVE))
+    spared = strengths.spared(false_flags)
+    return math.exp(max(0, halfway, 0 if spared is None else spared + _JUST_ABOVE))
