@@ -46,7 +46,7 @@ def test_each_example_is_offered_and_each_broken_one_is_reported_and_left_out(
 
     form = open_tab(app, "Train").form
     pick(form.encoder, "resnet18-grey")
-    assert form.order.encoder == "resnet18-grey"
+    assert form.request.encoder == "resnet18-grey"
 
     assert methods.findText("bad-typical-sampler") == form.encoder.findText("bad-grey-encoder") == -1
     errors = " ".join(message.text for message in app.messages if message.is_error)

@@ -134,7 +134,7 @@ def test_features_alone_make_a_study_for_a_classifier(app, tmp_path):
     app.until(lambda: app.session.slides.study)
     app.settle()
     form = app.window.tabs.panel("Train").form
-    assert (form.isVisible(), form.order) == (True, TrainingRequest(kind="classifier"))
+    assert (form.isVisible(), form.request) == (True, TrainingRequest(kind="classifier"))
     assert form.encoder.currentText() == "the imported features"
 
 

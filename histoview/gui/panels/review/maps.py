@@ -62,7 +62,7 @@ class MapChooser(QWidget):
     def _find_errors(self) -> None:
         session = self._session
         case, result, drawing = session.case, session.result, session.editor.drawing
-        if case and result and result.tumor_probability is not None and drawing:
+        if case and result and result.mpp and result.tumor_probability is not None and drawing:
             rule = session.slides.study.settings.partition if session.slides.study else PartitionRule()
             session.for_slide(
                 "errors", partial(_errors, case, drawing, result, rule), partial(self._show_errors, result)
