@@ -1,5 +1,6 @@
 """The step `report`: one slide's page, from a folder of results."""
 
+import math
 from pathlib import Path
 
 import shapely
@@ -14,7 +15,13 @@ from histoview.study.names import listed
 from histoview.study.reviews import Review, read_review
 from histoview.study.settings import SlideRecord
 from histoview.workflows.interface.results import Summary
-from histoview.workflows.prediction.result_folder import is_results, read_result, read_summaries, read_summary
+from histoview.workflows.prediction.result_folder import (
+    StaleResultError,
+    is_results,
+    read_result,
+    read_summaries,
+    read_summary,
+)
 
 
 def report_slide(
@@ -58,9 +65,19 @@ def _review_of(summary: Summary) -> tuple[Review, shapely.Geometry]:
     )
     try:
         case = case.pinned()
+        _require_same_resolution(summary, case.given_mpp())
         if not (review := read_review(case)).sign_off:
             return review, shapely.Polygon()
         with case.edits.frame() as slide:
             return review, known_tumor(case.drawing(slide).outlines, case.classes)
     except SlideError:
         return Review(), shapely.Polygon()
+
+
+def _require_same_resolution(summary: Summary, given: float | None) -> None:
+    """Every size on the page is measured at the result's."""
+    if given and summary.mpp and not math.isclose(given, summary.mpp[0], rel_tol=1e-3):
+        raise StaleResultError(
+            f"The result for {summary.name} is out of date: it was scored at {summary.mpp[0]:g} µm per pixel, and the "
+            f"slide has been given {given:g}. Score it again."
+        )

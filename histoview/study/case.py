@@ -64,13 +64,13 @@ class Case:
         record = record.model_copy(update={"path": self.path})
         outlines = record.outlines if record.outlines and record.outlines.exists() else self._outlines_beside
         if os.access(home if home.exists() else home.parent, os.W_OK):
-            return SlideEdits(record, home, image, identity, outlines, classes=settings.classes)
-        return SlideEdits(record, None, image, identity, outlines, home, settings.classes)
+            return SlideEdits(record, home, image, identity, outlines, settings=settings)
+        return SlideEdits(record, None, image, identity, outlines, home, settings)
 
     def pinned(self) -> "Case":
-        """With the edits of the image that it has now, whatever becomes of its file: for a slide on screen."""
+        """With the edits of the image that it has now, whatever becomes of its file, and its study's classes."""
         edits = self.edits
-        return replace(self, pin=edits, classes=self.classes or edits.classes)
+        return replace(self, pin=edits, classes=edits.settings.classes if edits.settings else self.classes)
 
     def unpinned(self) -> "Case":
         return replace(self, pin=None)

@@ -338,11 +338,12 @@ def test_an_exported_picture_carries_the_warning(app, slide, tmp_path):
     assert as_array(prepare_picture(app.workspace, 900)())[18, 30:200].mean() < 90
 
 
-def test_errors_follow_the_studys_overlap_and_label_roles(app, study, trained):
+@pytest.mark.parametrize("from_study", [True, False])
+def test_errors_follow_the_studys_overlap_and_label_roles(app, study, trained, from_study):
     study = study.set(partition=PartitionRule(overlap=0.9), classes={"reactive": "benign"})
     study = study.amend({"s12": {"label": "reactive"}})
     predict(trained.model, study.cases_in("test"), study.folder / "out")
-    app.open(study.folder, results=study.folder / "out")
+    app.open(study.folder, results=study.folder / "out") if from_study else app.open(study.folder / "out")
     app.session.show("s12")
     app.settle()
     assert app.session.overlays.get(result_maps.ERRORS) is not None

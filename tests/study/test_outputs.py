@@ -283,3 +283,11 @@ def test_studies_of_the_same_slides_with_other_patches_or_features_are_other_stu
     first = digests("first", "uni")
     assert first & digests("same", "uni")
     assert not first & (digests("larger", "uni", patches=hv.PatchSpec(64, 1.0)) | digests("other", "virchow"))
+
+
+def test_a_report_never_measures_at_a_resolution_that_has_been_corrected(study, out):
+    hv.predict(OLD_DETECTOR, [study.case("s11")], out)
+    study = study.amend({"s11": {"mpp": 0.8}})
+    assert_refused(out, "has been given 0.8", lambda _: hv.report_slide(out, "s11", out / "page.html"))
+    hv.predict(OLD_DETECTOR, [study.case("s11")], out)
+    assert hv.report_slide(out, "s11", out / "page.html").exists()

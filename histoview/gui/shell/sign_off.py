@@ -16,7 +16,7 @@ _Buttons = QDialogButtonBox.StandardButton
 
 
 def ask_to_sign_off(w: Workspace) -> None:
-    case, review = w.session.case, w.review.review
+    case, review = w.session.documents.case, w.review.review
     if not (case and review):
         return
     summary = w.slides.collection.summaries.get(case.name)

@@ -1,6 +1,6 @@
 """The edits of one image in one home, a study or the user's folder, and the outline file that they lie over."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,7 +8,6 @@ from pathlib import Path
 
 from histoview.errors import SlideError
 from histoview.files import fingerprint
-from histoview.outlines.classes import Role
 from histoview.outlines.outline import Frame, Outline, OutlineError
 from histoview.outlines.reading import read_outlines
 from histoview.slides.slide import open_slide
@@ -18,7 +17,7 @@ from histoview.study.edits.kinds import OUTLINES, RESOLUTION, TISSUE, Drawing, I
 from histoview.study.edits.places import Place, digest_of
 from histoview.study.edits.scales import Scale, note_scale, noted_scale
 from histoview.study.edits.store import Kind, Merged, State, Store, Version
-from histoview.study.settings import SlideRecord
+from histoview.study.settings import Settings, SlideRecord
 
 _MERGED = "The outline file, or its offset, has changed. The edits made in histoview now lie over the new outlines."
 
@@ -34,8 +33,8 @@ class SlideEdits:
     outline_file: Path | None = None
     read_only_study: Path | None = None
     """The `edits` of a study that holds this loose slide and cannot be written to. They are taken in."""
-    classes: Mapping[str, Role] = field(default_factory=dict, compare=False)
-    """The roles that its study gives to classes, for a slide that was opened on its own."""
+    settings: Settings | None = field(default=None, compare=False, repr=False)
+    """Those of its study, for a slide that was opened on its own."""
 
     @property
     def root(self) -> Path:

@@ -70,7 +70,7 @@ class FindingsView(QWidget):
         return "Ctrl+Enter signs off · PgDown next slide"
 
     def _measure(self) -> None:
-        case, slide = self._session.case, self._session.slide
+        case, slide = self._session.documents.case, self._session.slide
         if case and slide and slide.mpp:
             work = partial(_largest, case, self._review.decisions, self._session.editor.outlines, slide.mpp)
             self._runner.run("largest lesion", work, self._show_largest)

@@ -1,6 +1,7 @@
 """Choosing among a result's maps, two kinds of which are made only when wanted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from qtpy.QtWidgets import QWidget
@@ -61,9 +62,14 @@ class MapChooser(QWidget):
 
     def _find_errors(self) -> None:
         session = self._session
-        case, result, drawing = session.case, session.result, session.editor.drawing
+        case, result, drawing = session.documents.case, session.result, session.editor.drawing
         if case and result and result.mpp and result.tumor_probability is not None and drawing:
-            rule = session.slides.study.settings.partition if session.slides.study else PartitionRule()
+            settings = session.slides.study.settings if session.slides.study else None
+            if settings:
+                case = session.case or case
+            elif case.pin and case.pin.settings:  # opened from results, though a study holds it
+                settings, case = case.pin.settings, replace(case, record=case.pin.record)
+            rule = settings.partition if settings else PartitionRule()
             session.for_slide(
                 "errors", partial(_errors, case, drawing, result, rule), partial(self._show_errors, result)
             )
