@@ -66,7 +66,7 @@ def results_folder(study: Study, model: ModelFile) -> Path:
 def check_destination(study: Study, out: Path | None) -> None:
     """Refuse, before any work, a place for the model that would cost a file. `trained` looks again, more closely."""
     if out and not _copy_in(study, out):
-        Provenance("train", {"study": study_digests(study)}).require(out)
+        Provenance("train", {"study": study_digests(study, out)}).require(out)
 
 
 def _copy_in(study: Study, out: Path) -> Path | None:
@@ -98,7 +98,7 @@ def trained(
     trained_on = provenance_of(Study.open(study.folder), from_outlines) if register else {}  # before it can be edited
     receipt = work.with_suffix(".done")
     training = work.name if register else fingerprint(kind, recipe, study.settings.seed)
-    provenance = Provenance("train", {"study": study_digests(study), "training": [training]})
+    provenance = Provenance("train", {"study": study_digests(study, out or work), "training": [training]})
     with locked(work.with_suffix(".lock"), lambda: progress.note("Waiting: another process is training this model.")):
         digest = receipt.read_text("ascii", "replace") if receipt.exists() else None
         if out and not (out.is_file() and file_digest(out) == digest):

@@ -278,7 +278,7 @@ def test_studies_of_the_same_slides_with_other_patches_or_features_are_other_stu
         study = make_study(tmp_path / name, cohort).set(**settings)
         (features := tmp_path / encoder / "s01.h5").parent.mkdir(exist_ok=True)
         features.touch()
-        return set(study_digests(study.amend({"s01": {"features": features}})))
+        return set(study_digests(study.amend({"s01": {"features": features}}), tmp_path / "out"))
 
     first = digests("first", "uni")
     assert first & digests("same", "uni")
@@ -291,3 +291,14 @@ def test_a_report_never_measures_at_a_resolution_that_has_been_corrected(study, 
     assert_refused(out, "has been given 0.8", lambda _: hv.report_slide(out, "s11", out / "page.html"))
     hv.predict(OLD_DETECTOR, [study.case("s11")], out)
     assert hv.report_slide(out, "s11", out / "page.html").exists()
+
+
+def test_a_copied_project_replaces_its_own_copies_and_never_the_originals(own_cohort, tmp_path):
+    first = shutil.copytree(own_cohort, tmp_path / "v1")
+    hv.export_patches(make_study(first / "study", first), None, first / "patches.csv")
+    second = shutil.copytree(first, tmp_path / "v2")
+    study = hv.Study.open(second / "study").amend({"s01": {"label": "metastasis", "offset": (32, 0)}})
+    hv.export_patches(study, None, second / "patches.csv")
+    assert (second / "patches.csv").read_bytes() != (first / "patches.csv").read_bytes()
+    with pytest.raises(HistoviewError, match="another study"):
+        hv.export_patches(study, None, first / "patches.csv")

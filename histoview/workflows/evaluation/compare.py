@@ -131,9 +131,9 @@ def compare(
     wanted = [
         (n, recipe, out / "runs" / f"{recipe.name}-{n}") for n, recipe in product(range(first, first + seeds), recipes)
     ]
-    table, record, run = out / "comparison.csv", out / "comparison.json", study_digests(study)
+    table, record, run = out / "comparison.csv", out / "comparison.json", study_digests(study, out)
     provenance = Provenance("compare", {"study": run, _STATE: [_state_of(study, cases)]})
-    afresh = _of_study(study)
+    afresh = _of_study(study, out)
     afresh.require(table, record)
     others = _other_runs(record, {(recipe.name, number) for number, recipe, _ in wanted})
     if others:
@@ -141,7 +141,7 @@ def compare(
     for *_, folder in wanted:
         check_destination(study, folder / f"model{SUFFIX}")
         require_free_results(folder / "results", cases, run)
-        _of_study(study).require(folder / _TIMING)
+        _of_study(study, folder).require(folder / _TIMING)
     if not provenance.allows(table, record):
         afresh.remove(table, record)
     done = Comparison(())
@@ -175,8 +175,8 @@ def _state_of(study: Study, cases: Sequence[Case]) -> str:
     return fingerprint(provenance_of(study, from_outlines=True), tested, VERSIONS)
 
 
-def _of_study(study: Study) -> Provenance:
-    return Provenance("compare", {"study": study_digests(study)})
+def _of_study(study: Study, out: Path) -> Provenance:
+    return Provenance("compare", {"study": study_digests(study, out)})
 
 
 class _Timing(Frozen):
@@ -196,11 +196,13 @@ def _timed(
     earlier = _Timing.model_validate_json(record.read_bytes()) if record.exists() else None
     had = file_digest(path) if path.exists() else None
     if not had:
-        write_text(record, _Timing().model_dump_json(), _of_study(study).move)
+        write_text(record, _Timing().model_dump_json(), _of_study(study, folder).move)
     start = time.monotonic()
     training = train_detector(study, path, recipe=recipe, compute=compute, register=False, progress=progress)
     seconds = _seconds(earlier, had, training.model, time.monotonic() - start)
-    write_text(record, _Timing(model=training.model.digest, seconds=seconds).model_dump_json(), _of_study(study).move)
+    write_text(
+        record, _Timing(model=training.model.digest, seconds=seconds).model_dump_json(), _of_study(study, folder).move
+    )
     return training, seconds
 
 

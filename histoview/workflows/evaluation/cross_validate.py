@@ -61,7 +61,7 @@ def cross_validate(
     study = identified(study.trying(seed=seed), progress)
     cases = list(filter(its_kind.has_truth, study.cases))
     dealt = folds_of(study, cases, folds)
-    its_study, its_recipe = study_digests(study), fingerprint(kind, its_kind.settled(study, chosen), folds, seed)
+    its_study, its_recipe = study_digests(study, out), fingerprint(kind, its_kind.settled(study, chosen), folds, seed)
     provenance = Provenance("cross-validate", {"study": its_study, "recipe, seed or number of folds": [its_recipe]})
     provenance.require(*evaluation_files(out))
     run = [fingerprint(digest, its_recipe) for digest in its_study]

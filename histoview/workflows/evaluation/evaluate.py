@@ -45,7 +45,7 @@ def evaluate(
     Patients that the model or its encoder was trained on are refused.
     """
     file, out = model if isinstance(model, ModelFile) else ModelFile(model), prepared_folder(out)
-    provenance = evaluation_provenance(file, study, all_slides)
+    provenance = evaluation_provenance(file, study, out, all_slides)
     provenance.require(*evaluation_files(out))
     cases = cases_to_test(study, kind_named(file.kind), all_slides)
     if not file.card(Card).encoder.architecture:
@@ -70,10 +70,10 @@ def cases_to_test(study: Study, kind: ModelKind, all_slides: bool = False) -> Se
     return cases
 
 
-def evaluation_provenance(model: ModelFile, study: Study, all_slides: bool = False) -> Provenance:
+def evaluation_provenance(model: ModelFile, study: Study, out: Path, all_slides: bool = False) -> Provenance:
     slides = "all" if all_slides else "test"
     return Provenance(
-        "evaluate", {"model": [model.digest], "study": study_digests(study), "choice of slides": [slides]}
+        "evaluate", {"model": [model.digest], "study": study_digests(study, out), "choice of slides": [slides]}
     )
 
 
@@ -118,8 +118,7 @@ class Report:
 def evaluate_in_study(folder: Path, model: ModelFile, compute: Compute, *, progress: Progress) -> Report:
     """`evaluate`, into the study's folder `reports`, under a name that no other model's report has."""
     study = Study.open(folder)
-    provenance = evaluation_provenance(model, study)
     places = (folder / "reports" / f"{model.path.stem}{f'-{number}' if number > 1 else ''}" for number in count(1))
-    out = next(place for place in places if provenance.allows(*evaluation_files(place)))
+    out = next(place for place in places if evaluation_provenance(model, study, place).allows(*evaluation_files(place)))
     done = evaluate(model, study, out, compute=compute, progress=progress)
     return Report(done.report, done.problems)

@@ -24,7 +24,7 @@ _HEADER = ("slide", "x", "y", "size", "split", "set", "cluster", "z", "sampled")
 
 
 def require_free_table(study: Study, out: Path) -> Provenance:
-    provenance = Provenance("export patches", {"study": study_digests(study)})
+    provenance = Provenance("export patches", {"study": study_digests(study, out)})
     # One that the manifest lacks may yet prove to be the very same table, which loses nothing.
     if provenance.knows(out) or not _has_header(out):
         provenance.require(out)
@@ -40,7 +40,7 @@ def _has_header(path: Path) -> bool:
 
 def require_free_images(study: Study, out: Path) -> tuple[Provenance, list[Path]]:
     """Also gives the images of the study's earlier export."""
-    provenance = Provenance("export images", {"study": study_digests(study)}, apart=True)
+    provenance = Provenance("export images", {"study": study_digests(study, out)}, apart=True)
     folders = [prepared_folder(prepared_folder(out) / name) for name in SET_NAMES if name]
     earlier = [path for folder in folders for path in provenance.made_in(folder)]
     provenance.require(*earlier)
