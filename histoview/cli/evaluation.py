@@ -122,7 +122,7 @@ def report(
 
 
 def _show(done: "Evaluation", as_json: bool) -> None:
-    from histoview.metrics.table import counted
+    from histoview.plurals import counted
 
     counts = done.scores.counts
     cells = done.scores.rows()

@@ -18,7 +18,8 @@ from histoview.metrics.bootstrap import ROUNDS, Interval, interval, score_interv
 from histoview.metrics.froc import RATES, Froc, Hits, froc
 from histoview.metrics.operating_point import OperatingPoint, wilson_interval
 from histoview.metrics.outcomes import Outcome, PatchOutcomes
-from histoview.metrics.table import Cell, cell, counted
+from histoview.metrics.table import Cell, cell
+from histoview.plurals import counted
 
 NO_CALL = "no call"
 UNDEFINED = Interval(None)

@@ -36,7 +36,3 @@ def cell(value: Value) -> Cell:
     if isinstance(value, int | float):
         return Cell(f"{value:,}" if isinstance(value, int) else f"{value:.3f}")
     return value if isinstance(value, Cell) else Cell("n/a" if value is None else value)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"

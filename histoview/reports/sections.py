@@ -7,7 +7,8 @@ from histoview.metrics.bootstrap import Interval
 from histoview.metrics.froc import ISOLATED_CELLS_MICRONS, MARGIN_MICRONS, RATES, Froc
 from histoview.metrics.outcomes import Outcome
 from histoview.metrics.scores import NO_CALL, BaseScores, Scores
-from histoview.metrics.table import Cell, Row, Table, cell, counted
+from histoview.metrics.table import Cell, Row, Table, cell
+from histoview.plurals import counted
 from histoview.reports.charts import Axis, Line, chart
 from histoview.reports.page import Block, Figure, Gallery, Section, Text, Tiles
 

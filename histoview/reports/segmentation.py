@@ -8,8 +8,9 @@ import numpy as np
 from histoview.errors import SlideError
 from histoview.jobs.progress import Progress
 from histoview.metrics.overlap import TITLES, OverlapScores
-from histoview.metrics.table import Cell, Row, Table, counted
+from histoview.metrics.table import Cell, Row, Table
 from histoview.outlines.tissue_classes import class_regions
+from histoview.plurals import counted
 from histoview.reports.page import WIDTH, Gallery, Section, picture
 from histoview.reports.pictures import TissueMap, colours_of, draw_outline
 from histoview.segmenter.model import SegmenterCard

@@ -12,8 +12,9 @@ import shapely
 
 from histoview.errors import HistoviewError, SlideError
 from histoview.files import without_folders
-from histoview.metrics.table import Cell, Table, counted
+from histoview.metrics.table import Cell, Table
 from histoview.outlines.sizes import pieces, size_mm
+from histoview.plurals import counted
 from histoview.reports.page import WIDTH, Block, Gallery, Section, Text, Tiles, picture, render_page
 from histoview.reports.pictures import ACROSS, TissueMap, close_up, colours_of, draw_outline
 from histoview.slides.slide import open_slide

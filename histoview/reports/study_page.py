@@ -6,7 +6,8 @@ from datetime import date
 
 from histoview.jobs.progress import Progress
 from histoview.metrics.scores import BaseScores, Scores
-from histoview.metrics.table import Row, Table, counted
+from histoview.metrics.table import Row, Table
+from histoview.plurals import counted
 from histoview.reports import sections
 from histoview.reports.page import Block, Section, render_page
 from histoview.reports.pictures import heatmaps

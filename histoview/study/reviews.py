@@ -21,13 +21,14 @@ from histoview.files import fingerprint
 from histoview.outlines.cover import cover
 from histoview.outlines.outline import Frame
 from histoview.outlines.reading import outlines_beside
+from histoview.plurals import counted
 from histoview.slides.grid import Grid
 from histoview.study.case import Case
 from histoview.study.edits import format1
 from histoview.study.edits.kinds import Drawing, ImportedFile, overlap
 from histoview.study.edits.merge import merge_lists
 from histoview.study.edits.slide_edits import SlideEdits
-from histoview.study.edits.store import Kind, Merged, Store, counted, now
+from histoview.study.edits.store import Kind, Merged, Store, now
 
 Verdict = Literal["tumor", "benign"]
 Origin = Literal["finding", "drawn", "mark"]

@@ -9,11 +9,11 @@ from histoview.gui.background import Runner
 from histoview.gui.model.documents import Documents
 from histoview.gui.model.editor import Editor
 from histoview.gui.model.messages import Messages
-from histoview.gui.model.units import counted
 from histoview.outlines.limits import MAX_OUTLINES
 from histoview.outlines.outline import Outline
 from histoview.outlines.reading import OutlineFile, outlines_beside, read_outlines
 from histoview.outlines.writing import write_outlines
+from histoview.plurals import counted
 from histoview.slides.slide import Slide
 
 

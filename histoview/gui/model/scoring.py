@@ -15,9 +15,9 @@ from histoview.gui.model.jobs import Jobs
 from histoview.gui.model.model_choice import choose_results_folder, model_for
 from histoview.gui.model.session import Session
 from histoview.gui.model.slide_list import Collection
-from histoview.gui.model.units import counted
 from histoview.jobs.queue import Job
 from histoview.models.model_file import ModelFile
+from histoview.plurals import counted
 from histoview.study.case import Case, require_distinct
 from histoview.workflows.interface.overlay import Overlay
 from histoview.workflows.interface.registry import kind_named

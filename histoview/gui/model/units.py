@@ -26,7 +26,3 @@ def round_length(at_most: float) -> float:
     """The largest 1, 2 or 5 times a power of ten that fits."""
     power = 10.0 ** math.floor(math.log10(at_most))
     return max((step * power for step in (2, 5) if step * power <= at_most), default=power)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

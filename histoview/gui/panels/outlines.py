@@ -5,10 +5,10 @@ from collections.abc import Callable
 from qtpy.QtCore import QItemSelection, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QCheckBox, QHeaderView, QLineEdit, QTableView, QWidget
 
-from histoview.gui.model.units import counted
 from histoview.gui.panels.outline_rows import OutlineRows
 from histoview.gui.style.widgets import NarrowBox, advice, button_for, column, form, holding, label, row
 from histoview.gui.workspace import Workspace
+from histoview.plurals import counted
 
 _USUAL_CLASSES = ("Tumor", "Benign")
 _NONE_YET = "No outlines yet.\n\nDraw a polygon (P), freehand (F) or a rectangle (R), or drop a file of outlines here."

@@ -4,12 +4,12 @@ from qtpy.QtCore import QItemSelection, QModelIndex, QSize, Qt
 from qtpy.QtWidgets import QComboBox, QLineEdit, QListView, QWidget
 
 from histoview.gui.model.listing import ORDERS
-from histoview.gui.model.units import counted
 from histoview.gui.panels.slide_rows import RowPainter, SlideRows
 from histoview.gui.panels.thumbnails import Thumbnails
 from histoview.gui.style.icons import icon
 from histoview.gui.style.widgets import advice, column, label, row
 from histoview.gui.workspace import Workspace
+from histoview.plurals import counted
 
 
 class SlidesPanel(QWidget):

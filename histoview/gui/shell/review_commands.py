@@ -7,13 +7,13 @@ from pathlib import Path
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 
-from histoview.gui.model.units import counted
 from histoview.gui.shell.actions import Command
 from histoview.gui.shell.choosers import ask_where_to_save
 from histoview.gui.shell.model_files import ask_for_model
 from histoview.gui.shell.sign_off import ask_to_sign_off
 from histoview.gui.workspace import Workspace
 from histoview.jobs.batch import Batch
+from histoview.plurals import counted
 from histoview.study.reviews import read_review
 from histoview.workflows.export_reviews import export_reviews
 

@@ -2,11 +2,11 @@
 
 from qtpy.QtWidgets import QComboBox, QDialogButtonBox, QLineEdit, QPlainTextEdit
 
-from histoview.gui.model.units import counted
 from histoview.gui.preferences import preferences
 from histoview.gui.shell.dialogs import close_with_slide, open_dialog
 from histoview.gui.style.widgets import Part, form, label
 from histoview.gui.workspace import Workspace
+from histoview.plurals import counted
 from histoview.study.case import Case
 from histoview.study.confirmed import NO_TUMOR, TUMOR_PRESENT, UNCERTAIN, confirmed_tumor, known_tumor
 from histoview.study.names import is_tumor_label

@@ -5,10 +5,10 @@ from functools import partial
 
 from qtpy.QtWidgets import QDialogButtonBox, QHeaderView, QTreeWidget, QTreeWidgetItem
 
-from histoview.gui.model.units import counted
 from histoview.gui.shell.dialogs import close_with_slide, open_dialog
 from histoview.gui.style.widgets import label
 from histoview.gui.workspace import Workspace
+from histoview.plurals import counted
 from histoview.study.edits.kinds import RESOLUTION
 from histoview.study.versions import EarlierVersion, earlier_versions
 

@@ -9,8 +9,9 @@ import shapely
 
 from histoview.files import fingerprint
 from histoview.outlines.outline import Outline
+from histoview.plurals import counted
 from histoview.study.edits.merge import merge_lists, merge_values
-from histoview.study.edits.store import Kind, Merged, counted
+from histoview.study.edits.store import Kind, Merged
 
 _CHECKSUM = attrgetter("checksum")
 

@@ -231,10 +231,6 @@ def file_signature(path: Path) -> tuple:
     return path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
 
 
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
-
-
 def _latest(versions: Sequence[Version[State]]) -> Version[State] | None:
     return _last([each for each in versions if each.number])
 

@@ -5,7 +5,6 @@ from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QLabel, QSlider
 
 from histoview.detector.recipe import PartitionRule
-from histoview.gui.model.units import counted
 from histoview.gui.panels.partition import tissue
 from histoview.gui.panels.partition.counter import PartitionCounter
 from histoview.gui.panels.partition.slide_counts import SlideCounts
@@ -16,6 +15,7 @@ from histoview.gui.panels.study_saver import StudySaver
 from histoview.gui.style.settings import SettingsPanel, choices, explained, push_button, say, sentence
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
+from histoview.plurals import counted
 from histoview.workflows.interface.legends import Categories
 from histoview.workflows.interface.overlay import Overlay
 from histoview.workflows.patching.partition import SlidePartition

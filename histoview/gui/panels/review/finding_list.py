@@ -6,13 +6,13 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QWidget
 
-from histoview.gui.model.units import counted
 from histoview.gui.panels.review.buttons import action_button
 from histoview.gui.panels.review.finding_rows import FindingRows
 from histoview.gui.panels.review.wording import CLASS_LIMITS
 from histoview.gui.style.widgets import button_for, column, label, row
 from histoview.gui.workspace import Workspace
 from histoview.outlines.outline import Outline
+from histoview.plurals import counted
 from histoview.study.case import Case
 from histoview.study.confirmed import known_tumor, largest_mm, size_text
 from histoview.study.reviews import Decision

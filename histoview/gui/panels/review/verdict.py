@@ -8,10 +8,10 @@ from textwrap import shorten
 from qtpy.QtWidgets import QFrame
 
 from histoview.errors import SlideError
-from histoview.gui.model.units import counted
 from histoview.gui.style.widgets import column, label, plain_tip, row
 from histoview.gui.workspace import Workspace
 from histoview.models.model_file import ModelFile
+from histoview.plurals import counted
 from histoview.study.case import Case
 from histoview.study.confirmed import conclusion_of
 from histoview.study.leakage import slides_seen

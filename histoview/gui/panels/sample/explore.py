@@ -5,7 +5,6 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QComboBox, QDockWidget, QLabel, QMainWindow, QSizePolicy, QSplitter, QWidget
 
-from histoview.gui.model.units import counted
 from histoview.gui.panels.gallery import Gallery
 from histoview.gui.panels.sample.feature_map import COLOURINGS, FeatureMap
 from histoview.gui.panels.sample.focus import Focus, Spots, spot_at
@@ -14,6 +13,7 @@ from histoview.gui.panels.sample.state import Sampling
 from histoview.gui.style.settings import choices, push_button
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
+from histoview.plurals import counted
 
 _AMONG = {"sampled": "Sampled patches", "all": "All patches", "random": "A random draw"}
 _MAP_TIP = (

@@ -7,7 +7,6 @@ from pathlib import Path
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QFileDialog, QMainWindow
 
-from histoview.gui.model.units import counted
 from histoview.gui.panels.sample.cluster_table import ClusterTable
 from histoview.gui.panels.sample.explore import Explorer, dock_under_slide
 from histoview.gui.panels.sample.focus import Focus
@@ -20,6 +19,7 @@ from histoview.gui.shell.choosers import ask_where_to_save
 from histoview.gui.style.settings import SettingsPanel, push_button, say, sentence
 from histoview.gui.style.widgets import column, holding, label, row
 from histoview.gui.workspace import Workspace
+from histoview.plurals import counted
 from histoview.workflows.patching.export import export_images, export_patches
 
 _PURPOSE = (

@@ -5,9 +5,9 @@ from functools import partial
 
 from psygnal import Signal
 
-from histoview.gui.model.units import counted
 from histoview.gui.workspace import Workspace
 from histoview.jobs.queue import Job
+from histoview.plurals import counted
 from histoview.study.case import Case, require_distinct
 from histoview.workflows.search.index import EmbeddingSource, Encoded, Index, encode_slides, index_at_hand, sources
 

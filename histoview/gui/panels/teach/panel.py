@@ -3,7 +3,6 @@
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QPushButton, QSizePolicy, QStackedWidget, QTabBar, QWidget
 
-from histoview.gui.model.units import counted
 from histoview.gui.panels.teach.correct_page import CorrectPage
 from histoview.gui.panels.teach.indexing import Indexing
 from histoview.gui.panels.teach.marks import MarksPainter
@@ -12,6 +11,7 @@ from histoview.gui.panels.teach.similar_page import SimilarPage
 from histoview.gui.panels.teach.teaching import Teaching
 from histoview.gui.style.widgets import column, label, row
 from histoview.gui.workspace import Workspace
+from histoview.plurals import counted
 
 
 class TeachPanel(QWidget):
