@@ -4,7 +4,7 @@ import math
 import struct
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -87,7 +87,9 @@ class MapWriter:
 
         self._channels, self._step, self._resources = list(channels), step, ExitStack()
         scratch = self._resources.enter_context(tempfile.TemporaryDirectory())
-        self._file = self._resources.enter_context(h5py.File(Path(scratch, "map.h5"), "w", rdcc_nbytes=8 << 20))
+        # Through a Python file, so that a full disk is an ordinary error and not HDF5's.
+        stream = self._resources.enter_context(Path(scratch, "map.h5").open("w+b"))  # noqa: SIM115
+        self._file = self._resources.enter_context(h5py.File(stream, "w", rdcc_nbytes=8 << 20))
         self._shape = Grid.covering((0, 0, *size), step).shape
         self._finest = self._new_level(self._shape)
 
@@ -129,8 +131,11 @@ class MapWriter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._resources.close()
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        with suppress(OSError):  # nothing reads the scratch file again
+            self._resources.close()
+        if isinstance(error, OSError):
+            raise HistoviewError(f"Could not write the map in {tempfile.gettempdir()}: {error.strerror}.") from error
 
     def _new_level(self, shape: tuple[int, int]) -> "h5py.Dataset":
         chunks = (1, min(shape[0], _TILE), min(shape[1], _TILE))
