@@ -42,7 +42,7 @@ def test_holes_are_filled_with_whatever_lies_in_them():
     assert outcome(ring | LESION, (0.4, 500, 500)) == ([0.4], [])
 
 
-@pytest.mark.parametrize("tumour", [None, shapely.Polygon()])
+@pytest.mark.parametrize("tumor", [None, shapely.Polygon()])
 def test_on_a_slide_without_lesions_every_detection_is_false(tumor):
     assert outcome(tumor, (0.2, 5, 5), (0.4, 5, 5)) == ([], [0.2, 0.4])
     assert froc([match_detections(tumor, MPP, [])]) is None
