@@ -21,6 +21,9 @@ def strata(cover: np.ndarray, least: float) -> np.ndarray:
     return stratum
 
 
-def repeated(rows: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """`rows` made up to `count`, each as often as the others to within one."""
-    return np.resize(rng.permutation(rows), max(count, len(rows))) if len(rows) else rows
+def repeated(rows: np.ndarray, patients: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`rows` made up to `count`. Their `patients` share the repeats equally, so one large section is not the class."""
+    names, lacking = rng.permutation(np.unique(patients)), max(count - len(rows), 0)
+    shares = [len(range(first, lacking, len(names))) for first in range(len(names))]
+    repeats = (np.resize(rng.permutation(rows[patients == name]), n) for name, n in zip(names, shares, strict=True))
+    return np.concatenate([rows, *repeats])

@@ -9,7 +9,7 @@ VERSIONS = {
     "features": 1,  # reading patches and encoding them
     "clusters": 1,
     "detector": 5,  # training each kind of model
-    "segmenter": 1,
+    "segmenter": 2,
     "classifier": 2,
     "encoder": 2,
     "prediction": 2,  # a slide's maps, findings and call, and the files that hold them

@@ -41,5 +41,6 @@ def test_a_rare_class_gets_the_patches_that_it_shares_however_small_it_is():
     assert strata(cover, 0.1).tolist() == [0] * 20 + [1, 2, UNLABELLED, UNLABELLED]
 
 
-def test_the_patches_of_a_rare_class_are_repeated_evenly():
-    assert sorted(np.bincount(repeated(np.arange(4), 10, np.random.default_rng(0)))) == [2, 2, 3, 3]
+def test_patients_share_the_repeats_of_a_rare_class_equally():
+    shown = repeated(np.arange(5), np.array([0, 0, 0, 0, 1]), 13, np.random.default_rng(0))
+    assert np.bincount(shown).tolist() == [2, 2, 2, 2, 5]

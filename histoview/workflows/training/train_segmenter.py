@@ -250,13 +250,14 @@ class _Run:
         cells = [(slide.case, slide.patches.cells[mask]) for slide, mask in zip(slides, masks, strict=True)]
         pixels, readable = extract(work / "patches.npy", cells, self.study.settings.patches, self.progress, self._crops)
         strata = np.where(readable[: wanted.sum()], self.sample.strata[wanted], UNLABELLED)
+        people = np.unique([slide.case.record.person for slide in self.sample.slides], return_inverse=True)[1]
+        patients = people.repeat([len(slide.cover) for slide in self.sample.slides])[wanted]
 
         def epoch(number: int) -> np.ndarray:
             drawn = self._draws[number % len(self._draws)][wanted]
             by_class = [np.flatnonzero(drawn & (strata == which)) for which in range(len(self.classes))]
-            return np.concatenate(
-                [repeated(rows, max(self._patches_a_class, *map(len, by_class)), rng) for rows in by_class]
-            )
+            count = max(self._patches_a_class, *map(len, by_class))
+            return np.concatenate([repeated(rows, patients[rows], count, rng) for rows in by_class])
 
         checked_rows = len(strata) + np.flatnonzero(readable[len(strata) :])
         if not len(checked_rows):
