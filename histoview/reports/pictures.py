@@ -22,7 +22,7 @@ from histoview.slides.overview import resize
 from histoview.slides.slide import Slide
 from histoview.study.study import Study
 from histoview.workflows.evaluation.ground_truth import outlined_tumor
-from histoview.workflows.interface.legends import Ramp
+from histoview.workflows.interface.legends import Categories, Ramp, rgba
 from histoview.workflows.interface.registry import kind_named
 from histoview.workflows.interface.results import SlideResult
 from histoview.workflows.prediction.heatmap import heatmap_picture
@@ -63,6 +63,14 @@ def colours_of(result: SlideResult) -> str:
     kind = kind_named(result.kind)
     scale = ", from faint blue through yellow to orange" * isinstance(kind.overlays(result)[0].legend, Ramp)
     return f"Colour is {kind.colour_meaning(result)}{scale}. Grey was not scored."
+
+
+def class_legend(result: SlideResult | None) -> Gallery:
+    """A swatch for each class of a class map. Any other result has none."""
+    legend = kind_named(result.kind).overlays(result)[0].legend if result else None
+    classes = zip(legend.names, legend.colours, strict=True) if isinstance(legend, Categories) else ()
+    swatches = [picture(np.tile(rgba(colour)[:, :3], (8, 64, 1)), (SIDE, SIDE), caption=n) for n, colour in classes]
+    return Gallery("", swatches, ACROSS)
 
 
 def close_up(slide: Slide, square: Sequence[float], title: str = "", caption: str = "") -> Figure:

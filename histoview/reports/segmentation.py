@@ -11,8 +11,8 @@ from histoview.metrics.overlap import TITLES, OverlapScores
 from histoview.metrics.table import Cell, Row, Table
 from histoview.outlines.tissue_classes import class_regions
 from histoview.plurals import counted
-from histoview.reports.page import WIDTH, Gallery, Section, picture
-from histoview.reports.pictures import TissueMap, colours_of, draw_outline
+from histoview.reports.page import WIDTH, Block, Gallery, Section, picture
+from histoview.reports.pictures import TissueMap, class_legend, colours_of, draw_outline
 from histoview.segmenter.model import SegmenterCard
 from histoview.study.study import Study
 from histoview.workflows.interface.trials import Evaluation
@@ -30,7 +30,7 @@ def segmentation_sections(study: Study, done: Evaluation[OverlapScores], progres
     ]
     note = f"Over the outlined pixels on the tissue of {counted(len(scores.slides), 'slide')}, pooled."
     table = Table("", ("Class", "Patients", "Outlined, mm²", *TITLES.values()), rows, note)
-    return [Section("Classes", [table, _confusion(scores)]), Section("Maps", [_hardest(study, done, progress)])]
+    return [Section("Classes", [table, _confusion(scores)]), Section("Maps", _hardest(study, done, progress))]
 
 
 def patches_by_class(cards: Sequence[SegmenterCard]) -> Table:
@@ -61,8 +61,8 @@ def _confusion(scores: OverlapScores) -> Table:
     return Table("Confusion", ("Outlined", "Most often mistaken for", "Share"), rows, labels=2)
 
 
-def _hardest(study: Study, done: Evaluation[OverlapScores], progress: Progress) -> Gallery:
-    figures, colours = [], ""
+def _hardest(study: Study, done: Evaluation[OverlapScores], progress: Progress) -> list[Block]:
+    figures, colours, result = [], "", None
     for outcome in progress.each("Drawing maps", sorted(done.scores.slides, key=lambda each: each.agreement)[:_MAPS]):
         case, result = study.case(outcome.name), read_result(done.trials[0].results, outcome.name)
         with suppress(SlideError), case.open() as slide:
@@ -72,4 +72,5 @@ def _hardest(study: Study, done: Evaluation[OverlapScores], progress: Progress) 
                     draw_outline(tissue, region, 1)
                 caption = f"{outcome.agreement:.0%} agrees with the outlines"
                 figures.append(picture(tissue.pixels, _MAP_BOX, outcome.name, caption))
-    return Gallery("", figures, 3, f"The slides that agree least. {colours} Black lines are the outlines.")
+    note = f"The slides that agree least. {colours} Black lines are the outlines."
+    return [Gallery("", figures, 3, note), class_legend(result)]

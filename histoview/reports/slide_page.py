@@ -16,7 +16,7 @@ from histoview.metrics.table import Cell, Table
 from histoview.outlines.sizes import pieces, size_mm
 from histoview.plurals import counted
 from histoview.reports.page import WIDTH, Block, Gallery, Section, Text, Tiles, picture, render_page
-from histoview.reports.pictures import ACROSS, TissueMap, close_up, colours_of, draw_outline
+from histoview.reports.pictures import ACROSS, TissueMap, class_legend, close_up, colours_of, draw_outline
 from histoview.slides.slide import open_slide
 from histoview.study.confirmed import Matcher, conclusion_of, confirmed_tumor, size_class, size_text
 from histoview.study.reviews import Review
@@ -102,7 +102,7 @@ def _pictures(
     width = tissue.pixels.shape[1] / tissue.scale[0]
     across = f"The picture is {width * result.mpp[0] / 1000:.1f} mm across. " if result.mpp else ""
     whole = picture(tissue.pixels, (WIDTH, height), caption=across + colours_of(result))
-    return [Gallery("", [whole], 1), Gallery(details.close_ups_title, close, ACROSS)]
+    return [Gallery("", [whole], 1), class_legend(result), Gallery(details.close_ups_title, close, ACROSS)]
 
 
 def _mark(pixels: np.ndarray, centre: np.ndarray, number: int, height: int) -> None:

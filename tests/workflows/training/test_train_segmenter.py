@@ -113,6 +113,7 @@ def test_evaluate_gives_dice_and_iou_for_each_class(banded, cli, tmp_path):
 def test_the_report_on_a_slide_gives_its_areas(banded, tmp_path):
     page = hv.report_slide(banded.results, "b7", tmp_path / "b7.html").read_text()
     assert f"{hv.read_result(banded.results, 'b7').measures['area_mm2_Stroma']:.3g}" in page
+    assert page.count("<img") == 1 + len(CLASSES)  # the map and its legend
 
 
 def test_it_is_not_evaluated_on_its_training_slides(banded, tmp_path):
