@@ -4,16 +4,18 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from histoview.detector.calibration import PlattScaling, logit, sigmoid
 from histoview.detector.experts import EnsembleOutput
 from histoview.encoders.dense import HIDDEN, STRIDE, dense_maps
 from histoview.encoders.runtime import Runtime
 from histoview.slides.overview import resize
-from histoview.slides.tiling import CORE, MARGIN
+from histoview.slides.tiling import CORE, MARGIN, SIDE
 
 QUARTER = CORE // 2
-_LARGEST_WINDOW = 96
+_STEP = 2 * STRIDE  # of the student's maps
+_LARGEST_WINDOW, _AROUND = 96, 16
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class DenseExperts:
 
 @dataclass(frozen=True)
 class Prefilter:
-    """The experts' student, in int8, at half the resolution and with no margin: a tenth of their cost."""
+    """The experts' student, in int8 and at half the resolution: a sixth of their cost."""
 
     runtime: Runtime
     count: int
@@ -46,35 +48,36 @@ class Prefilter:
     """The patches'."""
     patch_size: int
 
-    def __call__(self, tiles: np.ndarray) -> np.ndarray:
-        """As the experts' probabilities, and of the same shape."""
-        return (
-            sigmoid(dense_maps(self.runtime, halved_cores(tiles))[:, : self.count]).repeat(2, axis=2).repeat(2, axis=3)
-        )
+    def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities in the shape of the experts', and its doubt of each quarter of each core, (N, 2, 2)."""
+        maps, rim = sigmoid(dense_maps(self.runtime, halved(tiles))[:, : self.count]), MARGIN // _STEP
+        return maps[..., rim:-rim, rim:-rim].repeat(2, axis=2).repeat(2, axis=3), self._doubt(maps.mean(axis=1))
 
-    def doubt(self, maps: np.ndarray) -> np.ndarray:
-        """For each quarter of each tile, (N, 2, 2): the chance that it holds tumour, or benign tissue if that is less.
+    def _doubt(self, maps: np.ndarray) -> np.ndarray:
+        """The chance that a quarter holds tumour, or benign tissue if that is less.
 
-        It is judged in windows of a patch or less, so that a small deposit in a large patch counts.
+        It is judged in windows of a patch or less, so that a small deposit in a large patch counts; and a little way
+        around the quarter too, so that a lesion's edge does.
         """
-        window = (min(self.patch_size, _LARGEST_WINDOW) // STRIDE,) * 2
-        means = np.stack([cv2.blur(each, window) for each in maps.mean(axis=1)])
-        quarters = means.reshape(len(maps), 2, QUARTER // STRIDE, 2, -1)
-        highest, lowest = (self.calibration(logit(each(axis=(2, 4)))) for each in (quarters.max, quarters.min))
+        window = (min(self.patch_size, _LARGEST_WINDOW) // _STEP,) * 2
+        rim, side = (MARGIN - _AROUND) // _STEP, (QUARTER + 2 * _AROUND) // _STEP
+        means = np.stack([cv2.blur(each, window) for each in maps])[:, rim:, rim:]
+        quarters = sliding_window_view(means, (side, side), axis=(1, 2))[:, :: QUARTER // _STEP, :: QUARTER // _STEP]
+        highest, lowest = (self.calibration(logit(each(axis=(3, 4)))) for each in (quarters.max, quarters.min))
         return np.minimum(highest, 1 - lowest)
 
 
-def halved_cores(tiles: np.ndarray) -> np.ndarray:
-    halves = np.empty((len(tiles), CORE // 2, CORE // 2, 3), np.uint8)
+def halved(tiles: np.ndarray) -> np.ndarray:
+    halves = np.empty((len(tiles), SIDE // 2, SIDE // 2, 3), np.uint8)
     for tile, half in zip(tiles, halves, strict=True):
-        resize(tile[MARGIN:-MARGIN, MARGIN:-MARGIN], half)
+        resize(tile, half)
     return halves
 
 
 def quarters_of(tiles: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The `chosen` (N, 2, 2) quarters of the tiles' cores, each with a margin of its own."""
     side = QUARTER + 2 * MARGIN
-    views = np.lib.stride_tricks.sliding_window_view(tiles, (side, side), axis=(1, 2))[:, ::QUARTER, ::QUARTER]
+    views = sliding_window_view(tiles, (side, side), axis=(1, 2))[:, ::QUARTER, ::QUARTER]
     return np.moveaxis(views, 3, -1)[chosen]
 
 

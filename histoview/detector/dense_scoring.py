@@ -68,8 +68,8 @@ class DenseScorer:
         if self.prefilter is None:
             maps = self.experts(pixels, features=METHODS[self.detector.fusion.name].learner is not None)
             return np.concatenate([maps, maps[:, : self.experts.count]], axis=1) if self.each_expert else maps
-        maps = self.prefilter(pixels)
-        doubted, exact = self.prefilter.doubt(maps) >= self.floor, maps.copy()
+        maps, doubt = self.prefilter(pixels)
+        doubted, exact = doubt >= self.floor, maps.copy()
         spread = (4 * numbers[:, None] + np.arange(4)).reshape(-1, 2, 2) * _GOLDEN % 1
         audited = ~doubted & (spread < 1 / _AUDITED) & (self.floor < np.inf)
         if (rescored := doubted | audited | self.each_expert).any():

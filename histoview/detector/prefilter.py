@@ -36,7 +36,7 @@ class LinearPrefilter:
         return sigmoid(np.einsum("nd,d->n", features, self.head[:-1]) + self.head[-1])
 
 
-FLOORS = (0.3, 0.2, 0.1, 0.03)
+FLOORS = (0.3, 0.2, 0.1, 0.05, 0.02, 0.01)
 _AGREEMENT = 0.995
 _AUC_LOSS = 0.003
 _LOST = 0.01

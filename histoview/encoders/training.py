@@ -35,7 +35,7 @@ class Cropping:
     side: int
     patch: int
     distil: bool = False
-    """Also train a student, over the later epochs, to give the same maps from pixels at half the resolution."""
+    """Also train a student to give the same maps from pixels at half the resolution."""
     pooled: bool = True
     """Whether `score` and `mine` get the mean logits over the patch, and not their maps."""
 
@@ -204,12 +204,10 @@ class _Trainer:
 
 
 class _DenseTrainer(_Trainer):
-    """A student starts halfway as a copy of the network, and from then on learns its maps of the same crops."""
+    """A student sees the same crops at half the resolution. It learns their labels and, later, the network's maps."""
 
     def epoch(self, number: int, rng: np.random.Generator, advance: Callable[[int], None]) -> float:
-        self._distilling = len(self._networks) > 1 and number >= self.halfway
-        if self._distilling and number == self.halfway:
-            self._networks[1].load_state_dict(self._networks[0].state_dict())
+        self._distilling = number >= self.halfway
         return super().epoch(number, rng, advance)
 
     def trained(self, start: Encoder, curve: list[Epoch]) -> Trained:
@@ -219,7 +217,7 @@ class _DenseTrainer(_Trainer):
     def _build(self, start: Encoder) -> nn.Sequential:
         assert self.task.cropping
         self._cropping = self.task.cropping
-        self._networks = [DenseNetwork(start) for _ in range(1 + (self._cropping.distil and len(self.epochs) > 1))]
+        self._networks = [DenseNetwork(start) for _ in range(1 + self._cropping.distil)]
         return nn.Sequential(*self._networks)
 
     def _loss(self, pixels: torch.Tensor, targets: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
@@ -231,12 +229,15 @@ class _DenseTrainer(_Trainer):
         pixels = augment.restained(pixels, self.schedule.stain, rng) if self.schedule.stain else pixels
         logits = self._maps(0, pixels)
         loss = self.task.loss(logits, targets, labels)
-        if self._distilling:
+        if len(self._networks) > 1:
             even = side // 32 * 32
             halved = nn.functional.avg_pool2d(pixels[:, :even, :even].permute(0, 3, 1, 2).float(), 2)
-            taught = nn.functional.avg_pool2d(logits.detach().sigmoid()[..., : even // STRIDE, : even // STRIDE], 2)
-            mimicry = nn.functional.binary_cross_entropy_with_logits(self._maps(1, halved.permute(0, 2, 3, 1)), taught)
-            loss = loss + mimicry - mimicry.detach()  # the curve shows the teacher's loss alone
+            own = self._maps(1, halved.permute(0, 2, 3, 1))
+            students = self.task.loss(own, targets, labels[:, :even:2, :even:2])
+            if self._distilling:
+                taught = nn.functional.avg_pool2d(logits.detach().sigmoid()[..., : even // STRIDE, : even // STRIDE], 2)
+                students = (students + nn.functional.binary_cross_entropy_with_logits(own, taught)) / 2
+            loss = loss + students - students.detach()  # the curve shows the teacher's loss alone
         return loss
 
     def _forward(self, pixels: torch.Tensor) -> torch.Tensor:

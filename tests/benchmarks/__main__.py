@@ -16,6 +16,7 @@ if __name__ == "__main__":
         ["inference", *sys.argv[1:]],
         ["heatmap"],
         ["tcga"],
+        ["segmentation"],
         ["training"],
         ["sampling"],
         ["classifier"],

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from histoview.detector.dense_experts import DenseExperts, by_quarters, halved_cores
+from histoview.detector.dense_experts import DenseExperts, by_quarters, halved
 from histoview.detector.experts import Ensemble
 from histoview.detector.model import Detector
 from histoview.detector.partition import NONE, A
@@ -60,7 +60,7 @@ def _examples(detector: Detector, parts: Sequence[tuple[SlidePartition, np.ndarr
         with slide.case.open() as opened:
             tiling = Tiling(PatchReader(opened, detector.card.patches), slide.patches.cells[rows])
             tiles = np.random.default_rng(0).permutation(tiling.tiles)[: _TILES_QUANTISED_ON // len(parts) + 1]
-            examples.append(halved_cores(tiling.read(tiles)[0]))
+            examples.append(halved(tiling.read(tiles)[0]))
     return np.concatenate(examples)
 
 
@@ -91,9 +91,9 @@ def _dense(detector: Detector, tiling: Tiling, exact: DenseExperts, half: DenseE
     def every_way(pixels: np.ndarray, _: np.ndarray) -> np.ndarray:
         maps = [each(pixels, features=True) for each in (exact, half)]
         if prefilter:
-            own = prefilter(pixels)
+            own, doubt = prefilter(pixels)
             for floor in FLOORS:
-                doubted, mixed, rescored = prefilter.doubt(own) >= floor, own.copy(), np.zeros_like(own[:, :1])
+                doubted, mixed, rescored = doubt >= floor, own.copy(), np.zeros_like(own[:, :1])
                 by_quarters(mixed)[doubted] = by_quarters(maps[1][:, : half.count].copy())[doubted]
                 by_quarters(rescored)[doubted] = 1
                 maps += [mixed, rescored]

@@ -80,7 +80,9 @@ def test_the_prefilter_spares_most_tiles_and_keeps_the_calls(trained, large, tmp
 
 def test_a_prefilter_that_errs_on_this_processor_gives_way_to_the_experts(trained, large, tmp_path, monkeypatch):
     events = []
-    monkeypatch.setattr(Prefilter, "__call__", lambda _, tiles: np.ones((len(tiles), 3, 32, 32), np.float32))
+    monkeypatch.setattr(
+        Prefilter, "__call__", lambda _, t: (np.ones((len(t), 3, 32, 32), np.float32), np.zeros((len(t), 2, 2)))
+    )
     predict(trained.model, [large.slide], tmp_path, compute=Compute("cpu"), progress=Progress(events.append))
     assert Note("The prefilter erred on large, so the full model scores all of it.") in events
     fast, exact = (each.maps["probability"] >= 0.5 for each in (read_result(tmp_path, "large"), large.exact))
