@@ -71,7 +71,7 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     crash_at_epoch(2, monkeypatch)
     click(panel.form.start)
     app.until(lambda: trainer.interrupted, JOB_SECONDS)
-    assert shown[:2] == [(True, "Training A v")] * 2
+    assert shown[:2] == [(True, "Training the")] * 2
     assert "stopped by the system" in app.take_error().text
     before = list(trainer.curves)
 

@@ -41,4 +41,7 @@ def test_a_comparison_resumes_and_keeps_only_whole_training_times(cli, study, tm
 
 def test_an_unknown_variant_is_refused_with_the_known_ones(cli, study, tmp_path):
     ran = cli("compare", study.folder, "--out", tmp_path, "--only", "best")
-    assert ran.code == 1 and "default, random, all-patches, one-expert, paper" in ran.err
+    assert (
+        ran.code == 1
+        and "default, random, all-patches, no-hard-negatives, one-expert, three-networks, paper" in ran.err
+    )

@@ -13,7 +13,7 @@ from histoview.study.models import models_of, rename_model
 from histoview.study.study import changed
 from histoview.workflows.training.train_detector import train_detector
 from tests.support.cohort import make_study
-from tests.support.encoders import tiny_encoder
+from tests.support.encoders import save_as_model, tiny_encoder
 
 
 @pytest.fixture(scope="module")
@@ -90,9 +90,8 @@ def test_a_model_never_replaces_another_kind_of_file(study):
 
 def test_an_encoder_that_is_not_convolutional_gives_separate_experts(study, tmp_path):
     arguments = {"img_size": 32, "embed_dim": 16, "depth": 1, "num_heads": 1}
-    tiny_encoder(architecture="vit_tiny_patch16_224", arguments=arguments, dimensions=16, input_size=32).save(
-        tmp_path / "vit.hvm"
-    )
+    vit = tiny_encoder(architecture="vit_tiny_patch16_224", arguments=arguments, dimensions=16, input_size=32)
+    save_as_model(vit, tmp_path / "vit.hvm")
     recipe = changed(RECIPES["quick"], encoder=str(tmp_path / "vit.hvm"), least_shown=0)
     detector = Detector.load(train_detector(study, recipe=recipe).model)
     assert (detector.dense, len(detector.experts)) == (None, 3)
