@@ -33,7 +33,7 @@ class Recipe(Frozen):
     encoder: str = "resnet18"
     """The network that each expert starts from."""
     without: tuple[str, ...] = ()
-    """Its last stages that the experts leave out. They describe whole objects in photographs, and tissue has none."""
+    """Its last stages and blocks that the experts leave out. They see further than a tile's margin."""
     dense: bool = False
     """The experts are heads on one trunk that maps every pixel, if the encoder is convolutional."""
     smallest_input: int = 0
@@ -62,7 +62,7 @@ class Recipe(Frozen):
 
 
 _STEM = ("conv1", "bn1")
-_DENSE: dict[str, Any] = {"dense": True, "without": ("layer4",), "hard_negatives": 0.3}
+_DENSE: dict[str, Any] = {"dense": True, "without": ("layer4", "layer3.1"), "hard_negatives": 0.3}
 
 RECIPES = {
     recipe.name: recipe

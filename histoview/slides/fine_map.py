@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _TILE = 256
 CERTAIN = 255
+_RAMP = np.array([1, 3, 5, 7]) / 16
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,13 @@ class MapWriter:
             place = np.s_[:, row : row + inside.shape[1], column : column + inside.shape[2]]
             self._finest[place] = np.rint(inside * CERTAIN).astype(np.uint8)
 
+    def blend_seams(self, period: int) -> None:
+        """Where separately mapped squares of `period` pixels meet, spread the step between them over a few pixels."""
+        for axis in (1, 2):
+            for top in range(0, self._shape[2 - axis], _TILE):
+                strip = np.s_[:, top : top + _TILE] if axis == 2 else np.s_[:, :, top : top + _TILE]
+                self._finest[strip] = _blended(self._finest[strip].swapaxes(1, axis), period).swapaxes(1, axis)
+
     def save(self, path: Path, mpp: tuple[float, float]) -> FineMap:
         """`mpp` is the slide's."""
         import tifffile
@@ -156,3 +164,17 @@ def _tiles(level: "h5py.Dataset") -> Iterator[np.ndarray]:
     for channel, top in product(range(level.shape[0]), range(0, level.shape[1], _TILE)):
         band = level[channel, top : top + _TILE]
         yield from (band[:, left : left + _TILE] for left in range(0, band.shape[1], _TILE))
+
+
+def _blended(strip: np.ndarray, period: int) -> np.ndarray:
+    """Along the second axis. A step that the slopes on either side explain stays, and so does the tissue's edge."""
+    reach = len(_RAMP)
+    for seam in range(period, strip.shape[1] - reach + 1, period):
+        near = strip[:, seam - reach : seam + reach]
+        if near.any():
+            values = near.astype(np.float32)
+            before, across, after = np.diff(values[:, reach - 2 : reach + 2], axis=1).swapaxes(0, 1)
+            step = (across - (before + after) / 2) * near[:, reach - 2 : reach + 2].any(axis=0).all(axis=0)
+            values += step[:, None] * np.r_[_RAMP, -_RAMP[::-1]][:, None] * near.any(axis=0)
+            near[:] = np.rint(values.clip(0, CERTAIN))
+    return strip

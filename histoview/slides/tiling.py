@@ -10,7 +10,7 @@ from histoview.slides.patches import PatchReader
 from histoview.slides.source import BadTileError
 
 CORE, MARGIN = 256, 32
-"""A tile's map is kept in its core. The margin is context, so that no seam shows."""
+"""A tile's map is kept in its core. The margin is context, so that neighbours nearly agree where they meet."""
 SIDE = CORE + 2 * MARGIN
 
 

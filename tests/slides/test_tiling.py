@@ -47,3 +47,13 @@ def test_a_fine_map_is_read_back_at_the_level_that_fits(tmp_path):
     fine.path.write_bytes(fine.path.read_bytes()[:2000])
     with pytest.raises(HistoviewError, match="damaged"):
         fine.read((0, 0, 5600, 4000), 1000)
+
+
+def test_a_step_at_a_seam_is_spread_but_a_slope_and_the_edge_of_the_tissue_stay(tmp_path):
+    step, slope, edge = np.repeat([0.2, 0.6], 32), np.linspace(0.1, 0.9, 64), np.repeat([0, 0.8], 32)
+    with MapWriter(["tumor"], (64, 3), (1, 1)) as writer:
+        writer.paint(0, 0, np.array([[step, slope, edge]]))
+        writer.blend_seams(32)
+        (blended,), _ = writer.save(tmp_path / "a.ome.tif", (1, 1)).read((0, 0, 64, 3), 64)
+    assert np.diff(blended[0] / 255).max() == pytest.approx(0.4 / 8, abs=0.005)
+    np.testing.assert_allclose(blended[1:] / 255, [slope, edge], atol=0.005)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from histoview.detector.dense_experts import QUARTER
 from histoview.detector.dense_scoring import AuditError, DenseScorer
 from histoview.detector.model import Detector
 from histoview.detector.slide_rule import CLASSES
@@ -13,7 +14,7 @@ from histoview.encoders.dense import STRIDE
 from histoview.jobs.progress import Progress
 from histoview.slides.fine_map import FineMap, MapWriter
 from histoview.slides.focus import blurred
-from histoview.slides.tiling import MARGIN, Tiling
+from histoview.slides.tiling import CORE, MARGIN, Tiling
 from histoview.workflows.interface.request import Request
 from histoview.workflows.patching.tile_scan import TileScan
 
@@ -49,6 +50,7 @@ def _mapped(
         for tile in tiles.run(look, scorer.experts.runtime, progress, request.first):
             writer.paint(tile.row, tile.column, (scorer.fine_map(tile.maps) * tile.tissue)[None])
             show(tile.patches, probabilities)
+        writer.blend_seams((QUARTER if scorer.prefilter else CORE) // STRIDE)
         means = tiles.means()
         maps = scorer.patch_maps(means[:, :-1]) | {"blurred": np.rint(means[:, -1])}
         return maps, writer.save(out, reader.slide.require_mpp())
