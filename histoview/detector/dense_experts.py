@@ -4,18 +4,15 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from histoview.detector.calibration import PlattScaling, logit, sigmoid
 from histoview.detector.experts import EnsembleOutput
 from histoview.encoders.dense import HIDDEN, STRIDE, dense_maps
 from histoview.encoders.runtime import Runtime
 from histoview.slides.overview import resize
-from histoview.slides.tiling import CORE, MARGIN, SIDE
+from histoview.slides.tiling import MARGIN, SIDE
 
-QUARTER = CORE // 2
-_STEP = 2 * STRIDE  # of the student's maps
-_LARGEST_WINDOW, _AROUND = 96, 16
+_LARGEST_WINDOW = 96
 
 
 @dataclass(frozen=True)
@@ -40,30 +37,35 @@ class DenseExperts:
 
 @dataclass(frozen=True)
 class Prefilter:
-    """The experts' student, in int8 and at half the resolution: a sixth of their cost."""
+    """A network in int8: the experts' student, which sees tiles at half the resolution, or the experts themselves."""
 
     runtime: Runtime
+    is_student: bool
     count: int
+    views: int
     calibration: PlattScaling
     """The patches'."""
     patch_size: int
 
     def __call__(self, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities in the shape of the experts', and its doubt of each quarter of each core, (N, 2, 2)."""
-        maps, rim = sigmoid(dense_maps(self.runtime, halved(tiles))[:, : self.count]), MARGIN // _STEP
-        return maps[..., rim:-rim, rim:-rim].repeat(2, axis=2).repeat(2, axis=3), self._doubt(maps.mean(axis=1))
+        """Probabilities in the shape of the experts', and its doubt of each tile."""
+        scale = 2 if self.is_student else 1
+        maps = (
+            dense_maps(self.runtime, halved(tiles)) if self.is_student else dense_maps(self.runtime, tiles, self.views)
+        )
+        maps, rim = sigmoid(maps[:, : self.count]), MARGIN // STRIDE // scale
+        core = maps[..., rim:-rim, rim:-rim].repeat(scale, axis=2).repeat(scale, axis=3)
+        return core, self._doubt(maps.mean(axis=1), STRIDE * scale)
 
-    def _doubt(self, maps: np.ndarray) -> np.ndarray:
-        """The chance that a quarter holds tumour, or benign tissue if that is less.
+    def _doubt(self, maps: np.ndarray, stride: int) -> np.ndarray:
+        """The chance that a tile holds tumour, or benign tissue if that is less.
 
         It is judged in windows of a patch or less, so that a small deposit in a large patch counts; and a little way
-        around the quarter too, so that a lesion's edge does.
+        into the margin too, so that a lesion's edge does.
         """
-        window = (min(self.patch_size, _LARGEST_WINDOW) // _STEP,) * 2
-        rim, side = (MARGIN - _AROUND) // _STEP, (QUARTER + 2 * _AROUND) // _STEP
-        means = np.stack([cv2.blur(each, window) for each in maps])[:, rim:, rim:]
-        quarters = sliding_window_view(means, (side, side), axis=(1, 2))[:, :: QUARTER // _STEP, :: QUARTER // _STEP]
-        highest, lowest = (self.calibration(logit(each(axis=(3, 4)))) for each in (quarters.max, quarters.min))
+        window, rim = (min(self.patch_size, _LARGEST_WINDOW) // stride,) * 2, MARGIN // 2 // stride
+        means = np.stack([cv2.blur(each, window) for each in maps])[:, rim:-rim, rim:-rim]
+        highest, lowest = (self.calibration(logit(each(axis=(1, 2)))) for each in (means.max, means.min))
         return np.minimum(highest, 1 - lowest)
 
 
@@ -72,16 +74,3 @@ def halved(tiles: np.ndarray) -> np.ndarray:
     for tile, half in zip(tiles, halves, strict=True):
         resize(tile, half)
     return halves
-
-
-def quarters_of(tiles: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The `chosen` (N, 2, 2) quarters of the tiles' cores, each with a margin of its own."""
-    side = QUARTER + 2 * MARGIN
-    views = sliding_window_view(tiles, (side, side), axis=(1, 2))[:, ::QUARTER, ::QUARTER]
-    return np.moveaxis(views, 3, -1)[chosen]
-
-
-def by_quarters(maps: np.ndarray) -> np.ndarray:
-    """A view (N, 2, 2, channels, side / 2, side / 2) of maps (N, channels, side, side)."""
-    count, channels, side, _ = maps.shape
-    return maps.reshape(count, channels, 2, side // 2, 2, side // 2).transpose(0, 2, 4, 1, 3, 5)

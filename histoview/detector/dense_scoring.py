@@ -5,19 +5,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from histoview.detector.calibration import logit
-from histoview.detector.dense_experts import QUARTER, DenseExperts, Prefilter, by_quarters, quarters_of
+from histoview.detector.dense_experts import DenseExperts, Prefilter
 from histoview.detector.fusion import METHODS
 from histoview.detector.model import Detector
 from histoview.encoders.compute import Compute
 from histoview.encoders.runtime import load_runtime
 from histoview.jobs.progress import Progress
-from histoview.slides.tiling import MARGIN, SIDE
+from histoview.slides.tiling import SIDE
 
 _FEWEST_TILES = 64  # fewer take the experts a moment
-_AUDITED = 64
+_AUDITED = 40
 _GOLDEN = 0.618034  # its multiples spread evenly, whatever the width of the slide
-_FEWEST_AUDITED = 32
-_DISAGREEMENT = 0.01
+_FEWEST_AUDITED = 16
+_DISAGREEMENT = 0.02
 
 
 class AuditError(Exception):
@@ -26,7 +26,7 @@ class AuditError(Exception):
 
 @dataclass
 class DenseScorer:
-    """The experts rescore the quarter tiles that the prefilter doubts, and audit one in 64 of the others.
+    """The experts rescore the tiles that the prefilter doubts, and audit one in 40 of the others.
 
     Its maps are each expert's probability as it is fused; their features, if the fusion needs them; and with
     `each_expert`, the experts' own probabilities everywhere. With `int8` precision the prefilter's word is final.
@@ -57,11 +57,10 @@ class DenseScorer:
         allowed = compute.resolved_device() == "cpu" and compute.precision != "float32"
         prefilter = detector.load_prefilter() if floor and allowed and use_prefilter else None
         exact = compute.precision == "float32" or not card.shortcuts.half
-        compute, side = (
-            replace(compute, precision="float32" if exact else "auto"),
-            QUARTER + 2 * MARGIN if prefilter else SIDE,
+        runtime = load_runtime(
+            detector.dense, SIDE, replace(compute, precision="float32" if exact else "auto"), progress
         )
-        experts = DenseExperts(load_runtime(detector.dense, side, compute, progress), count, card.recipe.views)
+        experts = DenseExperts(runtime, count, card.recipe.views)
         return cls(detector, experts, prefilter, floor or 0, tiles, each_expert)
 
     def __call__(self, pixels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
@@ -70,12 +69,11 @@ class DenseScorer:
             return np.concatenate([maps, maps[:, : self.experts.count]], axis=1) if self.each_expert else maps
         maps, doubt = self.prefilter(pixels)
         doubted, exact = doubt >= self.floor, maps.copy()
-        spread = (4 * numbers[:, None] + np.arange(4)).reshape(-1, 2, 2) * _GOLDEN % 1
-        audited = ~doubted & (spread < 1 / _AUDITED) & (self.floor < np.inf)
+        audited = ~doubted & (numbers * _GOLDEN % 1 < 1 / _AUDITED) & (self.floor < np.inf)
         if (rescored := doubted | audited | self.each_expert).any():
-            by_quarters(exact)[rescored] = self.experts(quarters_of(pixels, rescored))
-        self._audit(by_quarters(maps)[audited], by_quarters(exact)[audited])
-        by_quarters(maps)[doubted | audited] = by_quarters(exact)[doubted | audited]
+            exact[rescored] = self.experts(pixels[rescored])
+        self._audit(maps[audited], exact[audited])
+        maps[doubted | audited] = exact[doubted | audited]
         return np.concatenate([maps, exact], axis=1) if self.each_expert else maps
 
     def patch_maps(self, means: np.ndarray) -> dict[str, np.ndarray]:
@@ -97,5 +95,5 @@ class DenseScorer:
         if len(exact):
             differing = (self.fine_map(prefiltered) >= 0.5) != (self.fine_map(exact) >= 0.5)
             self._disagreements.append(float(differing.mean(axis=(1, 2)).sum()))
-            if sum(self._disagreements) > _DISAGREEMENT * max(4 * self.tiles / _AUDITED, _FEWEST_AUDITED):
+            if sum(self._disagreements) > _DISAGREEMENT * max(self.tiles / _AUDITED, _FEWEST_AUDITED):
                 raise AuditError

@@ -94,7 +94,15 @@ class Detector:
         from histoview.encoders.cpu import CpuRuntime
 
         runtime = remembered((zlib.crc32(graph["weights"].data), "prefilter"), lambda: CpuRuntime(graph, "int8"))
-        return Prefilter(runtime, len(self.card.experts), self.card.decision.calibration, self.card.patches.size)
+        card = self.card
+        return Prefilter(
+            runtime,
+            card.shortcuts.student,
+            len(card.experts),
+            card.recipe.views,
+            card.decision.calibration,
+            card.patches.size,
+        )
 
     def probability(self, outputs: EnsembleOutput) -> np.ndarray:
         return self.card.decision.calibration(logit(self.fusion(outputs)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ class Shortcuts(Frozen):
     """Whether the ensemble may run in 16 bits."""
     floor: float | None = None
     """What the prefilter doubts less than this skips the experts. None: nothing does."""
+    student: bool = False
+    """Whether the prefilter is the experts' student, and not the experts in int8."""
     rescored: float = 1.0
     agreement: float = 1.0
     auc_loss: float = 0.0
@@ -36,7 +39,7 @@ class LinearPrefilter:
         return sigmoid(np.einsum("nd,d->n", features, self.head[:-1]) + self.head[-1])
 
 
-FLOORS = (0.3, 0.2, 0.1, 0.05, 0.02, 0.01)
+FLOORS = (1.0, 0.3, 0.2, 0.1, 0.05, 0.02)
 _AGREEMENT = 0.995
 _AUC_LOSS = 0.003
 _LOST = 0.01
@@ -44,7 +47,7 @@ _IN_A_FINDING = 0.25
 
 
 def check_shortcuts(
-    exact: np.ndarray, half: np.ndarray, truth: np.ndarray, prefiltered: Sequence[tuple[np.ndarray, np.ndarray]] = ()
+    exact: np.ndarray, half: np.ndarray, truth: np.ndarray, prefiltered: Sequence[Any] = ()
 ) -> Shortcuts:
     """The fastest way to score these patches that keeps the calls, findings and AUC of `exact`.
 

@@ -33,7 +33,7 @@ class Recipe(Frozen):
     encoder: str = "resnet18"
     """The network that each expert starts from."""
     without: tuple[str, ...] = ()
-    """Its last stages and blocks that the experts leave out. They see further than a tile's margin."""
+    """Its last stages that the experts leave out. They describe whole objects in photographs, and tissue has none."""
     dense: bool = False
     """The experts are heads on one trunk that maps every pixel, if the encoder is convolutional."""
     smallest_input: int = 0
@@ -48,6 +48,8 @@ class Recipe(Frozen):
     single_expert: bool = False
     views: int = Field(default=1, ge=1, le=8)
     """Test-time augmentation: how many flips and turns of a patch each expert averages when it is scored."""
+    coarse_views: int = Field(default=1, ge=1, le=8)
+    """The least `views` from 2 microns per pixel up, where a slide has so few pixels that they cost little."""
     fusion: str | None = None
     """None keeps the mean unless another fusion is clearly better on the validation patients."""
     slide_call: Literal["lesion", "share"] = "lesion"
@@ -56,18 +58,27 @@ class Recipe(Frozen):
     screen: bool = True
     """Also make the prefilter that speeds up prediction on a CPU."""
 
+    def views_at(self, mpp: float) -> int:
+        return max(self.views, self.coarse_views) if mpp >= 2 else self.views
+
     def epochs_for(self, tumor_patches: float) -> int:
         epochs = self.schedule.epochs
         return min(max(math.ceil(self.least_shown / max(tumor_patches, 1)), epochs), 5 * epochs)
 
 
 _STEM = ("conv1", "bn1")
-_DENSE: dict[str, Any] = {"dense": True, "without": ("layer4", "layer3.1"), "hard_negatives": 0.3}
+_DENSE: dict[str, Any] = {"dense": True, "without": ("layer4",), "hard_negatives": 0.3}
 
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe(name="default", **_DENSE, schedule=Schedule(frozen=_STEM, batch=32, epochs=4), least_shown=9_000),
+        Recipe(
+            name="default",
+            **_DENSE,
+            schedule=Schedule(frozen=_STEM, batch=32, epochs=4),
+            least_shown=9_000,
+            coarse_views=4,
+        ),
         Recipe(
             name="accurate",
             **_DENSE,

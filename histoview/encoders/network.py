@@ -26,7 +26,7 @@ def backbone(card: EncoderCard) -> nn.Module:
     if not card.final_activation:
         body.features.norm5.act = nn.Identity()
     for stage in card.without:
-        body.set_submodule(stage, nn.Identity())
+        body.add_module(stage, nn.Identity())
     return body
 
 
@@ -38,10 +38,9 @@ def measured(encoder: Encoder) -> Encoder:
 
 
 def shortened(encoder: Encoder, stages: Iterable[str]) -> Encoder:
-    """The encoder without those of the last `stages`, or blocks of them, that it has."""
-    cut = {stage for stage in stages if any(name.startswith(f"{stage}.") for name in encoder.weights)}
-    prefixes = tuple(f"{stage}." for stage in cut)
-    weights = {name: array for name, array in encoder.weights.items() if not name.startswith(prefixes)}
+    """The encoder without those of the last `stages` that it has."""
+    cut = {name.partition(".")[0] for name in encoder.weights}.intersection(stages)
+    weights = {name: array for name, array in encoder.weights.items() if name.partition(".")[0] not in cut}
     card = encoder.card.model_copy(update={"without": (*encoder.card.without, *sorted(cut))})
     return measured(Encoder(card, weights, encoder.seen))
 

@@ -89,7 +89,12 @@ def report(name, recipe, against):
                 f"Unfamiliar: {sum(r.unfamiliar for r in scored(model, others))} of {len(others)} of `subtypes`."
             )
         if against:
-            theirs = train_on(name, Path(folder, "model.hvm"), recipe, env={"PYTHONPATH": against})[1]
+            theirs = train_on(
+                name,
+                Path(folder, "model.hvm"),
+                recipe,
+                env={"PYTHONPATH": against, "HISTOVIEW_HOME": str(DATA / "home-against")},
+            )[1]
             remarks.append(f"In {against} it took {theirs.seconds:.0f} s.")
     print("", *remarks, sep="\n")
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from histoview.detector.dense_experts import QUARTER
 from histoview.detector.dense_scoring import AuditError, DenseScorer
 from histoview.detector.model import Detector
 from histoview.detector.slide_rule import CLASSES
@@ -50,7 +49,7 @@ def _mapped(
         for tile in tiles.run(look, scorer.experts.runtime, progress, request.first):
             writer.paint(tile.row, tile.column, (scorer.fine_map(tile.maps) * tile.tissue)[None])
             show(tile.patches, probabilities)
-        writer.blend_seams((QUARTER if scorer.prefilter else CORE) // STRIDE)
+        writer.blend_seams(CORE // STRIDE)
         means = tiles.means()
         maps = scorer.patch_maps(means[:, :-1]) | {"blurred": np.rint(means[:, -1])}
         return maps, writer.save(out, reader.slide.require_mpp())

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from histoview.detector.dense_experts import DenseExperts, by_quarters, halved
+from histoview.detector.dense_experts import DenseExperts, Prefilter, halved
 from histoview.detector.experts import Ensemble
 from histoview.detector.model import Detector
 from histoview.detector.partition import NONE, A
-from histoview.detector.prefilter import FLOORS, check_shortcuts
+from histoview.detector.prefilter import FLOORS, Shortcuts, check_shortcuts
 from histoview.encoders.compute import Compute
 from histoview.encoders.dense import HIDDEN
 from histoview.encoders.encoder import Encoder
@@ -22,23 +22,38 @@ from histoview.workflows.patching.patches import outwards, scan
 from histoview.workflows.patching.tile_scan import TileScan
 
 _PIXELS_CHECKED, _PATCHES_CHECKED = 300 * 256 * 256, 1500
-_TILES_QUANTISED_ON = 48
+_TILES_QUANTISED_ON = 36
+_STUDENT_COST, _INT8_COST = 0.16, 0.55  # as shares of the experts' own, in 16 bits
 
 
 def with_shortcuts(
     detector: Detector, student: Encoder | None, slides: Sequence[SlidePartition], compute: Compute, progress: Progress
 ) -> Detector:
-    """The prefilter is fused by the mean, so it serves no other fusion."""
+    """Of the two prefilters, the one that costs less with its rescoring. They serve no fusion but the mean."""
     parts = _parts(slides, min(_PATCHES_CHECKED, _PIXELS_CHECKED // detector.card.patches.size**2))
-    if student and detector.fusion.name == "mean":
+    candidates = []
+    if student and detector.dense and detector.fusion.name == "mean":
         from histoview.encoders.cpu import quantised
 
-        detector = replace(detector, prefilter=quantised(student, _examples(detector, parts), progress))
-    scored = np.concatenate([_scored(detector, *part, compute) for part in progress.each("Checking shortcuts", parts)])
-    truth = np.concatenate([slide.sets[rows] == A for slide, rows in parts])
+        tiles = _examples(detector, parts)
+        for network, examples in ((student, halved(tiles)), (detector.dense, tiles)):
+            candidate = replace(detector, prefilter=quantised(network, examples, progress))
+            candidates.append(_taking(candidate, Shortcuts(student=network is student)))
+    prefilters = list(filter(None, (each.load_prefilter() for each in candidates)))
+    checked = progress.each("Checking shortcuts", parts)
+    scored = np.concatenate([_scored(detector, prefilters, *part, compute) for part in checked])
     readable = np.isfinite(scored).all(axis=1)
+    truth = np.concatenate([slide.sets[rows] == A for slide, rows in parts])[readable]
     exact, half, *others = scored[readable].T
-    shortcuts = check_shortcuts(exact, half, truth[readable], list(zip(others[::2], others[1::2], strict=True)))
+    best, least = _taking(detector, check_shortcuts(exact, half, truth)), 1.0
+    for candidate, figures in zip(candidates, np.reshape(others, (-1, len(FLOORS), 2, len(exact))), strict=True):
+        is_student, tried = candidate.card.shortcuts.student, check_shortcuts(exact, half, truth, list(figures))
+        if tried.floor and (cost := (_STUDENT_COST if is_student else _INT8_COST) + tried.rescored) < least:
+            best, least = _taking(candidate, tried.model_copy(update={"student": is_student})), cost
+    return best
+
+
+def _taking(detector: Detector, shortcuts: Shortcuts) -> Detector:
     return replace(detector, card=detector.card.model_copy(update={"shortcuts": shortcuts}))
 
 
@@ -60,12 +75,14 @@ def _examples(detector: Detector, parts: Sequence[tuple[SlidePartition, np.ndarr
         with slide.case.open() as opened:
             tiling = Tiling(PatchReader(opened, detector.card.patches), slide.patches.cells[rows])
             tiles = np.random.default_rng(0).permutation(tiling.tiles)[: _TILES_QUANTISED_ON // len(parts) + 1]
-            examples.append(halved(tiling.read(tiles)[0]))
+            examples.append(tiling.read(tiles)[0])
     return np.concatenate(examples)
 
 
-def _scored(detector: Detector, slide: SlidePartition, rows: np.ndarray, compute: Compute) -> np.ndarray:
-    """A row for each patch: its probability in float32 and in 16 bits; then two figures for each floor."""
+def _scored(
+    detector: Detector, prefilters: Sequence[Prefilter], slide: SlidePartition, rows: np.ndarray, compute: Compute
+) -> np.ndarray:
+    """A row for each patch: its probability in float32 and in 16 bits; then two figures a prefilter and floor."""
     card, cells = detector.card, slide.patches.cells[rows]
     ways = [replace(compute, precision="float32"), replace(compute, precision="auto")]
     with slide.case.open() as opened:
@@ -80,32 +97,30 @@ def _scored(detector: Detector, slide: SlidePartition, rows: np.ndarray, compute
         runtimes = (load_runtime(detector.dense, SIDE, way) for way in ways)
         return _dense(
             detector,
+            prefilters,
             Tiling(reader, cells),
             *(DenseExperts(its, len(card.experts), card.recipe.views) for its in runtimes),
         )
 
 
-def _dense(detector: Detector, tiling: Tiling, exact: DenseExperts, half: DenseExperts) -> np.ndarray:
-    prefilter, tiles = detector.load_prefilter(), TileScan(tiling)
-
+def _dense(
+    detector: Detector, prefilters: Sequence[Prefilter], tiling: Tiling, exact: DenseExperts, half: DenseExperts
+) -> np.ndarray:
     def every_way(pixels: np.ndarray, _: np.ndarray) -> np.ndarray:
         maps = [each(pixels, features=True) for each in (exact, half)]
-        if prefilter:
-            own, doubt = prefilter(pixels)
-            for floor in FLOORS:
-                doubted, mixed, rescored = doubt >= floor, own.copy(), np.zeros_like(own[:, :1])
-                by_quarters(mixed)[doubted] = by_quarters(maps[1][:, : half.count].copy())[doubted]
-                by_quarters(rescored)[doubted] = 1
-                maps += [mixed, rescored]
+        for own, doubt in (prefilter(pixels) for prefilter in prefilters):
+            for doubted in ((doubt >= floor)[:, None, None, None] for floor in FLOORS):
+                maps += [np.where(doubted, maps[1][:, : half.count], own), np.broadcast_to(doubted, own[:, :1].shape)]
         return np.concatenate(maps, axis=1)
 
+    tiles, tried = TileScan(tiling), len(FLOORS) * len(prefilters)
     for _ in tiles.run(every_way, half.runtime, SILENT):
         pass
-    widths = [half.count * (1 + HIDDEN)] * 2 + [half.count, 1] * len(FLOORS) * bool(prefilter)
+    widths = [half.count * (1 + HIDDEN)] * 2 + [half.count, 1] * tried
     ways = np.split(np.nan_to_num(tiles.means()), np.cumsum(widths)[:-1], axis=1)
-    is_share = [False, False, *[False, True] * len(FLOORS)]
+    is_share = [False, False, *[False, True] * tried]
     columns = [
         way[:, 0] if share else detector.probability(half.outputs(way))
-        for way, share in zip(ways, is_share, strict=False)
+        for way, share in zip(ways, is_share, strict=True)
     ]
     return np.column_stack(columns) + 0 * tiles.means()[:, :1]  # NaN where a patch could not be read

@@ -84,7 +84,9 @@ def following(study: Study, recipe: Recipe, seed: int | None = None) -> tuple[St
         "partition": recipe.partition or settings.partition,
         "sampling": recipe.sampling or settings.sampling,
     }
-    return study.trying(**rules, seed=settings.seed if seed is None else seed), recipe.model_copy(update=rules)
+    return study.trying(**rules, seed=settings.seed if seed is None else seed), recipe.model_copy(
+        update=rules | {"views": recipe.views_at(settings.patches.mpp)}
+    )
 
 
 def _require_enough(training: Sequence[SlidePartition], validation: Sequence[SlidePartition]) -> None:

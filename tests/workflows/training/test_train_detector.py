@@ -8,10 +8,11 @@ from histoview.detector.recipe import RECIPES
 from histoview.errors import HistoviewError
 from histoview.jobs.progress import Epoch, Note, Progress
 from histoview.jobs.worker import Worker, WorkerError
+from histoview.slides.grid import PatchSpec
 from histoview.study.leakage import slides_seen
 from histoview.study.models import models_of, rename_model
 from histoview.study.study import changed
-from histoview.workflows.training.train_detector import train_detector
+from histoview.workflows.training.train_detector import following, train_detector
 from tests.support.cohort import make_study
 from tests.support.encoders import save_as_model, tiny_encoder
 
@@ -40,6 +41,13 @@ def test_a_killed_worker_goes_on_from_its_last_epoch_to_the_same_model(study, qu
     events = []
     assert train_detector(study, recipe="quick", progress=Progress(events.append)).model.digest == quick.digest
     assert not any("epoch 6 of" in getattr(event, "title", "") for event in events)
+
+
+def test_coarse_patches_get_test_time_augmentation(study):
+    assert [following(study.trying(patches=PatchSpec(32, mpp)), RECIPES["default"])[1].views for mpp in (1, 4)] == [
+        1,
+        4,
+    ]
 
 
 def test_only_a_small_sample_gets_more_epochs(trained):
