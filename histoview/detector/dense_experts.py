@@ -13,6 +13,7 @@ from histoview.slides.overview import resize
 from histoview.slides.tiling import MARGIN, SIDE
 
 _LARGEST_WINDOW = 96
+_CUT = MARGIN // STRIDE - 1
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,10 @@ class DenseExperts:
     views: int = 1
 
     def __call__(self, tiles: np.ndarray, *, features: bool = False) -> np.ndarray:
-        """Maps of the tiles' cores: each expert's probability and then, if asked for, each expert's features."""
-        rim = MARGIN // STRIDE
-        maps = dense_maps(self.runtime, tiles, self.views)[:, : None if features else self.count, rim:-rim, rim:-rim]
+        """Maps of the tiles' cores and a pixel more: each expert's probability and then, if asked for, its features."""
+        maps = dense_maps(self.runtime, tiles, self.views)[
+            :, : None if features else self.count, _CUT:-_CUT, _CUT:-_CUT
+        ]
         return np.concatenate([sigmoid(maps[:, : self.count]), maps[:, self.count :]], axis=1)
 
     def outputs(self, means: np.ndarray) -> EnsembleOutput:
@@ -53,8 +55,8 @@ class Prefilter:
         maps = (
             dense_maps(self.runtime, halved(tiles)) if self.is_student else dense_maps(self.runtime, tiles, self.views)
         )
-        maps, rim = sigmoid(maps[:, : self.count]), MARGIN // STRIDE // scale
-        core = maps[..., rim:-rim, rim:-rim].repeat(scale, axis=2).repeat(scale, axis=3)
+        maps = sigmoid(maps[:, : self.count])
+        core = maps.repeat(scale, axis=2).repeat(scale, axis=3)[..., _CUT:-_CUT, _CUT:-_CUT]
         return core, self._doubt(maps.mean(axis=1), STRIDE * scale)
 
     def _doubt(self, maps: np.ndarray, stride: int) -> np.ndarray:

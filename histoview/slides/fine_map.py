@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _TILE = 256
 CERTAIN = 255
-_RAMP = np.array([1, 3, 5, 7]) / 16
+_RAMP = np.array([1, 3, 5, 7, -7, -5, -3, -1]) / 16
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,8 @@ class MapWriter:
         self._file = self._resources.enter_context(h5py.File(stream, "w", rdcc_nbytes=8 << 20))
         self._shape = Grid.covering((0, 0, *size), step).shape
         self._finest = self._new_level(self._shape)
+        self._open_seams: dict[tuple[int, int, int], np.ndarray] = {}
+        self._steps: list[tuple[int, int, int, np.ndarray]] = []
 
     def paint(self, row: int, column: int, probabilities: np.ndarray) -> None:
         """(channels, rows, columns) from 0 to 1. What overhangs the slide is dropped."""
@@ -101,17 +103,42 @@ class MapWriter:
             place = np.s_[:, row : row + inside.shape[1], column : column + inside.shape[2]]
             self._finest[place] = np.rint(inside * CERTAIN).astype(np.uint8)
 
-    def blend_seams(self, period: int) -> None:
-        """Where separately mapped squares of `period` pixels meet, spread the step between them over a few pixels."""
-        for axis in (1, 2):
-            for top in range(0, self._shape[2 - axis], _TILE):
-                strip = np.s_[:, top : top + _TILE] if axis == 2 else np.s_[:, :, top : top + _TILE]
-                self._finest[strip] = _blended(self._finest[strip].swapaxes(1, axis), period).swapaxes(1, axis)
+    def paint_tile(self, row: int, column: int, rimmed: np.ndarray, mask: np.ndarray) -> None:
+        """A square that was mapped on its own, with a rim of one pixel; only where `mask` holds.
+
+        The rim shows how far it and a neighbour disagree about the same place. That is spread over a few pixels of
+        each, so no seam shows, and a real border stays as sharp as it is.
+        """
+        self.paint(row, column, rimmed[:, 1:-1, 1:-1] * mask)
+        side = len(mask)
+        for axis, maps in enumerate((rimmed, rimmed.swapaxes(1, 2))):
+            for end, sign, edge in ((0, 1, maps[:, :2, 1:-1]), (side, -1, maps[:, -2:, 1:-1])):
+                seam, level = (axis, row + end * (1 - axis), column + end * axis), sign * edge.mean(axis=1)
+                if (other := self._open_seams.pop(seam, None)) is None:
+                    self._open_seams[seam] = level.astype(np.float16)
+                elif (
+                    seam[1] < self._shape[0]
+                    and seam[2] < self._shape[1]
+                    and np.abs(step := level.astype(np.float16) + other).max() * CERTAIN > 1
+                ):
+                    self._steps.append((*seam, step))
+
+    def _blend(self, axis: int, row: int, column: int, step: np.ndarray) -> None:
+        reach, length = len(_RAMP) // 2, step.shape[1]
+        rows, columns = (
+            np.s_[at - reach : at + reach] if n == axis else np.s_[at : at + length]
+            for n, at in enumerate((row, column))
+        )
+        near = self._finest[:, rows, columns].swapaxes(1, 1 + axis)
+        change = CERTAIN * step[:, None, : near.shape[2]] * _RAMP[: near.shape[1], None] * near.any(axis=0)
+        self._finest[:, rows, columns] = np.rint(near + change).clip(0, CERTAIN).astype(np.uint8).swapaxes(1, 1 + axis)
 
     def save(self, path: Path, mpp: tuple[float, float]) -> FineMap:
         """`mpp` is the slide's."""
         import tifffile
 
+        for seam in sorted(self._steps, key=lambda each: each[:3]):  # whatever order the tiles came in
+            self._blend(*seam)
         levels = [self._finest]
         while max(levels[-1].shape[1:]) > _TILE:
             levels.append(self._halved(levels[-1]))
@@ -164,17 +191,3 @@ def _tiles(level: "h5py.Dataset") -> Iterator[np.ndarray]:
     for channel, top in product(range(level.shape[0]), range(0, level.shape[1], _TILE)):
         band = level[channel, top : top + _TILE]
         yield from (band[:, left : left + _TILE] for left in range(0, band.shape[1], _TILE))
-
-
-def _blended(strip: np.ndarray, period: int) -> np.ndarray:
-    """Along the second axis. A step that the slopes on either side explain stays, and so does the tissue's edge."""
-    reach = len(_RAMP)
-    for seam in range(period, strip.shape[1] - reach + 1, period):
-        near = strip[:, seam - reach : seam + reach]
-        if near.any():
-            values = near.astype(np.float32)
-            before, across, after = np.diff(values[:, reach - 2 : reach + 2], axis=1).swapaxes(0, 1)
-            step = (across - (before + after) / 2) * near[:, reach - 2 : reach + 2].any(axis=0).all(axis=0)
-            values += step[:, None] * np.r_[_RAMP, -_RAMP[::-1]][:, None] * near.any(axis=0)
-            near[:] = np.rint(values.clip(0, CERTAIN))
-    return strip

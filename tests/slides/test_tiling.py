@@ -49,11 +49,16 @@ def test_a_fine_map_is_read_back_at_the_level_that_fits(tmp_path):
         fine.read((0, 0, 5600, 4000), 1000)
 
 
-def test_a_step_at_a_seam_is_spread_but_a_slope_and_the_edge_of_the_tissue_stay(tmp_path):
-    step, slope, edge = np.repeat([0.2, 0.6], 32), np.linspace(0.1, 0.9, 64), np.repeat([0, 0.8], 32)
-    with MapWriter(["tumor"], (64, 3), (1, 1)) as writer:
-        writer.paint(0, 0, np.array([[step, slope, edge]]))
-        writer.blend_seams(32)
-        (blended,), _ = writer.save(tmp_path / "a.ome.tif", (1, 1)).read((0, 0, 64, 3), 64)
-    assert np.diff(blended[0] / 255).max() == pytest.approx(0.4 / 8, abs=0.005)
-    np.testing.assert_allclose(blended[1:] / 255, [slope, edge], atol=0.005)
+@pytest.mark.parametrize("down", [False, True])
+def test_tiles_that_disagree_are_blended_and_a_border_on_which_they_agree_stays_sharp(tmp_path, down):
+    def across_the_seam(first, second):
+        with MapWriter(["tumor"], (64, 64), (1, 1)) as writer:
+            for start, values in ((32, second), (0, first)):
+                rimmed = np.tile(values, (34, 1))
+                place = (start, 0, rimmed.T[None]) if down else (0, start, rimmed[None])
+                writer.paint_tile(*place, np.ones((32, 32), bool))
+            (pixels,), _ = writer.save(tmp_path / "a.ome.tif", (1, 1)).read((0, 0, 64, 64), 64)
+        return np.diff((pixels.T if down else pixels)[5] / 255)
+
+    assert across_the_seam(np.full(34, 0.2), np.full(34, 0.6)).max() == pytest.approx(0.4 / 8, abs=0.005)
+    assert across_the_seam(np.repeat([0.2, 0.6], [33, 1]), np.repeat([0.2, 0.6], [1, 33]))[31] == pytest.approx(0.4)

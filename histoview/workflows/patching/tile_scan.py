@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from histoview.encoders.dense import STRIDE
 from histoview.jobs.progress import Progress
 from histoview.jobs.threads import overlapped
-from histoview.slides.tiling import PatchMeans, Tiling
+from histoview.slides.tiling import CORE, PatchMeans, Tiling
 from histoview.workflows.patching.patches import Pace, outwards
+
+_SIDE = CORE // STRIDE
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class MappedTile:
     """The positions in the cells of those that it touches."""
     tissue: np.ndarray
     """A mask of the pixels that lie on them."""
+    rimmed: np.ndarray
+    """`maps`, with as much around the core as they came with."""
 
 
 class TileScan:
@@ -49,8 +54,10 @@ class TileScan:
             for some, maps, damaged in overlapped(read_and_work, range(0, len(tiles), pace.chunk), pace.threads):
                 self._damaged[damaged] = True
                 for tile, its in zip(some.tolist(), maps, strict=True):
-                    row, column = (len(its[0]) * each for each in divmod(tile, tiling.grid.shape[1]))
-                    yield MappedTile(its, row, column, *self._means.add(tile, its))
+                    row, column = (_SIDE * each for each in divmod(tile, tiling.grid.shape[1]))
+                    rim = (its.shape[1] - _SIDE) // 2
+                    core = its[:, rim : rim + _SIDE, rim : rim + _SIDE]
+                    yield MappedTile(core, row, column, *self._means.add(tile, core), its)
                 task.advance(len(some))
 
     def means(self, patches: np.ndarray | slice = slice(None)) -> np.ndarray:

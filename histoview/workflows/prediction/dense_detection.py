@@ -13,7 +13,7 @@ from histoview.encoders.dense import STRIDE
 from histoview.jobs.progress import Progress
 from histoview.slides.fine_map import FineMap, MapWriter
 from histoview.slides.focus import blurred
-from histoview.slides.tiling import CORE, MARGIN, Tiling
+from histoview.slides.tiling import MARGIN, Tiling
 from histoview.workflows.interface.request import Request
 from histoview.workflows.patching.tile_scan import TileScan
 
@@ -47,9 +47,8 @@ def _mapped(
 
     with MapWriter(CLASSES[1:], reader.slide.size, (reader.pixel[0] * STRIDE, reader.pixel[1] * STRIDE)) as writer:
         for tile in tiles.run(look, scorer.experts.runtime, progress, request.first):
-            writer.paint(tile.row, tile.column, (scorer.fine_map(tile.maps) * tile.tissue)[None])
+            writer.paint_tile(tile.row, tile.column, scorer.fine_map(tile.rimmed)[None], tile.tissue)
             show(tile.patches, probabilities)
-        writer.blend_seams(CORE // STRIDE)
         means = tiles.means()
         maps = scorer.patch_maps(means[:, :-1]) | {"blurred": np.rint(means[:, -1])}
         return maps, writer.save(out, reader.slide.require_mpp())

@@ -65,7 +65,6 @@ def segment(request: Request, case: Case, slide: Slide | None, scratch: Path, pr
             writer.paint(tile.row, tile.column, tile.maps[:count] * (weights > 0))
             likeliest = np.rint(tile.maps[:count] * CERTAIN).argmax(axis=0)  # as a reader of the file finds it
             pixels += np.bincount(likeliest.ravel(), weights.ravel(), count)
-        writer.blend_seams(CORE // STRIDE)
         fine = writer.save(scratch / "map.ome.tif", patches.mpp)
 
     *means, on_tissue, blur = tiles.means().T

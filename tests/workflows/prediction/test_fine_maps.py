@@ -91,7 +91,7 @@ def test_the_prefilter_spares_most_tiles_and_keeps_the_calls(large, tmp_path, mo
 def test_a_prefilter_that_errs_on_this_processor_gives_way_to_the_experts(large, tmp_path, monkeypatch):
     events = []
     monkeypatch.setattr(
-        Prefilter, "__call__", lambda _, t: (np.ones((len(t), 3, 32, 32), np.float32), np.zeros(len(t)))
+        Prefilter, "__call__", lambda _, t: (np.ones((len(t), 3, 34, 34), np.float32), np.zeros(len(t)))
     )
     predict(large.model, [large.slide], tmp_path, compute=Compute("cpu"), progress=Progress(events.append))
     assert Note("The prefilter erred on large, so the full model scores all of it.") in events
