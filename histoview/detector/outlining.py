@@ -16,11 +16,11 @@ _SPECK = 0.01  # of the largest part's area
 
 
 def lesion_outlines(lesions: Sequence[Lesion], fine: FineMap) -> dict[int, shapely.Geometry]:
-    """By each lesion's first cell. An outline may reach a patch beyond the lesion's own, but not into another's."""
+    """By each lesion's first cell. That of a probable one may reach a patch beyond its own, but not into another's."""
     areas = [lesion.grid.area(lesion.cells) for lesion in lesions]
     tree, outlines = shapely.STRtree(areas), {}
     for number, (lesion, own) in enumerate(zip(lesions, areas, strict=True)):
-        reach = own.buffer(lesion.grid.step[0], join_style="mitre")
+        reach = own.buffer(lesion.grid.step[0], join_style="mitre") if lesion.peak >= 0.5 else own
         (values,), grid = fine.read(reach.bounds, _LONGEST)
         zones = np.zeros(values.shape, np.uint8)
         for area, zone in [

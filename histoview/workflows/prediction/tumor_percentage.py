@@ -66,8 +66,8 @@ def tumor_percentage(
 
 
 def may_be_shown(result: SlideResult) -> bool:
-    """Not where a detector cannot assess the slide, since a low figure would read as an all-clear."""
-    return result.is_reliable or result.is_flagged or not result.rule
+    """Not where the model cannot assess the slide, since a low figure would read as an all-clear."""
+    return result.is_reliable or result.is_flagged
 
 
 class TumorMeter:
