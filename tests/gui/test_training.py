@@ -84,7 +84,7 @@ def test_from_new_study_to_a_heatmap_through_a_crash_as_the_command_line_does_it
     app.until(lambda: trainer.models, JOB_SECONDS)
     assert trainer.curves[: len(before)] == before
     assert (trainer.interrupted, trainer.models[0].changes) == ([], [])
-    assert any(each.text() == "Patch sensitivity" for each in panel.findChildren(QLabel))
+    assert any(each.text() == "Slide specificity" for each in panel.findChildren(QLabel))
 
     app.session.show("s11")
     app.settle()
