@@ -8,7 +8,7 @@ from tests.benchmarks.harness import MAKE_SLIDES, composed, histoview, print_hea
 
 
 def main():
-    print_header("Organ", "Slides", "Slide AUC", "Balanced accuracy", "Cannot assess", "Seconds")
+    print_header("Organ", "Slides", "Slide AUC", "Balanced accuracy", "Unfamiliar", "Seconds")
     for organ in ("lung", "kidney"):
         cohort = composed(
             "tcga", f"tcga-{organ}", "--archive", MAKE_SLIDES.parents[1] / "data" / "tcga" / f"{organ}.zip"
