@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -24,6 +25,7 @@ def qapp(request):
 @pytest.fixture
 def app(qtbot, home):
     """The real window, at the size of a small laptop's screen. A test fails on an error it did not take."""
+    gc.collect()  # or a background thread may free the last test's widgets, which can deadlock Qt
     driver = Driver(qtbot)
     yield driver
     driver.close()
